@@ -1,0 +1,51 @@
+"""Faults that the user can mend, and the wording that their messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A fault in the data or the options. The message names the cause and the cure."""
+
+
+class TabmillWarning(UserWarning):
+    """Something that the command prints as a notice."""
+
+
+def quoted(text: object, limit: int = 80) -> str:
+    """Show a user's name or cell on one line, with control characters made visible."""
+    shown = str(text)
+    if len(shown) > limit:
+        shown = shown[: limit - 1] + "…"
+    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
+
+
+def listed(texts: Iterable[object], limit: int = 8) -> str:
+    every = list(texts)
+    shown = ", ".join(quoted(text) for text in every[:limit])
+    return shown if len(every) <= limit else f"{shown} and {len(every) - limit:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def suggestion(wanted: str, known: Iterable[str]) -> str:
+    """A sentence that points to the name that was probably meant, or lists those that exist."""
+    by_folded = {name.casefold(): name for name in known}
+    close = get_close_matches(wanted.casefold(), by_folded, n=1)
+    if close:
+        return f"Closest: {quoted(by_folded[close[0]])}."
+    return f"Choose from {listed(by_folded.values(), 12)}."
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as missing:
+        raise InputError(
+            f"This needs {module}, which is not installed. "
+            f'In your clone of tabmill, run: pip install ".[{extra}]"'
+        ) from missing

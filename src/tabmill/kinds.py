@@ -1,0 +1,32 @@
+"""What a column holds, and what a model predicts."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    CATEGORY = "category"
+    CODE = "code"
+    DATE = "date"
+    TEXT = "text"
+    TAGS = "tags"
+    IDENTIFIER = "identifier"
+
+
+ANY_KIND = frozenset(Kind)
+NUMERIC = frozenset({Kind.NUMBER, Kind.BOOLEAN})
+CATEGORICAL = frozenset({Kind.CATEGORY, Kind.CODE})
+STRINGS = CATEGORICAL | {Kind.TEXT, Kind.TAGS, Kind.IDENTIFIER}
+
+TAG_SEPARATOR = "|"
+"""Cleaning rewrites every tag list with this separator."""
+
+UTC_OFFSET_SUFFIX = "_utc_offset"
+"""A date with offsets is a UTC instant; the column with this suffix holds the minutes to add."""
+
+
+class Task(StrEnum):
+    BINARY = "binary"
+    MULTICLASS = "multiclass"
+    REGRESSION = "regression"

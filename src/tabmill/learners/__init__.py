@@ -1,0 +1,1 @@
+"""Model families, each with its defaults and search space."""

@@ -1,0 +1,93 @@
+"""What every model family offers the search."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from tabmill.kinds import Task
+from tabmill.predictors.base import Matrix, Predictor
+from tabmill.ranges import Choice, Search
+
+Needs = Literal["gaps", "filled", "scaled", "expanded"]
+"""The features that a family takes: numbers with NaN for gaps; numbers with the gaps filled;
+standardised numbers; or those with many indicator columns, perhaps as a sparse matrix."""
+
+
+class OutOfTime(Exception):
+    """The deadline passed before a usable model existed."""
+
+
+class Rows(NamedTuple):
+    features: Matrix
+    target: np.ndarray
+    """Numbers, 0 and 1, or class positions. A class may have no rows."""
+
+    weights: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    rows: Rows
+    task: Task
+    width: int
+    """Columns of a prediction: the number of classes if multiclass, else 1."""
+
+    watched: Rows | None = None
+    """Rows on which to follow the path and stop when it turns worse. Never learned from."""
+
+    stop_at: float | None = None
+    """One of an earlier fit's `stops`: fit exactly that."""
+
+    categorical: tuple[int, ...] = ()
+    """Features that hold level codes 0, 1, 2…, for families that can use them so."""
+
+    absolute_error: bool = False
+    """Regression is judged by absolute error, so aim for the median where the family can."""
+
+    seed: int = 0
+    threads: int = 1
+    deadline: float = math.inf
+    """On the clock of `time.monotonic`."""
+
+    def expired(self) -> bool:
+        return time.monotonic() > self.deadline
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A family's path from simple to complex: boosting rounds, epochs or falling penalties.
+
+    Choosing where to stop on the watched rows flatters the score on them, so a fit gives its
+    predictions at every stop, and the search chooses for each row from the other rows.
+    """
+
+    predictor: Predictor
+    """At `stop_at` if given, else where the watched rows did best."""
+
+    stops: tuple[float, ...] = ()
+    """A prefix of one sequence that depends on the parameters alone. Empty without a path."""
+
+    watched: np.ndarray | None = None
+    """Predictions of shape (stops, watched rows, width), if there is a path and rows to watch."""
+
+    cut_short: bool = False
+    """The deadline ended the path while it was still improving."""
+
+
+class Learner(ABC):
+    name: ClassVar[str]
+    needs: ClassVar[Needs]
+    tasks: ClassVar[frozenset[Task]] = frozenset(Task)
+    space: ClassVar[Mapping[str, Search | Choice]] = {}
+
+    def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
+        return {}
+
+    @abstractmethod
+    def fit(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
+        """`settings` holds the defaults, with any changes."""

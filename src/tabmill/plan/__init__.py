@@ -1,0 +1,1 @@
+"""Ops, and running them on a batch or on one record."""

@@ -1,0 +1,32 @@
+"""What an op may use, and say, besides its columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Note:
+    """One problem with some cells of a column. It reads: `age: "old" is not a number`."""
+
+    column: str
+    problem: str
+    rows: np.ndarray | Sequence[int]
+    cells: pl.Series | Sequence[Any]
+    """The cell at each of `rows`."""
+
+    unreadable: bool = False
+
+
+@dataclass
+class Context:
+    sides: Mapping[str, Any] = field(default_factory=dict)
+    """Related tables and history, by name."""
+
+    from_pandas: bool = False
+    """pandas has already turned `NA` into null and `00731` into 731."""
+
+    notes: list[Note] = field(default_factory=list)

@@ -1,0 +1,99 @@
+"""The base classes of ops."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.plan.context import Context
+from tabmill.plan.table import as_floats
+from tabmill.predictors.base import Matrix
+from tabmill.records import Record
+
+
+class Op(Record, ABC):
+    """Inputs, outputs and learned values. A row's output never depends on its batch.
+
+    In a record, a cell is None, a boolean, a float, a string or a datetime. `apply_one` must not
+    call Polars, whose threads do not survive a fork.
+    """
+
+    @property
+    @abstractmethod
+    def inputs(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def outputs(self) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series] | Matrix:
+        """One series for each output, or one matrix with a column for each."""
+
+    @abstractmethod
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]: ...
+
+    def lineage(self) -> Sequence[tuple[str, ...]]:
+        """The inputs behind each output."""
+        return [self.inputs] * len(self.outputs)
+
+
+class ColumnOp(Op):
+    """One column in and one out, under the same name unless `output` gives another."""
+
+    source: str
+    output: str | None = field(default=None, kw_only=True)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.source,)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (self.source if self.output is None else self.output,)
+
+    @abstractmethod
+    def column(self, values: pl.Series) -> pl.Series: ...
+
+    def cell(self, value: Any) -> Any:
+        """The same for one cell. This default suits a user's op; tabmill's own override it."""
+        dtype = pl.Float64 if value is None else None
+        return self.column(pl.Series([value], dtype=dtype))[0]
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
+        return [self.column(columns[0])]
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        return [self.cell(cells[0])]
+
+
+class WideOp(Op):
+    """Any number of columns in and out."""
+
+    sources: tuple[str, ...]
+    names: tuple[str, ...]
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.sources
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.names
+
+
+class MatrixOp(WideOp):
+    """Numbers in and numbers out, written once in NumPy with NaN for missing."""
+
+    @abstractmethod
+    def matrix(self, values: np.ndarray) -> np.ndarray: ...
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
+        return self.matrix(np.array([as_floats(column) for column in columns]).T)
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        row = self.matrix(np.array([cells], dtype=np.float64))[0].tolist()
+        return [value if value == value else None for value in row]

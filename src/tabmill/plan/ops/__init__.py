@@ -1,0 +1,1 @@
+"""Every op that a model file may name, one module a family."""

@@ -1,0 +1,160 @@
+"""The columns that flow through a plan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.predictors.base import Matrix
+
+LARGEST_FEATURE = 1e30
+
+
+class Deferred(ABC):
+    """A column that becomes a series only if an op asks for it."""
+
+    @abstractmethod
+    def load(self) -> pl.Series: ...
+
+    @cached_property
+    def series(self) -> pl.Series:
+        return self.load().alias("")
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.series.dtype
+
+
+class Block:
+    """The dense or sparse matrix that one op made. It reaches a learner without being cut up."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.tocsc()
+
+    def column(self, index: int) -> np.ndarray:
+        if isinstance(self.matrix, np.ndarray):
+            return self.matrix[:, index]
+        held = slice(*self._by_column.indptr[index : index + 2])
+        values = np.zeros(self.matrix.shape[0], self.matrix.dtype)
+        values[self._by_column.indices[held]] = self._by_column.data[held]
+        return values
+
+
+class BlockColumn(Deferred):
+    def __init__(self, block: Block, index: int) -> None:
+        self.block, self.index = block, index
+
+    def load(self) -> pl.Series:
+        return pl.Series(self.block.column(self.index), nan_to_null=True)
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.Float64()
+
+
+Column = pl.Series | Deferred
+
+
+def as_series(column: Column) -> pl.Series:
+    if isinstance(column, Deferred):
+        return column.series
+    return column.alias("") if column.name else column
+
+
+def as_floats(series: pl.Series) -> np.ndarray:
+    """A number or boolean column as float64, with NaN for null. The result may be read-only."""
+    return (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
+
+
+class Table(Mapping[str, pl.Series]):
+    """Named columns of one length. Missing is always null, never NaN.
+
+    Its series come without names, because even a series' own methods read a name such as `^a$`
+    as a pattern. It costs nothing for an untouched column, and keeps its height without columns.
+    """
+
+    def __init__(self, columns: Mapping[str, Column], height: int) -> None:
+        self.columns, self.height = columns, height
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> "Table":
+        return cls({series.name: series for series in frame.get_columns()}, frame.height)
+
+    def __getitem__(self, name: str) -> pl.Series:
+        return as_series(self.columns[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def select(self, names: Iterable[str]) -> "Table":
+        return Table({name: self.columns[name] for name in names}, self.height)
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        return Table({**self.columns, **columns}, self.height)
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        """The rows at these positions."""
+        if not self.columns:
+            return Table({}, len(np.arange(self.height)[rows]))
+        taken = self.numbered()[rows]
+        return Table(dict(zip(self.columns, taken.get_columns(), strict=True)), taken.height)
+
+    def frame(self) -> pl.DataFrame:
+        """Under the user's names: for handing back, not for computing on."""
+        return pl.DataFrame([self[name].alias(name) for name in self.columns])
+
+    def numbered(self) -> pl.DataFrame:
+        """Under the names c0, c1 and so on, which are safe in any expression."""
+        return pl.DataFrame([self[name].alias(f"c{i}") for i, name in enumerate(self.columns)])
+
+    def matrix(self, dtype: type = np.float64, *, sparse: bool = False) -> Matrix:
+        """Every column as numbers, with NaN for null; sparse only if allowed and made so."""
+        pieces: list[Matrix] = []
+        for block, run in groupby(self.columns.values(), _block_of):
+            columns: list[Any] = list(run)
+            if block is None:
+                pieces.append(_stacked(columns, self.height, dtype))
+                continue
+            wanted = [column.index for column in columns]
+            whole = wanted == list(range(block.matrix.shape[1]))
+            pieces.append(block.matrix if whole else block.matrix[:, wanted])
+        return side_by_side(pieces or [np.empty((self.height, 0))], dtype, sparse=sparse)
+
+
+def side_by_side(pieces: Sequence[Matrix], dtype: type, *, sparse: bool) -> Matrix:
+    if sparse and not all(isinstance(piece, np.ndarray) for piece in pieces):
+        from scipy.sparse import csr_array, hstack
+
+        return hstack([csr_array(piece) for piece in pieces], format="csr", dtype=dtype)
+    dense = [piece if isinstance(piece, np.ndarray) else piece.toarray() for piece in pieces]
+    if len(dense) == 1:
+        return dense[0].astype(dtype, copy=False)
+    return np.concatenate(dense, axis=1, dtype=dtype)
+
+
+def _block_of(column: Column) -> Block | None:
+    return column.block if isinstance(column, BlockColumn) else None
+
+
+def _stacked(columns: Sequence[Column], height: int, dtype: type) -> np.ndarray:
+    matrix: np.ndarray = np.empty((height, len(columns)), dtype, order="F")
+    with np.errstate(over="ignore"):
+        for index, column in enumerate(columns):
+            matrix[:, index] = as_floats(as_series(column))
+    if dtype is np.float32:
+        np.clip(matrix, -LARGEST_FEATURE, LARGEST_FEATURE, out=matrix)
+    return matrix

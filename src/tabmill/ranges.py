@@ -1,0 +1,49 @@
+"""The values that a parameter may take, and those that tuning tries."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tabmill.errors import InputError
+
+
+@dataclass(frozen=True)
+class Between:
+    """Annotates a parameter with its valid range, ends included. None leaves an end open."""
+
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    """A range to search: of whole numbers if both ends are `int`."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Values to search among. With none, the parameter's own range is searched."""
+
+    options: tuple[Any, ...] = ()
+
+
+def tune(
+    *options: Any, low: float | None = None, high: float | None = None, log: bool = False
+) -> Any:
+    """Leave a parameter or a step of a recipe to the search.
+
+    `tune("mean", "median")` chooses among values, `tune(low=0.01, high=0.1, log=True)` searches a
+    range, and `tune()` searches the step's own range. In place of a step, `tune(a, b)` chooses
+    between steps and `tune(a, None)` decides whether `a` runs.
+    """
+    if low is None and high is None:
+        return Choice(options)
+    if options or low is None or high is None or low >= high or (log and low <= 0):
+        raise InputError(
+            "tune() takes either values to choose from, or low= and high= with low below high "
+            "(and above 0 with log=True)."
+        )
+    return Search(low, high, log)

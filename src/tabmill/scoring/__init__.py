@@ -1,0 +1,1 @@
+"""The model tree, input checks, contributions and the file format."""

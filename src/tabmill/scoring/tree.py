@@ -1,0 +1,150 @@
+"""How members' predictions become the model's."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from tabmill.plan.plan import Plan
+from tabmill.plan.table import side_by_side
+from tabmill.predictors.base import Matrix, Predictor, through_link
+from tabmill.records import Record
+
+Features = Mapping[Plan, Matrix]
+"""Each plan's outputs as float32, for the rows being scored."""
+
+SMALLEST_PROBABILITY = 1e-7
+
+
+class Node(Record, ABC):
+    @abstractmethod
+    def predict(self, features: Features) -> np.ndarray:
+        """Predictions of shape (rows, width), as `Predictor.predict` gives them."""
+
+    def children(self) -> tuple["Node", ...]:
+        return ()
+
+    def own_plans(self) -> tuple[Plan, ...]:
+        return ()
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children():
+            yield from child.walk()
+
+    def all_plans(self) -> list[Plan]:
+        return list(dict.fromkeys(plan for node in self.walk() for plan in node.own_plans()))
+
+
+class Member(Node):
+    """A predictor whose features are its plans' outputs, side by side."""
+
+    plans: tuple[Plan, ...]
+    predictor: Predictor
+    typical: np.ndarray
+    """Each feature's mean in training: the point from which contributions are measured."""
+
+    sparse: bool = False
+
+    def own_plans(self) -> tuple[Plan, ...]:
+        return self.plans
+
+    def matrix(self, features: Features) -> Matrix:
+        return side_by_side([features[plan] for plan in self.plans], np.float32, sparse=self.sparse)
+
+    def predict(self, features: Features) -> np.ndarray:
+        return self.predictor.predict(self.matrix(features))
+
+
+class Blend(Node):
+    parts: tuple[Node, ...]
+    weights: tuple[float, ...]
+
+    def children(self) -> tuple[Node, ...]:
+        return self.parts
+
+    def predict(self, features: Features) -> np.ndarray:
+        total = self.weights[0] * self.parts[0].predict(features)
+        for part, weight in zip(self.parts[1:], self.weights[1:], strict=True):
+            total += weight * part.predict(features)
+        return total
+
+
+class Route(Node):
+    """One part for each segment. The plan's one output is the position of the row's part."""
+
+    plan: Plan
+    parts: tuple[Node, ...]
+
+    def children(self) -> tuple[Node, ...]:
+        return self.parts
+
+    def own_plans(self) -> tuple[Plan, ...]:
+        return (self.plan,)
+
+    def split(self, features: Features) -> Iterator[tuple[Node, np.ndarray, Features]]:
+        """Each part that has rows, their positions, and their features."""
+        choice = features[self.plan][:, 0]
+        for position in np.unique(choice):
+            part, rows = self.parts[int(position)], np.flatnonzero(choice == position)
+            yield part, rows, {plan: features[plan][rows] for plan in part.all_plans()}
+
+    def predict(self, features: Features) -> np.ndarray:
+        pieces = [(rows, part.predict(own)) for part, rows, own in self.split(features)]
+        if not pieces:
+            return self.parts[0].predict(features)
+        order = np.concatenate([rows for rows, _ in pieces]).argsort()
+        return np.concatenate([predicted for _, predicted in pieces])[order]
+
+
+class Adjustment(Node):
+    """A smooth map of another node's predictions, row by row."""
+
+    part: Node
+
+    @abstractmethod
+    def adjust(self, predicted: np.ndarray) -> np.ndarray: ...
+
+    def children(self) -> tuple[Node, ...]:
+        return (self.part,)
+
+    def predict(self, features: Features) -> np.ndarray:
+        return self.adjust(self.part.predict(features))
+
+
+class Calibrate(Adjustment):
+    """Scales and shifts log-odds, or each class's log-probability."""
+
+    slope: float
+    shifts: np.ndarray
+
+    def adjust(self, predicted: np.ndarray) -> np.ndarray:
+        return calibrated(predicted, self.slope, self.shifts)
+
+
+class Exponentiate(Adjustment):
+    """Undoes `log(target + shift)`, capped so that an extreme row stays finite."""
+
+    shift: float
+    factor: float
+    ceiling: float
+
+    def adjust(self, predicted: np.ndarray) -> np.ndarray:
+        return exponentiated(predicted, self.shift, self.factor, self.ceiling)
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    """The inverse of the logit link for one column, and of softmax for several."""
+    logs = np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
+    if probabilities.shape[-1] > 1:
+        return logs
+    return logs - np.log(np.maximum(1 - probabilities, SMALLEST_PROBABILITY))
+
+
+def calibrated(probabilities: np.ndarray, slope: float, shifts: np.ndarray) -> np.ndarray:
+    raw = slope * log_odds(probabilities) + shifts
+    return through_link("logit" if len(shifts) == 1 else "softmax", raw)
+
+
+def exponentiated(logs: np.ndarray, shift: float, factor: float, ceiling: float) -> np.ndarray:
+    return factor * np.exp(np.minimum(logs, ceiling)) - shift

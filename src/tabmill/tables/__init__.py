@@ -1,0 +1,1 @@
+"""Files, databases and frames, in and out. Nothing here knows of models."""

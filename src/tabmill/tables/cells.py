@@ -1,0 +1,31 @@
+"""A table as it was saved, before any cell is interpreted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tabmill.findings import Finding
+
+
+@dataclass(frozen=True)
+class Cells:
+    frame: pl.DataFrame
+    """Text where the source holds text, with null for an empty cell; typed where it is typed."""
+
+    name: str = "the data"
+    """What messages call the source. It never holds a password."""
+
+    source_rows: np.ndarray | int = 1
+    """Each row's number as the user sees it in the source, or the first's if they run on."""
+
+    decimal_comma: bool | None = None
+    """What the file's dialect suggests about `1.250`, if anything."""
+
+    from_pandas: bool = False
+    notices: tuple[Finding, ...] = ()
+
+    def row_number(self, index: int) -> int:
+        if isinstance(self.source_rows, int):
+            return self.source_rows + int(index)
+        return int(self.source_rows[index])
