@@ -11,7 +11,6 @@ or RMSE on a random 30% of the rows.
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time

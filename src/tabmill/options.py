@@ -1,0 +1,97 @@
+"""The options of `train`: one list for the command, the function and the config file."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from tabmill.kinds import Kind, Task
+
+METRIC_NAMES = (
+    "roc_auc",
+    "average_precision",
+    "log_loss",
+    "brier",
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "precision",
+    "recall",
+    "rmse",
+    "mae",
+    "r2",
+    "smape",
+)
+Balance = Literal["weights", "undersample", "oversample", "smote"]
+Share = Annotated[float, Meta(gt=0, lt=1)]
+Count = Annotated[int, Meta(ge=1)]
+Positive = Annotated[float, Meta(gt=0)]
+
+
+@dataclass(frozen=True, eq=False)
+class Related:
+    """Another table, and how its rows belong to the main table's."""
+
+    data: Any
+    """A path, a frame or a list of dicts."""
+
+    on: str | list[str] | dict[str, str]
+    """Key columns: names that both tables share, or `{main table's name: this table's name}`."""
+
+    name: str | None = None
+    """What its features are called after; by default the file's name."""
+
+    time: str | dict[str, str] | Literal[False] | None = None
+    """The dates that decide which rows are earlier, given like `on`. False counts every row."""
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    target: str
+    task: Task | None = None
+    metric: str | None = None
+    positive: Any = None
+    threshold: float | str | None = None
+    cost: tuple[Positive, Positive] | None = None
+
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    kind: dict[str, Kind] = {}
+    format: dict[str, str] = {}
+    columns: dict[str, dict[str, Any]] = {}
+
+    sheet: str | int | None = None
+    header: Annotated[int, Meta(ge=0)] | None = None
+    encoding: str | None = None
+    query: str | None = None
+    table: str | None = None
+
+    folds: Annotated[int, Meta(ge=2, le=100)] | None = None
+    holdout: Share | None = None
+    test: Any = None
+    time: str | None = None
+    group: str | None = None
+    weight: str | None = None
+
+    related: tuple[Any, ...] = ()
+    entity: tuple[str, ...] = ()
+    horizon: Count | None = None
+    known: tuple[str, ...] = ()
+    holidays: str | None = None
+
+    segment: str | None = None
+    balance: Balance | None = None
+    learners: tuple[Any, ...] = ()
+    settings: dict[str, dict[str, Any]] = {}
+    recipe: Any = None
+    trials: Count | None = None
+    max_latency: Positive | None = None
+
+    budget: Positive | None = None
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    threads: Count | None = None
+    scheduler: str | None = None
+    resume: bool = False
+
+    output: Any = None
+    report: Any = None

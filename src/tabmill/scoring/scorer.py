@@ -1,0 +1,78 @@
+"""All that turns cells into predictions."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tabmill.kinds import Task
+from tabmill.plan.plan import Plan
+from tabmill.plan.table import Table
+from tabmill.records import Record
+from tabmill.scoring.runner import Runner
+from tabmill.scoring.target import Target
+from tabmill.scoring.tree import Node
+
+
+class Side(Record, ABC):
+    """A related table or a history, which ops find in `Context.sides` under its name."""
+
+    name: str
+
+    @abstractmethod
+    def saved(self) -> Any:
+        """What ops get when the caller passes nothing, or None if it must be passed."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """One sentence on what data of this side the model file holds."""
+
+
+class Spread(Record):
+    """Conformal intervals: validation errors, each divided by its row's expected size of error."""
+
+    errors: np.ndarray
+    """Signed and sorted."""
+
+    knots: np.ndarray
+    sizes: np.ndarray
+    """The expected size of error at each of `knots`, which are predictions."""
+
+    def size(self, predicted: np.ndarray, table: Table) -> np.ndarray:
+        return np.interp(predicted, self.knots, self.sizes)
+
+    def bounds(
+        self, predicted: np.ndarray, table: Table, coverage: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        outside = max(0, math.floor((len(self.errors) + 1) * (1 - coverage) / 2) - 1)
+        size = self.size(predicted, table)
+        below, above = min(self.errors[outside], 0), max(self.errors[-1 - outside], 0)
+        return predicted + below * size, predicted + above * size
+
+
+class Scorer(Record):
+    reading: Plan
+    """From cells as typed to the tree's inputs: parsing, then joins and lags."""
+
+    tree: Node
+    target: Target
+    threshold: float | None = None
+    spread: Spread | None = None
+    sides: tuple[Side, ...] = ()
+    kinds: dict[str, str] = field(default_factory=dict)
+    """The kind of each input of `reading`."""
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.tree)
+
+    def decide(self, predicted: np.ndarray) -> np.ndarray:
+        """Each row's class code, or its number."""
+        if self.target.task is Task.REGRESSION:
+            return predicted[:, 0]
+        if self.target.task is Task.BINARY:
+            return (predicted[:, 0] >= self.threshold).astype(np.intp)
+        return predicted.argmax(axis=1)

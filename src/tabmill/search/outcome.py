@@ -1,0 +1,57 @@
+"""A trained model with the evidence on it, from which the summary and the report are made."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabmill.findings import Finding
+from tabmill.kinds import Kind
+from tabmill.plan.table import Table
+from tabmill.scoring.scorer import Scorer
+from tabmill.scoring.tree import Node
+from tabmill.steps.base import Learned
+
+
+class Judged(NamedTuple):
+    """Rows with their target, and predictions by models that did not learn from them."""
+
+    table: Table
+    target: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray | None = None
+
+
+@dataclass
+class Outcome:
+    scorer: Scorer
+    kinds: dict[str, Kind]
+    """For each column of the judged tables."""
+
+    metric: str
+    score: float
+    interval: tuple[float, float]
+    train_score: float | None
+    baseline: float
+    baseline_name: str
+    validation: str
+    """How the score was measured, as a phrase: "5-fold cross-validation"."""
+
+    rows_used: int
+    leaderboard: list[dict[str, Any]]
+    """Best first: name, score, train_score, seconds, weight, status ("ok", "failed", "cut short"
+    or "skipped") and reason. Only a row that is "ok" has a score."""
+
+    judged: Judged
+    """The rows and predictions behind `score`."""
+
+    witness: Node
+    """A model like the final one that has never seen the rows of `unseen`."""
+
+    unseen: Judged
+    lessons: list[tuple[str, Learned]] = field(default_factory=list)
+    """What each step of the user's recipe learned."""
+
+    findings: list[Finding] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    """More keys for the summary, ready for JSON."""

@@ -1,0 +1,222 @@
+"""Scores of predictions, in NumPy because blending and intervals ask for thousands of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tabmill.errors import InputError, quoted, suggestion
+from tabmill.kinds import Task
+
+Weighing = Callable[[np.ndarray], float]
+"""A score as a function of the rows' weights. Resampling rows only changes their weights."""
+
+TINY = np.finfo(np.float64).eps
+CLASSES = frozenset({Task.BINARY, Task.MULTICLASS})
+NUMBERS = frozenset({Task.REGRESSION})
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    tasks: frozenset[Task]
+    higher_is_better: bool
+    weighing: Callable[[np.ndarray, np.ndarray], Weighing]
+    of_labels: bool = False
+    """It judges the chosen class, so a threshold matters."""
+
+    def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> Weighing:
+        if self.of_labels:
+            return self.weighing(target, chosen_classes(predicted, threshold))
+        return self.weighing(target, predicted)
+
+    def __call__(
+        self,
+        target: np.ndarray,
+        predicted: np.ndarray,
+        weights: np.ndarray | None = None,
+        threshold: Any = 0.5,
+    ) -> float:
+        """The score of predictions of shape (rows, width); NaN where it is not defined."""
+        weighing = self.on(target, predicted, threshold)
+        return weighing(np.ones(len(target)) if weights is None else weights)
+
+    def error(self, score: float) -> float:
+        """The distance from a perfect score."""
+        return 1 - score if self.higher_is_better else score
+
+
+def chosen_classes(predicted: np.ndarray, threshold: Any) -> np.ndarray:
+    """An indicator for each class, on in the one that each row is given."""
+    if predicted.shape[1] == 1:
+        positive = predicted[:, 0] >= threshold
+        return np.column_stack([~positive, positive])
+    return predicted.argmax(axis=1)[:, None] == np.arange(predicted.shape[1])
+
+
+def confusion(target: np.ndarray, chosen: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From weights to a matrix with a row for each true class and a column for each chosen."""
+    classes = chosen.shape[1]
+    cells = target.astype(np.intp) * classes + chosen.argmax(axis=1)
+    return lambda weights: np.bincount(cells, weights, classes**2).reshape(classes, classes)
+
+
+def by_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
+    right, true, given = np.diag(matrix), matrix.sum(axis=1), matrix.sum(axis=0)
+    return {
+        "precision": right / np.maximum(given, TINY),
+        "recall": right / np.maximum(true, TINY),
+        "f1": 2 * right / np.maximum(true + given, TINY),
+    }
+
+
+def _ratio(above: float, below: float) -> float:
+    return float(above / below) if below > 0 else np.nan
+
+
+def _mean_of(losses: np.ndarray) -> Weighing:
+    return lambda weights: _ratio(losses @ weights, weights.sum())
+
+
+def _ranking(
+    score: Callable[[np.ndarray, np.ndarray], float],
+) -> Callable[[np.ndarray, np.ndarray], Weighing]:
+    """Lift a score of the negatives and positives at each rank; several classes are averaged."""
+
+    def weighing(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+        labels = [1] if predicted.shape[1] == 1 else range(predicted.shape[1])
+        cells = [
+            2 * np.unique(column, return_inverse=True)[1] + (target == label)
+            for label, column in zip(labels, predicted.T, strict=True)
+        ]
+
+        def weighed(weights: np.ndarray) -> float:
+            counts = [np.bincount(cell, weights, 2 * len(target)) for cell in cells]
+            scores = [score(count[::2], count[1::2]) for count in counts]
+            defined = [value for value in scores if value == value]
+            return _ratio(sum(defined), len(defined))
+
+        return weighed
+
+    return weighing
+
+
+def _area_under_roc(negatives: np.ndarray, positives: np.ndarray) -> float:
+    beaten = negatives.cumsum() - negatives / 2
+    return _ratio(positives @ beaten, negatives.sum() * positives.sum())
+
+
+def _average_precision(negatives: np.ndarray, positives: np.ndarray) -> float:
+    found, taken = positives[::-1].cumsum(), (negatives + positives)[::-1].cumsum()
+    return _ratio(positives[::-1] @ (found / np.maximum(taken, TINY)), positives.sum())
+
+
+def probability_of_truth(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    if predicted.shape[-1] == 1:
+        return np.where(target == 1, predicted[..., 0], 1 - predicted[..., 0])
+    return predicted[..., np.arange(len(target)), target.astype(np.intp)]
+
+
+def _log_loss(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    return _mean_of(-np.log(np.maximum(probability_of_truth(target, predicted), TINY)))
+
+
+def _brier(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    if predicted.shape[1] == 1:
+        return _mean_of((predicted[:, 0] - target) ** 2)
+    return _mean_of((predicted**2).sum(axis=1) - 2 * probability_of_truth(target, predicted) + 1)
+
+
+def _accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+    return _mean_of((chosen.argmax(axis=1) == target).astype(np.float64))
+
+
+def _balanced_accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+    matrix_of = confusion(target, chosen)
+
+    def weighed(weights: np.ndarray) -> float:
+        matrix = matrix_of(weights)
+        return _ratio(by_class(matrix)["recall"].sum(), np.count_nonzero(matrix.sum(axis=1)))
+
+    return weighed
+
+
+def _class_score(name: str) -> Callable[[np.ndarray, np.ndarray], Weighing]:
+    """The positive class's score, or the mean over the classes that occur."""
+
+    def weighing(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+        matrix_of = confusion(target, chosen)
+
+        def weighed(weights: np.ndarray) -> float:
+            matrix = matrix_of(weights)
+            scores = by_class(matrix)[name]
+            if len(scores) == 2:
+                return float(scores[1])
+            return _ratio(scores.sum(), np.count_nonzero(matrix.sum(axis=0) + matrix.sum(axis=1)))
+
+        return weighed
+
+    return weighing
+
+
+def _rmse(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    squared = _mean_of((predicted[:, 0] - target) ** 2)
+    return lambda weights: squared(weights) ** 0.5
+
+
+def _mae(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    return _mean_of(np.abs(predicted[:, 0] - target))
+
+
+def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    squared = (predicted[:, 0] - target) ** 2
+
+    def weighed(weights: np.ndarray) -> float:
+        centred = target - _ratio(target @ weights, weights.sum())
+        return 1 - _ratio(squared @ weights, centred**2 @ weights)
+
+    return weighed
+
+
+def smape_terms(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    sizes = np.abs(predicted) + np.abs(target)
+    return 200 * np.abs(predicted - target) / np.where(sizes > 0, sizes, 1)
+
+
+def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    return _mean_of(smape_terms(target, predicted[:, 0]))
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("roc_auc", CLASSES, True, _ranking(_area_under_roc)),
+        Metric("average_precision", CLASSES, True, _ranking(_average_precision)),
+        Metric("log_loss", CLASSES, False, _log_loss),
+        Metric("brier", CLASSES, False, _brier),
+        Metric("accuracy", CLASSES, True, _accuracy, of_labels=True),
+        Metric("balanced_accuracy", CLASSES, True, _balanced_accuracy, of_labels=True),
+        Metric("f1", CLASSES, True, _class_score("f1"), of_labels=True),
+        Metric("precision", CLASSES, True, _class_score("precision"), of_labels=True),
+        Metric("recall", CLASSES, True, _class_score("recall"), of_labels=True),
+        Metric("rmse", NUMBERS, False, _rmse),
+        Metric("mae", NUMBERS, False, _mae),
+        Metric("r2", NUMBERS, True, _r2),
+        Metric("smape", NUMBERS, False, _smape),
+    )
+}
+DEFAULT_METRICS = {Task.BINARY: "roc_auc", Task.MULTICLASS: "log_loss", Task.REGRESSION: "rmse"}
+
+
+def metric_for(task: Task, name: str | None) -> Metric:
+    name = name or DEFAULT_METRICS[task]
+    fitting = [metric.name for metric in METRICS.values() if task in metric.tasks]
+    if name not in METRICS:
+        raise InputError(f"There is no metric {quoted(name)}. {suggestion(name, fitting)}")
+    if name not in fitting:
+        raise InputError(
+            f"The metric {name} does not fit a {task} task. Choose from {', '.join(fitting)}, "
+            "or set --task."
+        )
+    return METRICS[name]
