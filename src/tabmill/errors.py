@@ -1,5 +1,6 @@
 """Faults that the user can mend, and the wording that their messages share."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
@@ -12,6 +13,11 @@ class InputError(ValueError):
 
 class TabmillWarning(UserWarning):
     """Something that the command prints as a notice."""
+
+
+def warn(message: str) -> None:
+    """For use directly inside a public function, so that the warning points at its caller."""
+    warnings.warn(message, TabmillWarning, stacklevel=3)
 
 
 def quoted(text: object, limit: int = 80) -> str:

@@ -1,0 +1,77 @@
+"""The functions at the top of the package."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from tabmill.cleaning.clean import clean
+from tabmill.cleaning.present import presented
+from tabmill.cleaning.rules import column_rules
+from tabmill.errors import warn
+from tabmill.tables.load import load as load_cells
+
+if TYPE_CHECKING:
+    from tabmill.model import Model
+    from tabmill.report.profile import Profile
+
+ColumnRules = Mapping[str, Mapping[str, Any]]
+
+
+def read(
+    data: Any,
+    *,
+    like: "Model | str | PathLike[str] | None" = None,
+    columns: ColumnRules | None = None,
+    **reading: Any,
+) -> pl.DataFrame:
+    """Every data row and named column of a file or frame, cleaned and typed.
+
+    `like` reads the columns that a model uses as that model does. `columns` overrides what is
+    decided for a column, with the keys `kind`, `format`, `missing` and `merge`. `reading` takes
+    `sheet`, `header` and `encoding`, and for a database `query` or `table`.
+    """
+    plan = None
+    if like is not None:
+        plan = (load(like) if isinstance(like, str | PathLike) else like).scorer.reading
+    cells = load_cells(data, expected=plan.inputs if plan else tuple(columns or ()), **reading)
+    cleaned = clean(cells, column_rules(columns), plan)
+    for notice in (*cells.notices, *cleaned.findings):
+        warn(str(notice))
+    return presented(cleaned)
+
+
+def train(data: Any, target: str | None = None, *, config: Any = None, **options: Any) -> "Model":
+    """Clean a table, search for a model of its `target` column, and validate it.
+
+    Every option of `tabmill train` is a keyword here, and a key of the TOML file `config`.
+    """
+    from tabmill.config import options_from
+    from tabmill.model import Model
+
+    return Model.trained(data, options_from({"target": target, **options}, config))
+
+
+def load(path: "str | PathLike[str]") -> "Model":
+    """Open a model that `Model.save` or `tabmill train` wrote."""
+    from tabmill.model import Model
+
+    return Model.opened(Path(path))
+
+
+def profile(
+    data: Any,
+    target: str | None = None,
+    *,
+    against: Any = None,
+    columns: ColumnRules | None = None,
+    **reading: Any,
+) -> "Profile":
+    """Describe a table, problems first; compare it with the table `against` if one is given."""
+    from tabmill.report.profile import profile as profile_of
+
+    cells = load_cells(data, expected=[target] if target else (), **reading)
+    other = None if against is None else load_cells(against, encoding=reading.get("encoding"))
+    return profile_of(cells, rules=column_rules(columns), target=target, against=other)

@@ -1,0 +1,23 @@
+"""Checks what the user says about columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from tabmill.cleaning.cleaned import ColumnRule
+from tabmill.errors import InputError, quoted
+from tabmill.kinds import Kind
+
+
+def column_rules(columns: Mapping[str, Mapping[str, Any]] | None) -> dict[str, ColumnRule]:
+    rules = {}
+    for name, rule in (columns or {}).items():
+        try:
+            rules[name] = msgspec.convert(rule, ColumnRule)
+        except msgspec.ValidationError as failure:
+            raise InputError(
+                f"The rule for column {quoted(name)} is not valid: {failure}. A rule may give "
+                f"kind ({', '.join(Kind)}), format, missing (a list) and merge (true or false)."
+            ) from None
+    return rules

@@ -1,0 +1,164 @@
+"""Options from keywords and TOML files, checked before any data is read."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tabmill.errors import InputError, quoted, suggestion
+from tabmill.options import METRIC_NAMES, Options, Related
+
+LISTS = ("keep", "drop", "entity", "known", "learners", "related")
+THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy", "precision", "recall")
+EXCLUSIVE = (
+    ("folds", "holdout"),
+    ("threshold", "cost"),
+    ("query", "table"),
+    ("segment", "horizon"),
+)
+REQUIRES = (
+    ("horizon", "time"),
+    ("entity", "horizon"),
+    ("known", "horizon"),
+    ("holidays", "horizon"),
+)
+ROLES = ("target", "time", "group", "weight", "segment")
+
+
+def options_from(keywords: Mapping[str, Any], config: Any = None) -> Options:
+    """Keywords win over the config file; None means not given."""
+    given = _config_file(Path(config)) if config is not None else {}
+    given |= {name: value for name, value in keywords.items() if value is not None}
+    for name in given:
+        if name not in Options.__struct_fields__:
+            hint = suggestion(name, Options.__struct_fields__)
+            raise InputError(f"There is no option {quoted(name)}. {hint}")
+    if "target" not in given:
+        raise InputError("Name the column to predict with --target.")
+    try:
+        options = msgspec.convert({k: _normalised(k, v) for k, v in given.items()}, Options)
+    except msgspec.ValidationError as failure:
+        raise InputError(_explained(str(failure), given)) from None
+    _refuse_contradictions(options)
+    return options
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _config_file(path: Path) -> dict[str, Any]:
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as failure:
+        raise InputError(f"Cannot read the config {path}: {failure.strerror}.") from None
+    except ValueError as failure:
+        raise InputError(f"The config {path} is not valid TOML in UTF-8: {failure}.") from None
+    return {name.replace("-", "_"): value for name, value in given.items()}
+
+
+def _normalised(name: str, value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if name in LISTS:
+        items = list(value) if isinstance(value, list | tuple | set) else [value]
+        if name == "learners":
+            return [part for item in items for part in _learner_names(item)]
+        return list(map(_related, items)) if name == "related" else items
+    if name == "recipe":
+        return _recipe(value)
+    if name == "cost" and isinstance(value, str):
+        return [_number_or_text(part) for part in value.split(",")]
+    if name in ("threshold", "test") and isinstance(value, str):
+        return _number_or_text(value)
+    return value
+
+
+def _number_or_text(text: str) -> float | str:
+    return float(text) if re.fullmatch(r"\s*-?(\d+\.?\d*|\.\d+)\s*", text) else text
+
+
+def _learner_names(item: Any) -> list[Any]:
+    return [name.strip() for name in item.split(",")] if isinstance(item, str) else [item]
+
+
+def _related(item: Any) -> Related:
+    if isinstance(item, Related):
+        return item
+    if isinstance(item, str):
+        from tabmill.related.attach import parse
+
+        return parse(item)
+    if isinstance(item, dict) and {"data", "on"} <= set(item) <= set(Related.__annotations__):
+        return Related(**item)
+    raise InputError('Give each related table as Related(data, on=...) or as "FILE:KEY=KEY".')
+
+
+def _recipe(value: Any) -> Any:
+    from tabmill.recipe import Recipe
+
+    if isinstance(value, Recipe):
+        return value
+    if not isinstance(value, list | tuple):
+        raise InputError("The recipe must be a tabmill.Recipe or a list of steps.")
+    if all(isinstance(item, dict) for item in value):
+        return Recipe.from_config(list(value))
+    return Recipe(list(value))
+
+
+def _explained(failure: str, given: Mapping[str, Any]) -> str:
+    problem, _, place = failure.partition(" - at `$.")
+    name = re.split(r"\W", place)[0]
+    choices = {
+        "task": "binary, multiclass or regression",
+        "balance": "weights, undersample, oversample or smote",
+        "kind": "COLUMN=KIND, with number, boolean, category, code, date, text, tags or identifier",
+        "cost": "two numbers above 0: the cost of a false positive, then of a false negative",
+    }
+    cure = f"Give {choices[name]}" if name in choices else problem.replace("`", "")
+    return f"{flag(name)} cannot be {quoted(given.get(name))}. {cure}."
+
+
+def _is_set(options: Options, name: str) -> bool:
+    value = getattr(options, name)
+    return value is not None and value != ()
+
+
+def _refuse_contradictions(options: Options) -> None:
+    for first, second in EXCLUSIVE:
+        if _is_set(options, first) and _is_set(options, second):
+            raise InputError(f"{flag(first)} and {flag(second)} exclude each other. Give one.")
+    for name, needed in REQUIRES:
+        if _is_set(options, name) and not _is_set(options, needed):
+            raise InputError(f"{flag(name)} is for forecasts, and needs {flag(needed)} too.")
+    if options.metric is not None and options.metric not in METRIC_NAMES:
+        hint = suggestion(options.metric, METRIC_NAMES)
+        raise InputError(f"There is no metric {quoted(options.metric)}. {hint}")
+    threshold = options.threshold
+    if threshold not in (None, *THRESHOLD_METRICS) and not _is_share(threshold):
+        raise InputError(
+            f"--threshold cannot be {quoted(threshold)}. Give a probability between 0 and 1, "
+            f"or a metric to maximise: {', '.join(THRESHOLD_METRICS)}."
+        )
+    if isinstance(options.test, int | float) and not _is_share(options.test):
+        raise InputError(f"--test cannot be {options.test}. Give a file, or a share such as 0.2.")
+    _refuse_double_roles(options)
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, float) and 0 < value < 1
+
+
+def _refuse_double_roles(options: Options) -> None:
+    roles = [(name, getattr(options, name)) for name in ROLES if _is_set(options, name)]
+    roles += [(name, column) for name in ("keep", "entity") for column in getattr(options, name)]
+    for name, column in roles:
+        other = "drop" if column in options.drop else "target" if column == options.target else name
+        if other != name:
+            raise InputError(
+                f"{quoted(column)} is given to both {flag(name)} and {flag(other)}. Remove one."
+            )
