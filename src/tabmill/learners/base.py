@@ -10,12 +10,19 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.predictors.base import Matrix, Predictor
+from tabmill.predictors.base import Link, Matrix, Predictor
 from tabmill.ranges import Choice, Search
 
 Needs = Literal["gaps", "filled", "scaled", "expanded"]
 """The features that a family takes: numbers with NaN for gaps; numbers with the gaps filled;
 standardised numbers; or those with many indicator columns, perhaps as a sparse matrix."""
+
+CLASSIFICATION = frozenset({Task.BINARY, Task.MULTICLASS})
+LINKS: dict[Task, Link] = {
+    Task.BINARY: "logit",
+    Task.MULTICLASS: "softmax",
+    Task.REGRESSION: "identity",
+}
 
 
 class OutOfTime(Exception):
@@ -28,6 +35,9 @@ class Rows(NamedTuple):
     """Numbers, 0 and 1, or class positions. A class may have no rows."""
 
     weights: np.ndarray | None = None
+
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self.target)) if self.weights is None else self.weights
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,24 @@ class Problem:
     def expired(self) -> bool:
         return time.monotonic() > self.deadline
 
+    def check_time(self) -> None:
+        if self.expired():
+            raise OutOfTime
+
+    @property
+    def link(self) -> Link:
+        return LINKS[self.task]
+
+    @property
+    def classes(self) -> int:
+        return max(self.width, 2)
+
+    def wanted(self, dtype: type = np.float64) -> np.ndarray:
+        """The perfect predictions for the training rows."""
+        if self.task is Task.MULTICLASS:
+            return (self.rows.target[:, None] == np.arange(self.width)).astype(dtype)
+        return self.rows.target[:, None].astype(dtype)
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -70,7 +98,7 @@ class Fit:
     """At `stop_at` if given, else where the watched rows did best."""
 
     stops: tuple[float, ...] = ()
-    """A prefix of one sequence that depends on the parameters alone. Empty without a path."""
+    """A prefix of one rising sequence that depends on the settings alone. Empty without a path."""
 
     watched: np.ndarray | None = None
     """Predictions of shape (stops, watched rows, width), if there is a path and rows to watch."""
@@ -80,13 +108,17 @@ class Fit:
 
 
 class Learner(ABC):
-    name: ClassVar[str]
+    name: str
     needs: ClassVar[Needs]
-    tasks: ClassVar[frozenset[Task]] = frozenset(Task)
+    tasks: frozenset[Task] = frozenset(Task)
     space: ClassVar[Mapping[str, Search | Choice]] = {}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         return {}
+
+    def unsavable(self) -> str | None:
+        """The name of the user's own estimator, if a model file cannot hold what it fits."""
+        return None
 
     @abstractmethod
     def fit(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:

@@ -1,0 +1,38 @@
+"""Finds a learner by name. A family's libraries are imported only when it is asked for."""
+
+from importlib import import_module
+from typing import Any
+
+from tabmill.errors import InputError, quoted, suggestion
+from tabmill.learners.base import Learner
+
+_FAMILIES = {
+    "baseline": ("baseline", "Baseline"),
+    "linear": ("linear", "LinearModel"),
+    "lda": ("gaussian", "Discriminant"),
+    "naive_bayes": ("gaussian", "NaiveBayes"),
+    "svm": ("svm", "KernelMachine"),
+    "mlp": ("mlp", "Perceptron"),
+    "tree": ("forests", "DecisionTree"),
+    "random_forest": ("forests", "RandomForest"),
+    "extra_trees": ("forests", "ExtraTrees"),
+    "lightgbm": ("lightgbm", "LightGBM"),
+    "xgboost": ("xgboost", "XGBoost"),
+}
+LEARNER_NAMES = tuple(name for name in _FAMILIES if name != "baseline")
+
+
+def learner_named(wanted: Any) -> Learner:
+    """The learner for a name, a scikit-learn estimator, or a `Learner` of the user's own."""
+    if isinstance(wanted, Learner):
+        return wanted
+    if not isinstance(wanted, str):
+        from tabmill.learners.foreign import ForeignLearner
+
+        return ForeignLearner(wanted)
+    if wanted not in _FAMILIES:
+        raise InputError(
+            f"There is no learner named {quoted(wanted)}. {suggestion(wanted, LEARNER_NAMES)}"
+        )
+    module, family = _FAMILIES[wanted]
+    return getattr(import_module(f"tabmill.learners.{module}"), family)()

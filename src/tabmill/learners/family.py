@@ -1,0 +1,74 @@
+"""The chores that every built-in family shares."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tabmill.kinds import Task
+from tabmill.learners.base import Fit, Learner, Problem, Rows
+from tabmill.learners.baseline import ABSENT_CLASS_WEIGHT, Baseline, class_weights
+
+
+class Family(Learner):
+    def fit(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
+        problem.check_time()
+        problem = replace(problem, rows=_reweighted(problem.rows))
+        if problem.watched is not None and not problem.watched.weights_or_ones().any():
+            problem = replace(problem, watched=problem.watched._replace(weights=None))
+        if not problem.rows.features.shape[1]:
+            return Baseline().fit(problem, {})
+        if problem.task is Task.REGRESSION:
+            return self._learn_standardised(problem, settings)
+        return self.learn(replace(problem, rows=_with_every_class(problem)), settings)
+
+    @abstractmethod
+    def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
+        """Here there is a feature, every class has a row, any weights are positive and average
+        about 1, and a numeric target is standardised.
+        """
+
+    def _learn_standardised(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
+        target, weights = problem.rows.target.astype(np.float64), problem.rows.weights
+        shift = float(np.average(target, weights=weights))
+        scale = float(np.sqrt(np.average((target - shift) ** 2, weights=weights)))
+
+        def standardised(rows: Rows) -> Rows:
+            return rows._replace(target=(rows.target.astype(np.float64) - shift) / (scale or 1))
+
+        watched = problem.watched and standardised(problem.watched)
+        fit = self.learn(replace(problem, rows=standardised(problem.rows), watched=watched), settings)
+        return replace(
+            fit,
+            predictor=fit.predictor.rescaled(scale, shift),
+            watched=None if fit.watched is None else fit.watched * scale + shift,
+        )
+
+
+def _reweighted(rows: Rows) -> Rows:
+    features, target, weights = rows
+    if weights is None or not weights.any():
+        return Rows(features, target)
+    if not weights.all():
+        kept = np.flatnonzero(weights)
+        features, target, weights = features[kept], target[kept], weights[kept]
+    return Rows(features, target, weights / weights.mean(dtype=np.float64))
+
+
+def _with_every_class(problem: Problem) -> Rows:
+    """Gives each absent class one light and average row, so that it stays possible."""
+    absent = np.flatnonzero(class_weights(problem) == 0)
+    if not len(absent):
+        return problem.rows
+    features, target, _ = problem.rows
+    average = np.tile(features.mean(axis=0), (len(absent), 1)).astype(features.dtype)
+    return Rows(
+        np.vstack([features, average])
+        if isinstance(features, np.ndarray)
+        else sparse.vstack([features, sparse.csr_array(average)], format="csr"),
+        np.append(target, absent),
+        np.append(problem.rows.weights_or_ones(), np.full(len(absent), ABSENT_CLASS_WEIGHT)),
+    )

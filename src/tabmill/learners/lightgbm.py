@@ -1,0 +1,118 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+import lightgbm
+import numpy as np
+
+from tabmill.kinds import Task
+from tabmill.learners.base import Fit, Problem
+from tabmill.learners.family import Family
+from tabmill.learners.path import Stop, boosting_stops, follow_boosting
+from tabmill.predictors.booster import Booster
+from tabmill.ranges import Choice, Search
+
+OBJECTIVES = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass", Task.REGRESSION: "l2"}
+ROWS_THAT_PLACE_BINS = 50_000
+
+
+class LightGBM(Family):
+    """Every setting but `rounds` is LightGBM's own."""
+
+    name = "lightgbm"
+    needs = "gaps"
+    space: ClassVar = {
+        "learning_rate": Search(0.02, 0.2, log=True),
+        "num_leaves": Search(4, 128, log=True),
+        "min_data_in_leaf": Search(2, 100, log=True),
+        "feature_fraction": Search(0.2, 1.0),
+        "bagging_fraction": Search(0.6, 1.0),
+        "lambda_l2": Search(0.01, 30.0, log=True),
+        "extra_trees": Choice((False, True)),
+    }
+
+    def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
+        leaves, rate = (12, 0.04) if rows <= 3_000 else (31, 0.07) if rows <= 12_000 else (63, 0.1)
+        return {
+            "rounds": 2_000,
+            "learning_rate": rate,
+            "num_leaves": leaves,
+            "min_data_in_leaf": min(max(rows // 40, 2), 20),
+            "feature_fraction": 0.5 if features >= 8 else 0.8,
+            "bagging_fraction": 0.85,
+            "bagging_freq": 1,
+            "lambda_l2": 1.0,
+        }
+
+    def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
+        own = dict(settings)
+        stops = boosting_stops(problem, own.pop("rounds"))
+        return follow_boosting(problem, _path(problem, _started(problem, own), stops))
+
+
+def _started(problem: Problem, settings: Mapping[str, Any]) -> lightgbm.Booster:
+    features, target, weights = problem.rows
+    median = problem.absolute_error and problem.task is Task.REGRESSION
+    parameters = {
+        "objective": "l1" if median else OBJECTIVES[problem.task],
+        "num_class": problem.width,
+        "bin_construct_sample_cnt": ROWS_THAT_PLACE_BINS,
+        "force_col_wise": not settings.get("force_row_wise"),
+        "deterministic": True,
+        "seed": problem.seed % 2**31,
+        **settings,
+        "metric": "None",
+        "num_threads": problem.threads,
+        "verbosity": -1,
+    }
+    # LightGBM fails on an empty bag.
+    if len(target) < 10:
+        parameters["bagging_freq"] = 0
+    rows = lightgbm.Dataset(
+        _readable(features),
+        target,
+        weight=weights,
+        categorical_feature=list(problem.categorical),
+        params=parameters,
+    )
+    booster = lightgbm.Booster(parameters, rows)
+    if problem.watched is not None:
+        features, target, _ = problem.watched
+        booster.add_valid(rows.create_valid(_readable(features), target), "watched")
+    return booster
+
+
+def _readable(features: Any) -> Any:
+    """LightGBM warns about a sliced array, and knows only SciPy's older sparse class."""
+    if isinstance(features, np.ndarray):
+        return features if features.flags.forc else features.copy()
+    from scipy.sparse import csr_matrix
+
+    return csr_matrix(features)
+
+
+def _path(problem: Problem, booster: lightgbm.Booster, stops: list[int]) -> Iterator[Stop]:
+    def predictor(trees: int) -> Booster:
+        text = booster.model_to_string(num_iteration=trees).partition("\nfeature_importances:")[0]
+        return Booster(problem.link, text.encode(), np.zeros(problem.width))
+
+    for done, stop in zip([0, *stops], stops, strict=False):
+        for _ in range(done, stop):
+            problem.check_time()
+            booster.update()
+        # A round that finds no split adds no tree.
+        yield Stop(stop, _watched(booster, problem), partial(predictor, booster.current_iteration()))
+
+
+def _watched(booster: lightgbm.Booster, problem: Problem) -> np.ndarray | None:
+    """The booster keeps these up to date, but shows them only to a metric."""
+    seen = []
+
+    def keep(predicted: np.ndarray, _: lightgbm.Dataset) -> list[Any]:
+        seen.append(predicted.reshape(-1, problem.width).copy())
+        return []
+
+    booster.eval_valid(keep)
+    return seen[0] if seen else None

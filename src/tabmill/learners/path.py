@@ -1,0 +1,88 @@
+"""Follows a family's path from simple to complex, until it turns worse or time runs out."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tabmill.kinds import Task
+from tabmill.learners.base import Fit, OutOfTime, Problem, Rows
+from tabmill.predictors.base import Predictor
+
+SMALLEST_CHANCE = 1e-15
+BOOSTING_GROWTH = 1.18
+BOOSTING_PATIENCE = 3
+BOOSTING_PATIENCE_IN_ROUNDS = 30
+
+
+class Stop(NamedTuple):
+    at: float
+    watched: np.ndarray | None
+    """Predictions for the watched rows, if there are any."""
+
+    predictor: Callable[[], Predictor]
+    """Builds the model as it was here, even after the path has gone further."""
+
+
+def stop_with(problem: Problem, at: float, predictor: Predictor) -> Stop:
+    watched = None if problem.watched is None else predictor.predict(problem.watched.features)
+    return Stop(at, watched, lambda: predictor)
+
+
+def growing(first: int, last: int, growth: float, least_step: int = 1) -> list[int]:
+    """Whole numbers from `first` to exactly `last`, about `growth` times apart."""
+    stops = []
+    while first < last:
+        stops.append(first)
+        first = max(first + least_step, round(first * growth))
+    return [*stops, last]
+
+
+def boosting_stops(problem: Problem, rounds: int) -> list[int]:
+    last = rounds if problem.stop_at is None else round(problem.stop_at)
+    return growing(2, last, BOOSTING_GROWTH, least_step=3)
+
+
+def follow_boosting(problem: Problem, path: Iterable[Stop]) -> Fit:
+    return follow(problem, path, BOOSTING_PATIENCE, BOOSTING_PATIENCE_IN_ROUNDS)
+
+
+def follow(problem: Problem, path: Iterable[Stop], patience: int, distance: float = 0) -> Fit:
+    """Ends `patience` stops and at least `distance` past the best. A path may raise `OutOfTime`."""
+    passed: list[Stop] = []
+    best, least, cut_short = 0, math.inf, False
+    judge = problem.watched if problem.stop_at is None else None
+    try:
+        for position, stop in enumerate(path):
+            passed.append(stop)
+            if judge is None or stop.watched is None:
+                best = position
+            elif (loss := _loss(problem, judge, stop.watched)) < least:
+                best, least = position, loss
+            elif position - best >= patience and stop.at - passed[best].at >= distance:
+                break
+    except OutOfTime:
+        if not passed:
+            raise
+        cut_short = best >= len(passed) - 2
+    watched = [stop.watched for stop in passed if stop.watched is not None]
+    return Fit(
+        passed[best].predictor(),
+        tuple(float(stop.at) for stop in passed),
+        np.stack(watched, dtype=np.float64) if watched else None,
+        cut_short,
+    )
+
+
+def _loss(problem: Problem, rows: Rows, predicted: np.ndarray) -> float:
+    if problem.task is Task.REGRESSION:
+        errors = predicted[:, 0] - rows.target
+        losses = np.abs(errors) if problem.absolute_error else errors**2
+    else:
+        if problem.task is Task.BINARY:
+            chances = np.abs(1 - rows.target - predicted[:, 0])
+        else:
+            chances = predicted[np.arange(len(predicted)), rows.target.astype(np.intp)]
+        losses = -np.log(np.maximum(chances, SMALLEST_CHANCE))
+    return float(losses.sum() if rows.weights is None else losses @ rows.weights)
