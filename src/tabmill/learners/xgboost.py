@@ -1,0 +1,119 @@
+"""Gradient-boosted trees, by XGBoost. They are saved in a form that scores without it."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+import msgspec
+import numpy as np
+
+from tabmill.errors import import_extra
+from tabmill.kinds import Task
+from tabmill.learners.base import Fit, Problem
+from tabmill.learners.baseline import raw_constant
+from tabmill.learners.family import Family
+from tabmill.learners.path import Stop, boosting_stops, follow_boosting
+from tabmill.predictors.base import Link, densified, through_link
+from tabmill.predictors.booster import Booster
+from tabmill.predictors.native import Nodes, model_text, tree_text
+from tabmill.ranges import Search
+
+OBJECTIVES = {
+    Task.BINARY: "binary:logistic",
+    Task.MULTICLASS: "multi:softprob",
+    Task.REGRESSION: "reg:squarederror",
+}
+ROOT_COUNT = 10**9
+
+
+class XGBoost(Family):
+    """Every setting but `rounds` is XGBoost's own."""
+
+    name = "xgboost"
+    needs = "gaps"
+    space: ClassVar = {
+        "eta": Search(0.02, 0.3, log=True),
+        "max_depth": Search(2, 10),
+        "min_child_weight": Search(0.1, 30.0, log=True),
+        "colsample_bytree": Search(0.2, 1.0),
+        "subsample": Search(0.6, 1.0),
+        "lambda": Search(0.01, 30.0, log=True),
+    }
+
+    def __init__(self) -> None:
+        import_extra("xgboost", "xgboost")
+
+    def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
+        depth, rate = (4, 0.05) if rows <= 3_000 else (6, 0.07) if rows <= 12_000 else (7, 0.1)
+        return {
+            "rounds": 2_000,
+            "eta": rate,
+            "max_depth": depth,
+            "min_child_weight": min(rows / 200, 1.0),
+            "colsample_bytree": 0.5 if features >= 8 else 1.0,
+            "subsample": 0.85,
+        }
+
+    def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
+        own = dict(settings)
+        stops = boosting_stops(problem, own.pop("rounds"))
+        return follow_boosting(problem, _path(problem, own, stops))
+
+
+def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> Iterator[Stop]:
+    import xgboost
+
+    start = raw_constant(problem)
+    median = problem.absolute_error and problem.task is Task.REGRESSION
+    parameters = {
+        "objective": "reg:absoluteerror" if median else OBJECTIVES[problem.task],
+        "num_class": problem.width if problem.task is Task.MULTICLASS else 0,
+        "tree_method": "hist",
+        "seed": problem.seed,
+        **settings,
+        "nthread": problem.threads,
+        "verbosity": 0,
+    }
+    rows, *watched = (
+        xgboost.DMatrix(
+            densified(part.features),
+            part.target,
+            weight=part.weights,
+            base_margin=np.tile(start, (len(part.target), 1)),
+            nthread=problem.threads,
+        )
+        for part in (problem.rows, problem.watched)
+        if part is not None
+    )
+    booster = xgboost.Booster(parameters, [rows, *watched])
+    for done, stop in zip([0, *stops], stops, strict=False):
+        for number in range(done, stop):
+            problem.check_time()
+            booster.update(rows, number)
+        predicted = None
+        if watched:
+            raw = booster.predict(watched[0], output_margin=True, strict_shape=True)
+            predicted = through_link(problem.link, raw.astype(np.float64))
+        yield Stop(stop, predicted, partial(converted, booster, stop, problem.link, start))
+
+
+def converted(booster: Any, rounds: int, link: Link, start: np.ndarray) -> Booster:
+    """The first `rounds` of an XGBoost model whose margins began at `start`."""
+    saved = msgspec.json.decode(booster[:rounds].save_raw("json"))
+    trees = map(_tree_text, saved["learner"]["gradient_booster"]["model"]["trees"])
+    return Booster(link, model_text(trees, booster.num_features(), len(start)), start)
+
+
+def _tree_text(tree: Mapping[str, Any]) -> bytes:
+    # A leaf keeps its value where a split keeps its threshold, below which a row goes left.
+    numbers = np.array(tree["split_conditions"], np.float32)
+    nodes = Nodes(
+        np.array(tree["split_indices"]),
+        np.nextafter(numbers, np.float32(-np.inf)),
+        np.array(tree["default_left"]),
+        np.array(tree["left_children"]),
+        np.array(tree["right_children"]),
+        numbers,
+    )
+    cover = np.array(tree["sum_hessian"])
+    return tree_text(nodes, np.ceil(cover / (cover[0] or 1) * ROOT_COUNT).astype(int).clip(1))
