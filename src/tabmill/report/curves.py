@@ -1,0 +1,93 @@
+"""Validation predictions against the truth, thinned to what a chart needs."""
+
+from typing import Any
+
+import numpy as np
+
+from tabmill.report.distributions import histogram
+
+CURVE_POINTS = 100
+CALIBRATION_BINS = 10
+RESIDUAL_BINS = 20
+FEWEST_ROWS_IN_A_BIN = 10
+DECIMALS = 6
+EXTREME_THRESHOLD = 0.05
+"""Nearer than this to 0 or 1, a threshold needs a slider with finer steps."""
+
+
+class Ranking:
+    """One class against the rest, with rows in order of falling probability."""
+
+    def __init__(self, is_class: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> None:
+        self.is_class, self.probability, self.weights = is_class, probability, weights
+        self.negated, rank = np.unique(-probability, return_inverse=True)
+        self.found = np.append(0, np.bincount(rank, weights * is_class).cumsum())
+        self.mistaken = np.append(0, np.bincount(rank, weights * ~is_class).cumsum())
+        self.has_both_sides = self.found[-1] > 0 and self.mistaken[-1] > 0
+
+    def curves(self) -> dict[str, Any]:
+        """The rates behind the ROC, precision-recall and lift curves, at some thresholds."""
+        recall, false_alarms = self.found / self.found[-1], self.mistaken / self.mistaken[-1]
+        travelled = (recall + false_alarms) / 2
+        at = np.unique(travelled.searchsorted(np.linspace(0, 1, CURVE_POINTS + 1)[1:]))
+        taken = self.found[at] + self.mistaken[at]
+        total = self.found[-1] + self.mistaken[-1]
+        rates = {
+            "recall": recall[at],
+            "false_alarms": false_alarms[at],
+            "precision": self.found[at] / taken,
+            "taken": taken / total,
+        }
+        return {name: values.round(DECIMALS) for name, values in rates.items()} | {
+            "roc_auc": np.trapezoid(recall, false_alarms),
+            "share": self.found[-1] / total,
+            "calibration": self._calibration(),
+        }
+
+    def _calibration(self) -> dict[str, np.ndarray]:
+        bins = _equal_bins(self.probability, CALIBRATION_BINS)
+        totals = np.bincount(bins, self.weights)
+        totals = np.where(totals > 0, totals, np.nan)
+        return {
+            name: (np.bincount(bins, self.weights * values) / totals).round(DECIMALS)
+            for name, values in (("predicted", self.probability), ("observed", self.is_class))
+        }
+
+    def thresholds(self, chosen: float) -> dict[str, Any]:
+        """The rows called positive, rightly and wrongly, at each step of the slider."""
+        steps = 100 if EXTREME_THRESHOLD <= chosen <= 1 - EXTREME_THRESHOLD else 1000
+        values = np.arange(steps + 1) / steps
+        values[round(chosen * steps)] = chosen
+        at = self.negated.searchsorted(-values, "right")
+        return {
+            "chosen": round(chosen * steps),
+            "values": values,
+            "found": self.found[at].round(DECIMALS),
+            "mistaken": self.mistaken[at].round(DECIMALS),
+        }
+
+
+def residuals(target: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+    """The errors' histogram and their spread along the predictions, but no single row."""
+    errors, bins = target - predicted, _equal_bins(predicted, RESIDUAL_BINS)
+    members = [bins == position for position in range(bins.max() + 1)]
+    low, middle, high = np.transpose(
+        [np.quantile(errors[rows], [0.1, 0.5, 0.9]) for rows in members]
+    )
+    return {
+        "histogram": histogram(np.sort(errors)),
+        "usual": np.median(np.abs(errors)),
+        "large": np.quantile(np.abs(errors), 0.9),
+        "predicted": [predicted[rows].mean() for rows in members],
+        "actual": [target[rows].mean() for rows in members],
+        "low": low,
+        "middle": middle,
+        "high": high,
+    }
+
+
+def _equal_bins(values: np.ndarray, most: int) -> np.ndarray:
+    count = max(1, min(most, len(values) // FEWEST_ROWS_IN_A_BIN))
+    edges = np.quantile(values, np.arange(1, count) / count)
+    bins = edges.searchsorted(values)
+    return ((np.bincount(bins) > 0).cumsum() - 1)[bins]

@@ -1,0 +1,160 @@
+"""What one column holds, counted over all its rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.kinds import TAG_SEPARATOR, Kind
+from tabmill.plan.levels import factorize
+from tabmill.plan.table import as_floats
+from tabmill.report.wording import moment, shortened
+
+BINS = 30
+MOST_LEVELS = 8
+MOST_TEXTS = 3
+MOST_LISTED_NUMBERS = 12
+LONGEST_LEVEL = 120
+TAIL = 0.005
+OUTLIER_REACH = 1.5
+"""Tukey's fences: this many interquartile ranges beyond a quartile."""
+
+LARGEST = 1e300
+MICROSECONDS_A_DAY = 86_400_000_000
+
+
+def distribution(column: pl.Series, kind: Kind) -> dict[str, Any]:
+    facts = {
+        "kind": kind.value,
+        "missing": column.null_count(),
+        "missing_share": column.null_count() / max(len(column), 1),
+    }
+    present = column.drop_nulls()
+    if present.is_empty():
+        return facts | {"distinct": 0}
+    describe = {
+        Kind.NUMBER: _numbers,
+        Kind.DATE: _dates,
+        Kind.TEXT: _texts,
+        Kind.TAGS: _tags,
+        Kind.IDENTIFIER: _identifiers,
+    }.get(kind, _levels)
+    return facts | describe(present)
+
+
+def histogram(ordered: np.ndarray, whole: bool = False) -> dict[str, Any]:
+    """Bins of a round width over sorted numbers. Values far from all others are only counted."""
+    ordered = ordered.clip(-LARGEST, LARGEST)
+    tail = math.ceil(TAIL * (len(ordered) - 1))
+    low, high = ordered[tail], ordered[-1 - tail]
+    first, end = 0, len(ordered)
+    if high > low:
+        first = int(ordered.searchsorted(2 * low - high))
+        end = int(ordered.searchsorted(2 * high - low, "right"))
+    drawn = ordered[first:end]
+    width = _round_width(drawn[0], drawn[-1], whole)
+    start = min(math.floor(drawn[0] / width) * width, drawn[0])
+    inner = start + width * np.arange(1, math.floor((drawn[-1] - start) / width) + 1)
+    return {
+        "start": start,
+        "width": width,
+        "whole": whole,
+        # A decimal such as 0.3 may fall a hair short of the edge that it is meant to sit on.
+        "counts": np.diff([0, *drawn.searchsorted(inner - width * 1e-9), len(drawn)]),
+        "not_drawn": len(ordered) - len(drawn),
+    }
+
+
+def _round_width(low: float, high: float, whole: bool) -> float:
+    rough = max((high - low) / BINS, abs(high) * 1e-10, 1.0 if whole else 1 / LARGEST)
+    power = 10.0 ** math.floor(math.log10(rough))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= rough)
+
+
+def _numbers(column: pl.Series) -> dict[str, Any]:
+    values = as_floats(column)
+    ordered = np.sort(values[np.isfinite(values)])
+    facts: dict[str, Any] = {"infinite": len(values) - len(ordered), "distinct": 0}
+    if not len(ordered):
+        return facts
+    firsts = _firsts(ordered)
+    with np.errstate(all="ignore"):
+        facts |= {"distinct": len(firsts)} | _statistics(ordered)
+    if len(firsts) > MOST_LISTED_NUMBERS:
+        distinct = ordered[firsts]
+        return facts | {"histogram": histogram(ordered, bool((distinct == distinct.round()).all()))}
+    rows: dict[str, int] = {}
+    for value, count in zip(ordered[firsts], np.diff([*firsts, len(ordered)]), strict=True):
+        # Numbers that differ only by the rounding of binary fractions share a label and a bar.
+        label = f"{value:z.15g}"
+        rows[label] = rows.get(label, 0) + count
+    return facts | {"distinct": len(rows), "levels": _bars(list(rows), list(rows.values()))}
+
+
+def _statistics(ordered: np.ndarray) -> dict[str, Any]:
+    at = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
+    below, above = ordered[np.floor(at).astype(int)], ordered[np.ceil(at).astype(int)]
+    lower, median, upper = below + (above - below) * (at % 1)
+    mean, reach = ordered.mean(), OUTLIER_REACH * (upper - lower)
+    centred = ordered - mean
+    squares = centred * centred
+    varies = ordered[-1] - ordered[0] > 1e-14 * abs(mean)
+    inside = ordered.searchsorted(upper + reach, "right") - ordered.searchsorted(lower - reach)
+    return {
+        "min": ordered[0],
+        "lower_quartile": lower,
+        "median": median,
+        "upper_quartile": upper,
+        "max": ordered[-1],
+        "mean": mean,
+        "deviation": np.sqrt(squares.sum() / (len(ordered) - 1)) if varies else 0.0,
+        "skew": (squares * centred).mean() / squares.mean() ** 1.5 if varies else None,
+        # Where half the rows hold one value, the fences would call every other value an outlier.
+        "outliers": len(ordered) - inside if reach > 0 else None,
+    }
+
+
+def _dates(column: pl.Series) -> dict[str, Any]:
+    ordered = np.sort(column.to_physical().to_numpy())
+    at_midnight = not (ordered % MICROSECONDS_A_DAY).any()
+    first, median, last = (moment(ordered[at]) for at in (0, len(ordered) // 2, -1))
+    return {
+        "distinct": len(_firsts(ordered)),
+        "min": first.date() if at_midnight else first,
+        "median": median.date() if at_midnight else median,
+        "max": last.date() if at_midnight else last,
+        "histogram": histogram(ordered / MICROSECONDS_A_DAY, at_midnight or first == last),
+    }
+
+
+def _firsts(ordered: np.ndarray) -> np.ndarray:
+    return np.append(0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
+
+
+def _levels(column: pl.Series, most: int = MOST_LEVELS) -> dict[str, Any]:
+    codes, levels = factorize(column)
+    rows = np.bincount(codes, minlength=len(levels))
+    distinct = np.count_nonzero(rows)
+    top = np.argsort(-rows, kind="stable")[: min(most, distinct)]
+    return {"distinct": distinct, "levels": _bars(levels.gather(top).to_list(), rows[top].tolist())}
+
+
+def _bars(levels: list[str], rows: list[int]) -> list[dict[str, Any]]:
+    return [
+        {"level": shortened(level, LONGEST_LEVEL), "rows": count}
+        for level, count in zip(levels, rows, strict=True)
+    ]
+
+
+def _texts(column: pl.Series) -> dict[str, Any]:
+    lengths = column.cast(pl.String).str.len_chars()
+    return _levels(column, MOST_TEXTS) | {"length": lengths.median()}
+
+
+def _tags(column: pl.Series) -> dict[str, Any]:
+    return _levels(column.cast(pl.String).str.split(TAG_SEPARATOR).explode().drop_nulls())
+
+
+def _identifiers(column: pl.Series) -> dict[str, Any]:
+    return {"distinct": column.n_unique()}

@@ -1,0 +1,157 @@
+"""The evidence that a model's report shows, measured once and saved with the model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.audit.drift import sample_rows
+from tabmill.kinds import Task
+from tabmill.report.curves import Ranking, residuals
+from tabmill.report.groups import GROUPABLE, ORDERED, groups_of
+from tabmill.report.probing import Probe
+from tabmill.report.wording import plain
+from tabmill.search.outcome import Judged, Outcome
+from tabmill.steps.learned import Learned, tabulated
+
+MOST_SUBGROUP_ROWS = 50_000
+MOST_CLASSES = 8
+MOST_SUBGROUP_COLUMNS = 4
+RANGES, LEVELS = 4, 6
+FEWEST_ROWS_OF_A_SUBGROUP = 20
+MOST_COLUMNS_BY_LABEL = 15
+MOST_STEP_ROWS = 12
+MOST_STEP_CURVES = 6
+MOST_CURVE_POINTS = 200
+
+
+def model_facts(outcome: Outcome, *, effort: float = 1.0) -> dict[str, Any]:
+    """Ready for JSON, and free of table rows. `effort` scales how many rows are predicted."""
+    probe, target = Probe(outcome, effort), outcome.scorer.target
+    measured = probe.importance()
+    ranked = [fact["column"] for fact in measured]
+    effects = probe.effects([fact["column"] for fact in measured if fact["importance"] > 0])
+    codes = _shown_classes(outcome)
+    for effect in effects if target.task is Task.MULTICLASS else ():
+        effect["predicted"] = effect["predicted"][codes]
+    facts = {
+        "importance": [{key: fact[key] for key in ("column", "importance")} for fact in measured],
+        "importance_metric": probe.metric.name,
+        "unmeasured_columns": len(probe.parts) - len(measured),
+        "labels": [target.by_code[code] for code in codes],
+        "effects": effects,
+        "subgroups": _subgroups(probe, ranked),
+        "steps": [_step(name, learned) for name, learned in outcome.lessons],
+    }
+    if target.task is Task.REGRESSION:
+        judged = outcome.judged
+        return plain(facts | {"residuals": residuals(judged.target, judged.predicted[:, 0])})
+    return plain(facts | _class_facts(outcome, codes, measured))
+
+
+def _shown_classes(outcome: Outcome) -> list[int]:
+    """The positive class, or the commonest of several."""
+    task = outcome.scorer.target.task
+    if task is not Task.MULTICLASS:
+        return [1] if task is Task.BINARY else []
+    rows = np.bincount(outcome.judged.target.astype(np.intp))
+    commonest = np.argsort(-rows, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(rows))]
+    return sorted(commonest.tolist())
+
+
+def _class_facts(
+    outcome: Outcome, codes: Sequence[int], measured: Sequence[dict[str, Any]]
+) -> dict[str, Any]:
+    target, judged = outcome.scorer.target, outcome.judged
+    binary = target.task is Task.BINARY
+    weights = _weights(judged)
+    rankings = {
+        code: Ranking(judged.target == code, judged.predicted[:, 0 if binary else code], weights)
+        for code in codes
+    }
+    labels = [1, 0] if binary else codes
+    main = measured[:MOST_COLUMNS_BY_LABEL]
+    facts = {
+        "curves": [
+            {"label": target.by_code[code]} | ranking.curves()
+            for code, ranking in rankings.items()
+            if ranking.has_both_sides
+        ],
+        "importance_by_label": {
+            "labels": [target.by_code[code] for code in labels],
+            "columns": [fact["column"] for fact in main],
+            "values": [[fact["by_label"][code] for code in labels] for fact in main],
+        },
+    }
+    if binary and outcome.scorer.threshold is not None:
+        facts["thresholds"] = rankings[1].thresholds(outcome.scorer.threshold)
+    return facts
+
+
+def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
+    """The score within each range or level of the main columns."""
+    parts = {column: probe.main_part(column) for column in ranked}
+    columns = [column for column, (_, kind) in parts.items() if kind in GROUPABLE]
+    columns = columns[:MOST_SUBGROUP_COLUMNS]
+    judged = probe.outcome.judged
+    narrow = judged.table.select(parts[column][0] for column in columns)
+    judged = _sample(judged._replace(table=narrow), MOST_SUBGROUP_ROWS)
+    found = []
+    for column in columns:
+        name, kind = parts[column]
+        most = RANGES if kind in ORDERED else LEVELS
+        groups = groups_of(judged.table[name], kind, most, FEWEST_ROWS_OF_A_SUBGROUP)
+        scored = [
+            {"group": label} | _scored(probe, judged, groups.codes == code)
+            for code, label in enumerate(groups.labels)
+            if (groups.codes == code).sum() >= FEWEST_ROWS_OF_A_SUBGROUP
+        ]
+        if len(scored) > 1:
+            found.append({"column": column, "groups": scored})
+    return found
+
+
+def _scored(probe: Probe, judged: Judged, rows: np.ndarray) -> dict[str, Any]:
+    target, predicted, weights = judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
+    facts = {"rows": len(target), "score": probe.metric(target, predicted, weights)}
+    if probe.task is not Task.MULTICLASS and weights.sum() > 0:
+        facts["actual"] = np.average(target, weights=weights)
+        facts["predicted"] = np.average(predicted[:, 0], weights=weights)
+    return facts
+
+
+def _weights(judged: Judged) -> np.ndarray:
+    return np.ones(len(judged.target)) if judged.weights is None else judged.weights
+
+
+def _sample(judged: Judged, most: int) -> Judged:
+    if len(judged.target) <= most:
+        return judged
+    rows = sample_rows(len(judged.target), most)
+    return Judged(
+        judged.table.take(rows), judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
+    )
+
+
+def _step(name: str, learned: Learned) -> dict[str, Any]:
+    table = tabulated(learned.facts[:MOST_STEP_ROWS])
+    curves = [tabulated([piece]) for piece in learned.curves[:MOST_STEP_CURVES]]
+    return {
+        "name": name,
+        "headings": table.columns,
+        "rows": table.head(MOST_STEP_ROWS).rows(),
+        "cut_short": max(table.height, len(learned.facts)) > MOST_STEP_ROWS,
+        "curves": [_step_curve(curve) for curve in curves if curve.height],
+    }
+
+
+def _step_curve(curve: pl.DataFrame) -> dict[str, Any]:
+    """A piece may have more headings, such as the column that it is about."""
+    about = curve.drop("curve", "x", "y", "chosen").row(0) if curve.width > 4 else ()
+    step = -(-curve.height // MOST_CURVE_POINTS)
+    curve = curve.filter((pl.int_range(pl.len()) % step == 0) | pl.col("chosen"))
+    return {
+        "name": ": ".join(map(str, [*about, curve["curve"][0]])),
+        **{heading: curve[heading].to_list() for heading in ("x", "y", "chosen")},
+    }

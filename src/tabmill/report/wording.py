@@ -1,0 +1,86 @@
+"""Values as a reader wants to see them, and as JSON can hold them."""
+
+import math
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+EPOCH = datetime(1970, 1, 1)
+NOTHING = "–"
+METRIC_NAMES = {
+    "roc_auc": "ROC AUC",
+    "brier": "Brier score",
+    "f1": "F1",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "smape": "sMAPE",
+}
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
+        return f"{value:.{digits}g}"
+    if abs(value) >= 10 ** (digits - 1) or value == round(value):
+        return f"{value:z,.0f}" if abs(value) >= 10_000 else f"{value:z.0f}"
+    return f"{value:.{digits}g}"
+
+
+def percent(share: float | None) -> str:
+    """A share that is not quite none or all never reads as 0% or 100%."""
+    if share is None:
+        return NOTHING
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def moment(microseconds: float) -> datetime:
+    return EPOCH + timedelta(microseconds=float(microseconds))
+
+
+def day(microseconds: float) -> str:
+    return moment(microseconds).date().isoformat()
+
+
+def plain(facts: Any) -> Any:
+    """The same facts in the types of JSON, with None for a number that is not finite."""
+    if isinstance(facts, np.ndarray | np.generic):
+        facts = facts.tolist()
+    if isinstance(facts, float):
+        return float(f"{facts:.12g}") if math.isfinite(facts) else None
+    if facts is None or isinstance(facts, str | int):
+        return facts
+    if isinstance(facts, Mapping):
+        return {key: plain(value) for key, value in facts.items()}
+    if isinstance(facts, list | tuple):
+        return [plain(value) for value in facts]
+    return str(facts)
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def cell(value: Any) -> str:
+    """A value of any type, for a table."""
+    if isinstance(value, float) or value is None:
+        return number(value)
+    if isinstance(value, list):
+        return ", ".join(map(cell, value))
+    return str(value)
+
+
+def score(value: float | None) -> str:
+    """With its trailing zeros, so that scores line up."""
+    return f"{value:z.3f}" if value is not None and 0.1 <= abs(value) <= 1 else number(value)
+
+
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric.replace("_", " "))
