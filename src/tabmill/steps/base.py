@@ -1,103 +1,119 @@
 """What a step is: parameters, and one method that learns ops from training rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, dataclass_transform
+from typing import Any, ClassVar, NoReturn, dataclass_transform
 
+import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, quoted, suggestion
-from tabmill.kinds import ANY_KIND, Kind
+from tabmill.errors import InputError
+from tabmill.kinds import ANY_KIND, Kind, Task
 from tabmill.parallel import each
 from tabmill.plan.context import Context
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
-from tabmill.plan.table import Column
-from tabmill.selectors import Selector
+from tabmill.ranges import Choice, Search
+from tabmill.steps.crossfit import cross_fitted_values
+from tabmill.steps.estimator import Preparer, blamed_on
+from tabmill.steps.learned import Learned, Lessons, Prepared, merged
+from tabmill.steps.naming import Namer, arranged
+from tabmill.steps.parameters import TaskName, check_parameters, ranges_of
+from tabmill.steps.picking import Columns, expected_types, picked
 from tabmill.steps.training import Training
 
-Columns = str | Sequence[str] | Selector | None
-
-
-@dataclass
-class Learned:
-    """What `learn` returns when ops alone do not say it all."""
-
-    ops: Sequence[Op] = ()
-    drop: Sequence[str] = ()
-    facts: Sequence[Mapping[str, Any]] = ()
-    """Pieces of the table of what was learned: each maps headings to a value or a column."""
-
-    curves: Sequence[Mapping[str, Any]] = ()
-    """Likewise for a curve behind a choice, with the headings curve, x, y and chosen."""
-
-    values: Mapping[str, Column] = field(default_factory=dict)
-    """Outputs for the training rows themselves, where the step has made them."""
-
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
-
-
-class Prepared(NamedTuple):
-    plan: Plan
-    """For new rows."""
-
-    training: Training
-    """The training rows after the step, cross-fitted or resampled as need be."""
-
-    lessons: Sequence[tuple[str, Learned]]
-    """Each step's name, and what it learned."""
+__all__ = ["ColumnStep", "Columns", "Learned", "Prepared", "RowStep", "Step", "TaskName"]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-@dataclass(eq=False, repr=False)
-class Step:
+class _Parameters:
+    """Annotated attributes of subclasses are their keyword parameters."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+        super().__init_subclass__(**options)
+
+
+class Step(_Parameters, Preparer):
+    """A step that looks at its columns together, in `learn_columns`."""
+
     columns: Columns = field(default=None, kw_only=False)
 
     accepts: ClassVar[frozenset[Kind]] = ANY_KIND
     replaces: ClassVar[bool] = False
     """Whether outputs under new names take their inputs' place."""
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        dataclass(kw_only=True, eq=False, repr=False)(cls)
+    overwrites: ClassVar[bool] = False
+    """Whether an output named like an existing column is meant to replace it."""
+
+    reads_any_type: ClassVar[bool] = False
+    """Whether a column may come as text after training on numbers or dates, and the reverse."""
+
+    cross_fitted: ClassVar[bool] = False
+    """Whether each training row's outputs must be learned from other rows."""
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         raise NotImplementedError
 
+    @classmethod
+    def ranges(cls) -> dict[str, Search | Choice]:
+        """What `tune()` searches, for each parameter that has a range."""
+        return ranges_of(cls)
+
     def chosen(self, training: Training) -> list[str]:
-        if self.columns is None:
-            return [name for name in training.table if training.has_kind(name, self.accepts)]
-        if isinstance(self.columns, Selector):
-            return [n for n in training.table if self.columns.matches(n, training.has_kind)]
-        names = [self.columns] if isinstance(self.columns, str) else list(self.columns)
-        for name in names:
-            if name not in training.table:
-                raise InputError(
-                    f"{type(self).__name__}: there is no column {quoted(name)}. "
-                    + suggestion(name, training.table)
-                )
-        return names
+        return picked(self.columns, self.accepts, training)
+
+    def study(self, training: Training) -> tuple[Plan, Lessons]:
+        with blamed_on(self):
+            training = self._checked(training)
+            plan, learned = self._planned(self.chosen(training), training)
+        return plan, self._lessons(learned)
 
     def prepare(self, training: Training) -> Prepared:
-        """Learn from these rows and transform them, leaving the step itself unchanged."""
-        names = self.chosen(training)
+        with blamed_on(self):
+            checked = self._checked(training)
+            names = self.chosen(checked)
+            plan, learned = self._planned(names, checked)
+            values = learned.training_values()
+            if self.cross_fitted and not learned.values and learned.ops and training.table.height:
+                made = {name for op in learned.ops for name in op.outputs}
+                values = cross_fitted_values(
+                    lambda rows: self._planned(names, rows)[0],
+                    [name for name in plan.outputs if name in made],
+                    checked,
+                )
+            rest = plan.pruned(n for n in plan.outputs if n not in values) if values else plan
+            table = rest.run(training.table, Context(training.sides)).with_columns(values)
+        kinds = {**training.kinds, **learned.kinds}
+        after = replace(training, table=table.select(plan.outputs), kinds=kinds)
+        return Prepared(plan, after, self._lessons(learned))
+
+    def _checked(self, training: Training) -> Training:
+        check_parameters(self)
+        if training.target is None and self.needs_target:
+            raise InputError(
+                "this step requires y to be passed, but the target y is None. Call fit(X, y)."
+            )
+        task = getattr(self, "task", None)
+        return training.as_task(Task(task)) if task and training.target is not None else training
+
+    def _planned(self, names: list[str], training: Training) -> tuple[Plan, Learned]:
         learned = self.learn_columns(names, training)
-        made = [name for op in learned.ops for name in op.outputs]
-        gone = {*learned.drop, *(names if self.replaces else ())} - set(made)
-        outputs = tuple(n for n in dict.fromkeys([*training.table, *made]) if n not in gone)
-        plan = Plan(tuple(training.table), tuple(learned.ops), outputs)
-        rest = plan.pruned(name for name in outputs if name not in learned.values)
-        table = rest.run(training.table, Context(training.sides)).with_columns(learned.values)
-        after = replace(
-            training,
-            table=table.select(outputs),
-            kinds={**training.kinds, **learned.kinds},
-        )
-        return Prepared(plan, after, [(type(self).__name__, replace(learned, values={}))])
+        if not self.overwrites and not isinstance(self, ColumnStep):
+            learned = Namer(training.table).distinct(learned)
+        if not self.reads_any_type:
+            read = {name for op in learned.ops for name in op.inputs}
+            typed = expected_types([n for n in names if n in read], self.accepts, training)
+            learned = replace(learned, expects=typed)
+        outputs = arranged(training.table.columns, learned, names if self.replaces else ())
+        return Plan(tuple(training.table), tuple(learned.ops), tuple(outputs)), learned
+
+    def _lessons(self, learned: Learned) -> Lessons:
+        return [(type(self).__name__, replace(learned, values={}))]
 
 
 class ColumnStep(Step):
-    """A step that treats each of its columns alone."""
+    """A step that treats each of its columns alone, in `learn`."""
 
     def learn(
         self, name: str, column: pl.Series, training: Training
@@ -112,11 +128,54 @@ class ColumnStep(Step):
             return Learned([lesson] if isinstance(lesson, Op) else lesson)
 
         lessons = each(one, names, training.table.height)
-        return Learned(
-            ops=[op for lesson in lessons for op in lesson.ops],
-            drop=[name for lesson in lessons for name in lesson.drop],
-            facts=[piece for lesson in lessons for piece in lesson.facts],
-            curves=[piece for lesson in lessons for piece in lesson.curves],
-            values={name: column for lesson in lessons for name, column in lesson.values.items()},
-            kinds={name: kind for lesson in lessons for name, kind in lesson.kinds.items()},
-        )
+        if not self.overwrites:
+            namer = Namer(training.table)
+            lessons = [namer.distinct(lesson, chained=True) for lesson in lessons]
+        return merged(lessons, training.table.height)
+
+
+class RowStep(Step):
+    """A step that changes the training rows, in `resample`. It does nothing to new rows."""
+
+    def resample(self, names: list[str], training: Training) -> Training:
+        """The rows to train on. Start from `training.take`, which keeps track of their origin."""
+        raise NotImplementedError
+
+    def wants_target(self) -> bool:
+        return True
+
+    def study(self, training: Training) -> tuple[Plan, Lessons]:
+        return Preparer.study(self, training)
+
+    def prepare(self, training: Training) -> Prepared:
+        with blamed_on(self):
+            checked = self._checked(training)
+            after = self.resample(self.chosen(checked), checked)
+        facts = [_row_counts(checked, after)]
+        if training.task is not None:
+            after = after.as_task(training.task)
+        return Prepared(Plan.passing(training.table), after, self._lessons(Learned(facts=facts)))
+
+    def fit_resample(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[Any, ...]:
+        """The rows and targets to train on, and their weights if any were given."""
+        return self.resampled(X, y, sample_weight, groups, cells_kept=True)
+
+    # imbalanced-learn's pipeline tells a sampler from a transformer by its lack of these.
+    @property
+    def transform(self) -> NoReturn:  # type: ignore[override]
+        raise AttributeError(f"{type(self).__name__} changes rows: call fit_resample(X, y).")
+
+    fit_transform = transform  # type: ignore[assignment]
+
+
+def _row_counts(before: Training, after: Training) -> dict[str, Any]:
+    if before.target is None or after.target is None or not before.classes:
+        return {"rows_before": before.table.height, "rows_after": after.table.height}
+    width = len(before.classes)
+    return {
+        "class": list(before.classes),
+        "rows_before": np.bincount(before.target.astype(np.intp), minlength=width),
+        "rows_after": np.bincount(after.target.astype(np.intp), minlength=width),
+    }

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.cleaning.strings import string_kind
-from tabmill.kinds import STRINGS, Kind, Task
+from tabmill.errors import InputError, listed
+from tabmill.kinds import ANY_KIND, STRINGS, Kind, Task
 from tabmill.plan.table import Table
 from tabmill.validation.folds import deal, periods
 
@@ -38,6 +39,11 @@ class Training:
 
     seed: int = 0
     sides: Mapping[str, Any] = field(default_factory=dict)
+    origins: np.ndarray | None = None
+    """Where each row stood in the caller's frame, if the caller needs to know."""
+
+    from_matrix: bool = False
+    """The columns came without types of their own, so any of them may hold levels."""
 
     def kind(self, name: str) -> Kind:
         plain = self._plain_kind(name)
@@ -49,6 +55,8 @@ class Training:
         plain = self._plain_kind(name)
         if plain is not None:
             return plain in kinds
+        if self.table.columns[name].dtype not in (pl.String, pl.Enum, pl.Categorical):
+            return kinds == ANY_KIND
         # Looking at the cells is only needed to tell one kind of string from another.
         return kinds >= STRINGS or (not kinds.isdisjoint(STRINGS) and self.kind(name) in kinds)
 
@@ -67,10 +75,28 @@ class Training:
         table = self.table if columns is None else self.table.select(columns)
         per_row: dict[str, Any] = {
             name: values[rows]
-            for name in ("target", "weights", "groups", "times")
+            for name in ("target", "weights", "groups", "times", "origins")
             if (values := getattr(self, name)) is not None
         }
         return replace(self, table=table.take(rows), **per_row)
+
+    def as_task(self, task: Task) -> "Training":
+        """The same rows, with the target read as numbers or as classes."""
+        assert self.target is not None
+        if task is self.task:
+            return self
+        target, classes = self.target, self.classes
+        if task is Task.REGRESSION:
+            if any(isinstance(label, str) for label in classes):
+                raise InputError(f"regression needs numbers, but y holds {listed(classes)}.")
+            numbers = np.array(classes, np.float64)[target.astype(np.intp)]
+            return replace(self, target=numbers, task=task, classes=())
+        if self.task is Task.REGRESSION:
+            distinct, target = np.unique(target, return_inverse=True)
+            classes = tuple(int(v) if v.is_integer() else v for v in distinct.tolist())
+        if task is Task.BINARY and len(classes) > 2:
+            raise InputError(f'y has {len(classes):,} classes. Pass task="multiclass".')
+        return replace(self, target=target, task=task, classes=classes)
 
     @cached_property
     def targets(self) -> np.ndarray:

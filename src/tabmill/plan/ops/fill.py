@@ -1,0 +1,51 @@
+"""Ops for missing cells."""
+
+from typing import Any
+
+import polars as pl
+
+from tabmill.plan.levels import factorize, level_of
+from tabmill.plan.op import ColumnOp
+
+
+class Fill(ColumnOp):
+    """Put `value` in missing cells. An `int` keeps whole numbers whole; text makes levels."""
+
+    value: bool | int | float | str
+
+    def column(self, values: pl.Series) -> pl.Series:
+        if isinstance(self.value, str):
+            values = _able_to_hold(values, self.value)
+        elif isinstance(self.value, bool) and values.dtype in (pl.Boolean, pl.Null):
+            values = values.cast(pl.Boolean)
+        elif isinstance(self.value, float) or not values.dtype.is_integer():
+            values = values if values.dtype == pl.Float64 else values.cast(pl.Float64)
+        return values.fill_null(self.value) if values.has_nulls() else values
+
+    def cell(self, value: Any) -> Any:
+        if isinstance(self.value, str):
+            return self.value if value is None else level_of(value)
+        if value is None:
+            return self.value if isinstance(self.value, bool) else float(self.value)
+        return value
+
+
+def _able_to_hold(values: pl.Series, level: str) -> pl.Series:
+    dtype = values.dtype
+    if isinstance(dtype, pl.Enum):
+        known = dtype.categories
+        return values if level in known else values.cast(pl.Enum([*known, level]))
+    if dtype in (pl.String, pl.Categorical):
+        return values
+    codes, levels = factorize(values)
+    return levels.extend_constant(None, 1).gather(codes)
+
+
+class IsMissing(ColumnOp):
+    """True where the cell is missing."""
+
+    def column(self, values: pl.Series) -> pl.Series:
+        return values.is_null()
+
+    def cell(self, value: Any) -> bool:
+        return value is None

@@ -1,0 +1,203 @@
+"""Ops that reshape one column of numbers. A missing cell stays missing."""
+
+import math
+from abc import abstractmethod
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.plan.context import Context
+from tabmill.plan.levels import from_codes
+from tabmill.plan.op import ColumnOp, WideOp
+from tabmill.plan.table import as_floats
+
+LARGEST_EXPONENT = 300.0
+# Up to here, comparing every cell with each edge is quicker than a search for each cell.
+MOST_EDGES_COMPARED = 100
+
+
+class NumberOp(ColumnOp):
+    """A function of one number, written for an array and for a float."""
+
+    @abstractmethod
+    def array(self, values: np.ndarray) -> np.ndarray:
+        """A new array, with NaN where `values` has it."""
+
+    @abstractmethod
+    def number(self, value: float) -> float | None: ...
+
+    def column(self, values: pl.Series) -> pl.Series:
+        return pl.Series(self.array(as_floats(values)), nan_to_null=True)
+
+    def cell(self, value: Any) -> float | None:
+        return None if value is None else self.number(float(value))
+
+
+class Affine(NumberOp):
+    """(x - centre) / scale."""
+
+    centre: float
+    scale: float
+
+    def array(self, values: np.ndarray) -> np.ndarray:
+        shifted = values - self.centre
+        return np.divide(shifted, self.scale, out=shifted)
+
+    def number(self, value: float) -> float:
+        return (value - self.centre) / self.scale
+
+
+class Clip(NumberOp):
+    """The nearest value from `low` to `high`."""
+
+    low: float
+    high: float
+
+    def array(self, values: np.ndarray) -> np.ndarray:
+        return values.clip(self.low, self.high)
+
+    def number(self, value: float) -> float:
+        return min(max(value, self.low), self.high)
+
+
+class Log(NumberOp):
+    """The natural logarithm, or missing where there is none."""
+
+    def array(self, values: np.ndarray) -> np.ndarray:
+        return np.log(np.where(values > 0, values, np.nan))
+
+    def number(self, value: float) -> float | None:
+        return math.log(value) if value > 0 else None
+
+
+class SignedLog(NumberOp):
+    """log(1 + |x|), with the sign of x."""
+
+    def array(self, values: np.ndarray) -> np.ndarray:
+        return signed_log(values)
+
+    def number(self, value: float) -> float:
+        return math.copysign(math.log1p(abs(value)), value)
+
+
+def signed_log(values: np.ndarray) -> np.ndarray:
+    logs = np.abs(values)
+    return np.copysign(np.log1p(logs, out=logs), values, out=logs)
+
+
+class YeoJohnson(NumberOp):
+    """The Yeo-Johnson transform, measured from the point whose signed logarithm is `pivot`.
+
+    It is 0 there and has slope 1 in the logarithm. The textbook form differs only by a shift and a
+    factor, but it loses every digit on values that lie close together far from zero.
+    """
+
+    power: float
+    pivot: float
+
+    @cached_property
+    def _sides(self) -> list[tuple[float, float, float]]:
+        """The exponent, starting point and factor above zero, and then below it."""
+        sides = [(self.power, max(self.pivot, 0.0)), (self.power - 2, min(self.pivot, 0.0))]
+        at_pivot = sum(rate * start for rate, start in sides)
+        return [
+            (rate, start, math.exp(min(rate * start - at_pivot, LARGEST_EXPONENT)))
+            for rate, start in sides
+        ]
+
+    def of_logs(self, logs: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(logs))
+        for (rate, start, factor), side in zip(self._sides, (np.maximum, np.minimum), strict=True):
+            span = side(logs, 0.0) - start
+            if rate and span.any():
+                span = np.expm1(np.minimum(rate * span, LARGEST_EXPONENT, out=span), out=span)
+                span /= rate
+            total += np.multiply(span, factor, out=span)
+        return total
+
+    def array(self, values: np.ndarray) -> np.ndarray:
+        return self.of_logs(signed_log(values))
+
+    def number(self, value: float) -> float:
+        log, total = math.copysign(math.log1p(abs(value)), value), 0.0
+        for (rate, start, factor), side in zip(self._sides, (max, min), strict=True):
+            span = side(log, 0.0) - start
+            grown = math.expm1(min(rate * span, LARGEST_EXPONENT)) / rate if rate else span
+            total += factor * grown
+        return total
+
+
+class Interpolate(NumberOp):
+    """Straight lines through (knots, heights), level beyond the ends. Knots rise strictly."""
+
+    knots: np.ndarray
+    heights: np.ndarray
+
+    def array(self, values: np.ndarray) -> np.ndarray:
+        if len(self.knots) == 1:
+            return np.where(np.isnan(values), np.nan, self.heights[0])
+        return np.interp(values, self.knots, self.heights)
+
+    @cached_property
+    def _points(self) -> tuple[list[float], list[float]]:
+        return self.knots.tolist(), self.heights.tolist()
+
+    def number(self, value: float) -> float:
+        knots, heights = self._points
+        right = bisect_right(knots, value)
+        if right in (0, len(knots)):
+            return heights[-1 if right else 0]
+        slope = (heights[right] - heights[right - 1]) / (knots[right] - knots[right - 1])
+        return slope * (value - knots[right - 1]) + heights[right - 1]
+
+
+class Bucket(ColumnOp):
+    """How many of the rising `edges` a number reaches, or the label at that position."""
+
+    edges: tuple[float, ...]
+    labels: tuple[str, ...] = ()
+
+    def column(self, values: pl.Series) -> pl.Series:
+        codes = pl.Series(buckets(as_floats(values), self.edges)).cast(pl.Int32)
+        if values.has_nulls():
+            codes = codes.set(values.is_null(), None)
+        return from_codes(codes, pl.Series(self.labels)) if self.labels else codes
+
+    def cell(self, value: Any) -> float | str | None:
+        if value is None:
+            return None
+        position = bisect_right(self.edges, value)
+        return self.labels[position] if self.labels else float(position)
+
+
+def buckets(values: np.ndarray, edges: Sequence[float] | np.ndarray) -> np.ndarray:
+    if len(edges) > MOST_EDGES_COMPARED:
+        return np.searchsorted(edges, values, side="right")
+    reached = np.zeros(len(values), np.uint8)
+    for edge in edges:
+        reached += (values >= edge).view(np.uint8)
+    return reached
+
+
+class Ramps(WideOp):
+    """An output for each gap between `knots`: 0 up to the gap, then rising to 1 at its end."""
+
+    knots: np.ndarray
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> np.ndarray:
+        ramps = as_floats(columns[0]) - self.knots[:-1, None]
+        ramps /= (self.knots[1:] - self.knots[:-1])[:, None]
+        return ramps.clip(0.0, 1.0, out=ramps).T
+
+    @cached_property
+    def _gaps(self) -> list[tuple[float, float]]:
+        return list(zip(self.knots[:-1].tolist(), np.diff(self.knots).tolist(), strict=True))
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        if cells[0] is None:
+            return [None] * len(self.names)
+        return [min(max((cells[0] - start) / width, 0.0), 1.0) for start, width in self._gaps]

@@ -1,0 +1,110 @@
+"""Steps that cut numbers into ranges."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+
+from tabmill.errors import InputError
+from tabmill.kinds import NUMERIC, Kind
+from tabmill.plan.levels import level_of
+from tabmill.plan.ops.numeric import Bucket, Ramps
+from tabmill.ranges import Between, Search
+from tabmill.steps import cuts
+from tabmill.steps.base import ColumnStep, Learned, TaskName
+from tabmill.steps.elbow import curve, elbow
+from tabmill.steps.sample import Sample
+from tabmill.steps.training import Training
+
+MOST_BINS = 1000
+MOST_AUTOMATIC_BINS = 12
+_CUTTERS: dict[str, type[cuts.Cutter]] = {
+    "uniform": cuts.Uniform,
+    "quantile": cuts.Quantile,
+    "kmeans": cuts.KMeans,
+    "tree": cuts.Tree,
+}
+
+
+class Bin(ColumnStep):
+    """Replace each number by the position of its bin, from 0, or with `labels` by its range.
+
+    `bins` is a count, "auto" for the elbow of the error curve, or the edges between the bins.
+    The outer bins have no limit, and a value on an edge goes in the bin above it.
+    """
+
+    strategy: Literal["uniform", "quantile", "kmeans", "tree"] = "quantile"
+    bins: Annotated[int, Between(2, MOST_BINS), Search(2, 20)] | Literal["auto"] | Sequence[float] = 5
+    labels: bool = False
+    task: TaskName = None
+
+    accepts = frozenset({Kind.NUMBER})
+
+    def wants_target(self) -> bool:
+        return self.strategy == "tree"
+
+    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+        if self.strategy == "tree" and training.target is None:
+            raise InputError('strategy="tree" needs the target. Call fit(X, y).')
+        cutter = _CUTTERS[self.strategy](column, training)
+        curves = []
+        if isinstance(self.bins, str):
+            counts = range(1, MOST_AUTOMATIC_BINS + 1)
+            options = [cutter.edges(count) for count in counts]
+            errors = [cutter.error(edges) for edges in options]
+            chosen = max(1, elbow(counts, errors))
+            edges = options[chosen]
+            curves.append({"column": name, **curve("elbow", counts, errors, chosen)})
+        elif isinstance(self.bins, int | np.integer):
+            edges = cutter.edges(int(self.bins))
+        else:
+            edges = _given_edges(self.bins)
+        bounds = [-np.inf, *edges.tolist(), np.inf]
+        facts = {
+            "column": name,
+            "bin": range(len(edges) + 1),
+            "low": bounds[:-1],
+            "high": bounds[1:],
+            "rows": cutter.counts(edges),
+        }
+        op = Bucket(name, tuple(bounds[1:-1]), _labels(bounds) if self.labels else ())
+        kinds = {name: Kind.CATEGORY} if self.labels else {}
+        return Learned([op], facts=[facts], curves=curves, kinds=kinds)
+
+
+def _given_edges(given: Sequence[float]) -> np.ndarray:
+    edges = np.array(given, np.float64)
+    if not len(edges) or (edges[1:] <= edges[:-1]).any():
+        raise InputError("the edges in bins must rise, such as bins=[18, 30, 65].")
+    return edges[np.isfinite(edges)]
+
+
+def _labels(bounds: list[float]) -> tuple[str, ...]:
+    """Ranges, with as few digits as tell their edges apart."""
+    for digits in range(4, 18):
+        shown = [level_of(float(f"{bound:.{digits}g}")) for bound in bounds]
+        if len(set(shown)) == len(bounds):
+            break
+    return tuple(f"[{low}, {high})" for low, high in pairwise(shown))
+
+
+class EncodePiecewise(ColumnStep):
+    """Spread each number over at most `bins` outputs, so that a linear model can fit a curve.
+
+    Each output rises from 0 to 1 across one range between quantiles. A constant has none.
+    """
+
+    bins: Annotated[int, Between(1, MOST_BINS), Search(2, 16)] = 8
+
+    accepts = NUMERIC
+    replaces = True
+
+    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+        knots = Sample(column, training.weights).knots(np.arange(self.bins + 1) / self.bins)
+        names = tuple([f"{name}_piece{piece}" for piece in range(1, len(knots))])
+        if not names:
+            return Learned()
+        facts = {"column": name, "output": names, "low": knots[:-1], "high": knots[1:]}
+        return Learned([Ramps((name,), names, knots)], facts=[facts])

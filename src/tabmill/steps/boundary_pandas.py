@@ -1,0 +1,122 @@
+"""The pandas side of the boundary. It is imported only when pandas is in use."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from tabmill.errors import InputError, listed
+from tabmill.plan.levels import factorize, level_of
+from tabmill.plan.table import Block, Table
+from tabmill.steps.boundary import Given, SourceOf, runs
+
+_KNOWN_TYPES = {"float64": pl.Float64(), "int64": pl.Int64(), "bool": pl.Boolean()}
+
+
+class GivenPandas(Given):
+    library = "pandas"
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        super().__init__(data, data.columns.tolist())
+        if len(set(self.names)) < self.width:
+            repeated = {name: None for name in self.names if self.names.count(name) > 1}
+            raise InputError(f"several columns are named {listed(repeated)}. Rename them.")
+        self._types = data.dtypes.tolist()
+
+    def column(self, position: int) -> Any:
+        return self.data[self.data.columns[position]]
+
+    def known_type(self, position: int) -> pl.DataType | None:
+        dtype = self._types[position]
+        if isinstance(dtype, pd.StringDtype):
+            return pl.String()
+        return _KNOWN_TYPES.get(dtype.type.__name__) if isinstance(dtype, np.dtype) else None
+
+    def take(self, rows: np.ndarray) -> pd.DataFrame:
+        return self.data.take(rows)
+
+    def alike(self, table: Table, source_of: SourceOf, index: Any) -> pd.DataFrame:
+        types = dict(zip(self.names, self._types, strict=True))
+        index = self.data.index if index is None else index
+        frame = to_pandas(table, index, lambda name: types.get(source_of(name) or ""))
+        labels = dict(zip(self.names, self.labels or (), strict=True))
+        # scikit-learn refuses a frame whose labels are partly text.
+        if not self.is_named and all(name in labels for name in table):
+            frame.columns = [labels[name] for name in table]
+        return frame
+
+
+def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd.DataFrame:
+    index = pd.RangeIndex(table.height) if index is None else index
+    pieces = list(_pieces(table, index, type_before))
+    if not pieces:
+        return pd.DataFrame(index=index)
+    frame = pd.concat(pieces, axis=1, ignore_index=True)
+    frame.columns = list(table)
+    return frame
+
+
+def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
+    for holder, names, columns in runs(table):
+        if isinstance(holder, GivenPandas):
+            yield holder.data.iloc[:, _compact([column.position for column in columns])]
+        elif isinstance(holder, Block):
+            matrix = holder.matrix
+            dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="F")
+            wanted = dense[:, _compact([column.index for column in columns])]
+            yield pd.DataFrame(np.require(wanted, requirements="W"), index, copy=False)
+        else:
+            for are_floats, run in groupby(names, lambda n: table.columns[n].dtype == pl.Float64):
+                if are_floats:
+                    yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
+                    continue
+                for array in (_array_of(table[name], type_before(name)) for name in run):
+                    yield pd.Series(array, index, dtype=array.dtype, copy=False)
+
+
+def _compact(positions: list[int]) -> slice | list[int]:
+    """A slice where there is one, because taking by slice copies nothing."""
+    first, end = positions[0], positions[0] + len(positions)
+    return slice(first, end) if positions == list(range(first, end)) else positions
+
+
+def _array_of(series: pl.Series, before: Any) -> Any:
+    dtype = series.dtype
+    if dtype in (pl.String, pl.Enum, pl.Categorical):
+        return _levels_like(series, before)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone).array
+    was_nullable = isinstance(before, pd.api.extensions.ExtensionDtype) and before.kind in "iub"
+    if dtype == pl.Boolean and (was_nullable or series.has_nulls()):
+        return pd.arrays.BooleanArray(*_masked(series, False))
+    if dtype.is_integer() and was_nullable:
+        return pd.arrays.IntegerArray(*_masked(series, 0))
+    return series.to_numpy(writable=True)
+
+
+def _masked(series: pl.Series, filler: int) -> tuple[np.ndarray, np.ndarray]:
+    values = series.fill_null(filler).to_numpy(writable=True)
+    return values, series.is_null().to_numpy(writable=True)
+
+
+def _levels_like(series: pl.Series, before: Any) -> Any:
+    codes, levels = factorize(series)
+    if series.has_nulls():
+        codes[codes == len(levels)] = -1
+    if isinstance(before, pd.CategoricalDtype):
+        return _categorical_like(codes, levels.to_list(), before)
+    is_text = isinstance(before, pd.StringDtype) or before == np.dtype(object)
+    labels = pd.Series(levels.to_list(), dtype=before if is_text else str)
+    return labels.array.take(codes, allow_fill=True)
+
+
+def _categorical_like(codes: np.ndarray, levels: list[str], before: pd.CategoricalDtype) -> Any:
+    made = pd.Categorical.from_codes(codes, levels, validate=False)
+    own = {level_of(category): category for category in before.categories}
+    if not own.keys() >= set(levels):
+        return made
+    renamed = made.rename_categories([own[level] for level in levels])
+    return renamed.set_categories(before.categories, ordered=before.ordered)

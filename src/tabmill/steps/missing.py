@@ -1,0 +1,113 @@
+"""Steps for missing cells."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+
+from tabmill.errors import InputError, quoted
+from tabmill.kinds import NUMERIC, STRINGS
+from tabmill.plan.levels import factorize, level_of
+from tabmill.plan.ops.fill import Fill, IsMissing
+from tabmill.ranges import Choice
+from tabmill.selectors import Selector
+from tabmill.steps.base import ColumnStep, Learned
+from tabmill.steps.sample import Sample
+from tabmill.steps.training import Training
+
+MISSING_LEVEL = "missing"
+
+
+class FlagMissing(ColumnStep):
+    """Add `<column>_missing`, true where the cell is missing, if any is missing in training.
+
+    With `always`, every column gets a flag.
+    """
+
+    always: bool = False
+
+    reads_any_type = True
+
+    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+        missing = column.null_count()
+        if not (missing or self.always):
+            return Learned()
+        flag = IsMissing(name, output=f"{name}_missing")
+        return Learned([flag], facts=[{"column": name, "missing": missing}])
+
+
+class Impute(ColumnStep):
+    """Fill missing cells with one value for each column.
+
+    "auto" takes the median of numbers and the mode of anything else. "constant" takes `value`,
+    which by default is 0 for numbers and a level of its own for categories.
+    """
+
+    strategy: Annotated[
+        Literal["auto", "mean", "median", "mode", "zero", "constant"],
+        Choice(("mean", "median", "mode", "constant")),
+    ] = "auto"
+    value: bool | float | str | None = None
+
+    accepts = NUMERIC | STRINGS
+
+    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+        if self.value is not None and self.strategy != "constant":
+            raise InputError('value is used only with strategy="constant". Pass that too.')
+        if column.dtype in (pl.String, pl.Enum, pl.Categorical):
+            value: bool | float | str = self._level(name, column, training.weights)
+        else:
+            value = self._number(name, column, training.weights)
+        facts = {"column": name, "missing": column.null_count(), "value": value}
+        return Learned([Fill(name, value)], facts=[facts])
+
+    @property
+    def _names_columns(self) -> bool:
+        return self.columns is not None and not isinstance(self.columns, Selector)
+
+    def _number(self, name: str, column: pl.Series, weights: np.ndarray | None) -> float | str:
+        is_flag = column.dtype == pl.Boolean
+        if self.strategy in ("zero", "constant"):
+            if isinstance(self.value, str) and self._names_columns:
+                return self._text_among_numbers(name, column)
+            value = 0.0 if self.value is None or isinstance(self.value, str) else float(self.value)
+        elif self.strategy == "mode" or is_flag:
+            value = Sample(column, weights).mode
+        else:
+            sample = Sample(column, weights)
+            return sample.mean if self.strategy == "mean" else sample.median
+        if is_flag and value in (0, 1):
+            return bool(value)
+        return int(value) if column.dtype.is_integer() and value.is_integer() else value
+
+    def _text_among_numbers(self, name: str, column: pl.Series) -> str:
+        if column.null_count() < len(column):
+            raise InputError(
+                f"column {quoted(name)} holds numbers, so {quoted(self.value)} cannot fill it. "
+                "Give a number as value, or leave the column out."
+            )
+        return str(self.value)
+
+    def _level(self, name: str, column: pl.Series, weights: np.ndarray | None) -> str | float:
+        if self.value is not None:
+            return str(level_of(self.value))
+        is_empty = column.null_count() == len(column)
+        if self.strategy in ("mean", "median", "zero") and self._names_columns:
+            if is_empty:
+                return 0.0
+            raise InputError(
+                f"column {quoted(name)} holds text, but strategy={quoted(self.strategy)} needs "
+                'numbers. Use "mode" or "constant", or read the column with Clean first.'
+            )
+        if self.strategy == "constant" or is_empty:
+            return _unused_level(column)
+        codes, levels = factorize(column)
+        counts = np.bincount(codes, weights, minlength=len(levels))[: len(levels)]
+        return str(levels.filter(counts == counts.max()).min())
+
+
+def _unused_level(column: pl.Series) -> str:
+    text, level = column.cast(pl.String), MISSING_LEVEL
+    while (text == level).any():
+        level = f"({level})"
+    return level
