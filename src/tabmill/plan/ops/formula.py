@@ -1,0 +1,139 @@
+"""A formula as plain data, and its value."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.plan.context import Context
+from tabmill.plan.levels import codes_in, level_of
+from tabmill.plan.op import WideOp
+from tabmill.plan.ops.dates import elapsed_days, elapsed_days_one
+from tabmill.plan.table import as_floats
+
+Tree = tuple[Any, ...]
+"""`(name, *arguments)`. A name in `OPERATIONS` takes trees. The leaves are `("constant", x)`, and
+these, which read sources by position: `("number", i)`, `("days", i)`, `("blank", i)`,
+`("among", i, levels)` and `("same", i, j)`."""
+
+
+def _finite(values: Any) -> Any:
+    endless = np.isinf(values)
+    return np.where(endless, np.nan, values) if endless.any() else values
+
+
+def _compared(test: np.ufunc) -> Callable[[Any, Any], Any]:
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
+
+
+def _either(a: Any, b: Any) -> Any:
+    """True if one side is, whatever the other; otherwise missing if one side is."""
+    return np.where((np.abs(a) > 0) | (np.abs(b) > 0), 1.0, np.add(a, b))
+
+
+def _rounded(values: Any, places: Any = 0.0) -> Any:
+    scale = np.power(10.0, places)
+    return np.rint(values * scale) / scale
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": lambda a, b: _finite(np.divide(a, b)),
+    "//": lambda a, b: _finite(np.floor_divide(a, b)),
+    "%": np.mod,
+    "**": lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, _finite(np.power(a, b))),
+    "<": _compared(np.less),
+    "<=": _compared(np.less_equal),
+    ">": _compared(np.greater),
+    ">=": _compared(np.greater_equal),
+    "==": _compared(np.equal),
+    "!=": _compared(np.not_equal),
+    "not": lambda a: _compared(np.equal)(a, 0.0),
+    "or": _either,
+    "and": lambda a, b: np.where(np.equal(a, 0) | np.equal(b, 0), 0.0, np.abs(np.sign(a * b))),
+    "where": lambda test, a, b: np.where(np.isnan(test), np.nan, np.where(test != 0, a, b)),
+    "coalesce": lambda a, b: np.where(np.isnan(a), b, a),
+    "missing": lambda a: np.isnan(a) * 1.0,
+    "min": np.minimum,
+    "max": np.maximum,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "exp": lambda a: _finite(np.exp(a)),
+    "log": lambda a: _finite(np.log(a)),
+    "log10": lambda a: _finite(np.log10(a)),
+    "log1p": lambda a: _finite(np.log1p(a)),
+    "sin": np.sin,
+    "cos": np.cos,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": _rounded,
+}
+
+
+def _among(column: pl.Series, levels: Sequence[str]) -> np.ndarray:
+    answers = np.array([1.0] * len(levels) + [np.nan, 0.0])
+    return answers.take(codes_in(column, pl.Series(levels, dtype=pl.String)))
+
+
+def _leaf(tree: Tree, columns: Sequence[pl.Series]) -> np.ndarray:
+    column = columns[tree[1]]
+    match tree[0]:
+        case "number":
+            return as_floats(column)
+        case "days":
+            return elapsed_days(column)
+        case "blank":
+            return as_floats(column.is_null())
+        case "among":
+            return _among(column, tree[2])
+    return as_floats(column.cast(pl.String) == columns[tree[2]].cast(pl.String))
+
+
+def _leaf_one(tree: Tree, cells: Sequence[Any]) -> float:
+    cell = cells[tree[1]]
+    if tree[0] == "blank":
+        return float(cell is None)
+    if cell is None:
+        return math.nan
+    match tree[0]:
+        case "number":
+            return float(cell)
+        case "days":
+            return elapsed_days_one(cell) or 0.0
+        case "among":
+            return float(level_of(cell) in tree[2])
+    other = cells[tree[2]]
+    return math.nan if other is None else float(level_of(cell) == level_of(other))
+
+
+def _value(tree: Tree, leaf: Callable[[Tree, Any], Any], given: Sequence[Any]) -> Any:
+    if tree[0] == "constant":
+        return tree[1]
+    if tree[0] not in OPERATIONS:
+        return leaf(tree, given)
+    return OPERATIONS[tree[0]](*[_value(branch, leaf, given) for branch in tree[1:]])
+
+
+class Formula(WideOp):
+    """One number or truth value from a row's cells. What is undefined or infinite is null."""
+
+    tree: Tree
+    boolean: bool = False
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
+        with np.errstate(all="ignore"):
+            values = _value(self.tree, _leaf, columns)
+        whole = np.isfinite(values).all()
+        series = pl.Series(values) if whole else pl.Series(_finite(values), nan_to_null=True)
+        return [series.cast(pl.Boolean) if self.boolean else series]
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        with np.errstate(all="ignore"):
+            value = float(_value(self.tree, _leaf_one, cells))
+        if not math.isfinite(value):
+            return [None]
+        return [bool(value) if self.boolean else value]

@@ -1,0 +1,159 @@
+"""Even out the classes of the training rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+
+from tabmill.errors import InputError
+from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
+from tabmill.parallel import each
+from tabmill.plan.levels import factorize
+from tabmill.plan.table import as_floats
+from tabmill.ranges import Between, Search
+from tabmill.steps.base import RowStep, TaskName
+from tabmill.steps.neighbours import nearest
+from tabmill.steps.training import Training
+
+ROUNDING_SLACK = 1e-9
+
+
+def copied(training: Training, rows: np.ndarray) -> Training:
+    """These rows. Copies of one row share a group, so that none is used to predict another."""
+    taken = training.take(rows)
+    if training.groups is None and np.bincount(rows).max(initial=0) > 1:
+        return replace(taken, groups=rows)
+    return taken
+
+
+class _Balance(RowStep):
+    ratio: Annotated[float, Between(0.001, 1), Search(0.1, 1.0)] = 1.0
+    """The size of the smallest class afterwards, as a share of the largest."""
+
+    task: TaskName = None
+    seed: Annotated[int, Between(0)] = 0
+
+    needs_target = True
+
+    def _generator(self, training: Training) -> np.random.Generator:
+        return np.random.default_rng([training.seed, self.seed])
+
+    def _members(self, training: Training) -> list[np.ndarray]:
+        """The rows of each class that has any."""
+        assert training.target is not None
+        if training.task is Task.REGRESSION:
+            raise InputError(
+                "it balances classes, but the target holds amounts. Leave the step out, or pass "
+                'task="multiclass" if the numbers are classes.'
+            )
+        return [np.flatnonzero(training.target == code) for code in _present(training.target)]
+
+    def _shortfalls(
+        self, training: Training, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each small class's rows, and the positions among them to repeat, as evenly as can be."""
+        classes = self._members(training)
+        wanted = int(self.ratio * max(map(len, classes), default=0) + ROUNDING_SLACK)
+        for rows in classes:
+            if len(rows) < wanted:
+                rounds, rest = divmod(wanted - len(rows), len(rows))
+                extra = rng.choice(len(rows), rest, replace=False, shuffle=False)
+                yield rows, np.append(np.tile(np.arange(len(rows)), rounds), np.sort(extra))
+
+
+def _present(target: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(target.astype(np.intp, copy=False)))
+
+
+class Undersample(_Balance):
+    """Leave out rows of the larger classes at random."""
+
+    def resample(self, names: list[str], training: Training) -> Training:
+        rng, classes = self._generator(training), self._members(training)
+        most = int(min(map(len, classes), default=0) / self.ratio + ROUNDING_SLACK)
+        kept = np.zeros(training.table.height, bool)
+        for rows in classes:
+            fits = len(rows) <= most
+            kept[rows if fits else rng.choice(rows, most, replace=False, shuffle=False)] = True
+        return training.take(np.flatnonzero(kept))
+
+
+class Oversample(_Balance):
+    """Add copies of the rows of the smaller classes."""
+
+    def resample(self, names: list[str], training: Training) -> Training:
+        shortfalls = self._shortfalls(training, self._generator(training))
+        return _with_copies(training, [rows[repeated] for rows, repeated in shortfalls])
+
+
+def _with_copies(training: Training, added: list[np.ndarray]) -> Training:
+    return copied(training, np.concatenate([np.arange(training.table.height), *added]))
+
+
+class Smote(_Balance):
+    """Add rows to the smaller classes, each between a row and a near neighbour of its class.
+
+    Numbers among `columns` are interpolated. Flags, categories, dates, text and gaps are those of
+    the row itself, so each keeps its share.
+    """
+
+    neighbours: Annotated[int, Between(1, 100), Search(1, 10)] = 5
+
+    def resample(self, names: list[str], training: Training) -> Training:
+        rng, table = self._generator(training), training.table
+        numbers = {n: as_floats(table[n]) for n in names if training.has_kind(n, NUMERIC)}
+        levels = [table[name] for name in names if training.has_kind(name, CATEGORICAL)]
+        starts, ends = [], []
+        for rows, repeated in self._shortfalls(training, rng):
+            points = np.array([values[rows] for values in numbers.values()]).reshape(-1, len(rows))
+            codes = [factorize(column.gather(rows))[0] for column in levels]
+            near = rows[nearest(points.T, codes, self.neighbours)]
+            starts.append(rows[repeated])
+            ends.append(near[repeated, rng.integers(near.shape[1], size=len(repeated))])
+        if not starts:
+            return training
+        start, end = np.concatenate(starts), np.concatenate(ends)
+        along = rng.random(len(start))
+        amounts = [
+            name
+            for name, values in numbers.items()
+            if training.has_kind(name, frozenset({Kind.NUMBER})) and not _is_flag(values)
+        ]
+
+        def extended(name: str) -> pl.Series:
+            made = _between(numbers[name], start, end, along)
+            return _appended(table[name], made)
+
+        made = dict(zip(amounts, each(extended, amounts, len(start)), strict=True))
+        rest = table.select(name for name in table if name not in made)
+        after = _with_copies(replace(training, table=rest), starts)
+        return replace(after, table=after.table.with_columns(made).select(table))
+
+
+def _is_flag(values: np.ndarray) -> bool:
+    """Whether there are at most two values, as in a flag even after scaling."""
+    for some in (values[:100], values):
+        if ((some > np.fmin.reduce(some)) & (some < np.fmax.reduce(some))).any():
+            return False
+    return True
+
+
+def _between(
+    values: np.ndarray, start: np.ndarray, end: np.ndarray, along: np.ndarray
+) -> np.ndarray:
+    own, step = values.take(start), values.take(end)
+    with np.errstate(invalid="ignore", over="ignore"):
+        step -= own
+    step[~np.isfinite(step)] = 0
+    step *= along
+    step += own
+    return step
+
+
+def _appended(column: pl.Series, values: np.ndarray) -> pl.Series:
+    if column.dtype.is_integer():
+        np.rint(values, out=values)
+    added = pl.Series(values, nan_to_null=column.has_nulls())
+    return pl.concat([column, added.cast(column.dtype, strict=False)], rechunk=False)

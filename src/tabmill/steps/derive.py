@@ -1,0 +1,238 @@
+"""New columns from those that exist."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+
+from tabmill.errors import InputError, listed, quoted
+from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, UTC_OFFSET_SUFFIX, Kind
+from tabmill.plan.context import Context
+from tabmill.plan.levels import factorize
+from tabmill.plan.op import Op
+from tabmill.plan.ops.cross import Cross, CrossLookup, crossed
+from tabmill.plan.ops.dates import ELAPSED, LOCAL_PARTS, SplitDate
+from tabmill.plan.ops.formula import Formula, Tree
+from tabmill.plan.ops.lookup import Lookup
+from tabmill.plan.table import as_floats
+from tabmill.ranges import Between
+from tabmill.steps.arguments import among, column_names
+from tabmill.steps.base import ColumnStep, Learned, Step
+from tabmill.steps.formulas import FormulaReader, Sort
+from tabmill.steps.statistics import STATISTICS, by_group
+from tabmill.steps.training import Training
+
+USUAL_PARTS = ("year", "month", "day", "weekday", "hour", "minute", "day_of_year", ELAPSED)
+SORTS: dict[Kind, Sort] = {Kind.NUMBER: "number", Kind.BOOLEAN: "truth", Kind.DATE: "date"}
+RELATIONS = {"ratio": ("/", "per"), "difference": ("-", "minus"), "product": ("*", "times")}
+"""Each one's sign, and the word between its columns in a name."""
+
+
+class DateParts(ColumnStep):
+    """Replace a date by its parts in local time, and by the days elapsed since 1970 in UTC."""
+
+    parts: str | Sequence[str] | None = None
+    """Of year, quarter, month, week, day, day_of_year, weekday (Monday is 0), weekend, month_end,
+    hour, minute, second and elapsed. By default, the usual ones that vary in training."""
+
+    accepts = frozenset({Kind.DATE})
+    replaces = True
+
+    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+        known = [*LOCAL_PARTS, ELAPSED]
+        parts = USUAL_PARTS if self.parts is None else among("parts", self.parts, known)
+        offset = name + UTC_OFFSET_SUFFIX
+        sources = (name, offset) if offset in training.table else (name,)
+
+        def split(wanted: Sequence[str]) -> SplitDate:
+            names = tuple(f"{name}_{part}" for part in wanted)
+            zone = None if len(sources) > 1 else getattr(column.dtype, "time_zone", None)
+            return SplitDate(sources, names, tuple(wanted), zone)
+
+        columns = [training.table[source] for source in sources]
+        made = dict(zip(parts, split(parts).apply(columns, Context()), strict=True))
+        if self.parts is None:
+            parts = [part for part in parts if _varies(made[part])] or [ELAPSED]
+        op = split(parts)
+        return Learned(
+            [op],
+            facts=[{"column": name, "part": list(parts), "output": list(op.names)}],
+            values={output: made[part] for output, part in zip(op.names, parts, strict=True)},
+        )
+
+
+def _varies(column: pl.Series) -> bool:
+    head = column.head(100)
+    return head.min() != head.max() or column.min() != column.max()
+
+
+class Derive(Step):
+    """Add a column for each formula, such as `{"monthly": "amount / months"}`."""
+
+    formulas: Mapping[str, str] | None = None
+    """Each new column's name and formula. A formula may use those before it."""
+
+    overwrites = True
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        def spellings(name: str, text: str) -> list[str]:
+            # Cleaning may have merged the spelling that the user wrote into another.
+            levels = factorize(training.table[name])[1]
+            if (levels == text).any():
+                return [text]
+            alike = levels.str.strip_chars().str.to_lowercase() == text.strip().lower()
+            return [text, *levels.filter(alike)]
+
+        sorts: dict[str, Sort] = {
+            name: "text" if training.has_kind(name, STRINGS) else SORTS[training.kind(name)]
+            for name in names
+            if training.has_kind(name, STRINGS) or training.has_kind(name, frozenset(SORTS))
+        }
+        formulas, ops = dict(self.formulas or {}), []
+        for name, text in formulas.items():
+            if not (isinstance(name, str) and isinstance(text, str)):
+                raise InputError('formulas maps names to text, as in {"monthly": "amount / 12"}.')
+            ops.append(FormulaReader(name, text, sorts, spellings).read())
+            sorts[name] = "truth" if ops[-1].boolean else "number"
+        return Learned(ops, facts=[{"column": list(formulas), "formula": list(formulas.values())}])
+
+
+class GroupStatistics(Step):
+    """Add statistics of each column over the training rows that share the row's group."""
+
+    by: str | Sequence[str] | None = None
+    """The columns whose levels make the groups. By default, each category column in turn."""
+
+    statistics: str | Sequence[str] = "mean"
+    """Of mean, median, std, min, max and count. An unseen group gets the value over all rows."""
+
+    relative: Literal["difference", "ratio"] | None = None
+    """Also add the row's own value less, or divided by, each statistic."""
+
+    accepts = NUMERIC
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        statistics = among("statistics", self.statistics, STATISTICS)
+        if self.by is None:
+            groupings = [[name] for name in training.table if training.has_kind(name, CATEGORICAL)]
+        else:
+            groupings = [column_names("by", self.by, training)]
+        ops: list[Op] = []
+        facts = []
+        for by in groupings:
+            summarised = [name for name in names if name not in by]
+            keys = [training.table[key] for key in by]
+            codes, levels = crossed(keys) if len(by) > 1 else factorize(keys[0])
+            for name in summarised:
+                values = as_floats(training.table[name])
+                table = _by_level(values, codes, len(levels), statistics, training.weights)
+                endings = [f"{statistic}_by_{'_and_'.join(by)}" for statistic in statistics]
+                outputs = tuple(f"{name}_{ending}" for ending in endings)
+                ops.append((CrossLookup if len(by) > 1 else Lookup)((*by,), outputs, levels, table))
+                ops += self._relatives(name, outputs, endings)
+                learned = dict(zip(statistics, table[:-2].T, strict=True))
+                facts.append({"column": name, "by": ", ".join(by), "group": levels, **learned})
+        return Learned(ops, facts=facts)
+
+    def _relatives(self, name: str, outputs: Sequence[str], endings: Sequence[str]) -> list[Op]:
+        if self.relative is None:
+            return []
+        sign, word = RELATIONS[self.relative]
+        tree = (sign, ("number", 0), ("number", 1))
+        return [
+            Formula((name, output), (f"{name}_{word}_{ending}",), tree)
+            for output, ending in zip(outputs, endings, strict=True)
+        ]
+
+
+def _by_level(
+    values: np.ndarray,
+    codes: np.ndarray,
+    levels: int,
+    statistics: Sequence[str],
+    weights: np.ndarray | None,
+) -> np.ndarray:
+    """A row for each level, for null and for unseen; where one has no value, the overall one."""
+    table = by_group(values, codes, levels + 2, statistics, weights)
+    return np.where(np.isnan(table), by_group(values, None, 1, statistics, weights), table)
+
+
+class Interactions(Step):
+    """Add crosses of categories, or ratios, differences or products of numbers."""
+
+    kind: Literal["auto", "cross", "ratio", "difference", "product"] = "auto"
+    """`auto` crosses categories, multiplies numbers and subtracts dates."""
+
+    pairs: Sequence[Sequence[str]] | None = None
+    """The columns to combine, two or three at a time. By default, every pair of `columns`."""
+
+    max_pairs: Annotated[int, Between(1)] = 100
+    """Without `pairs`, take at most this many, those of the earliest columns."""
+
+    accepts = NUMERIC | CATEGORICAL | {Kind.DATE}
+
+    def chosen(self, training: Training) -> list[str]:
+        if self.pairs is None:
+            return super().chosen(training)
+        return [name for pair in self.pairs for name in column_names("pairs", pair, training)]
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        pairs = self._every_pair(names, training) if self.pairs is None else self.pairs
+        ops = [self._op(pair, training) for pair in dict.fromkeys(map(tuple, pairs))]
+        outputs = [op.outputs[0] for op in ops]
+        return Learned(
+            ops,
+            facts=[{"column": outputs, "from": [", ".join(op.inputs) for op in ops]}],
+            kinds={op.outputs[0]: Kind.CATEGORY for op in ops if isinstance(op, Cross)},
+        )
+
+    def _every_pair(self, names: list[str], training: Training) -> list[list[str]]:
+        if self.columns is not None and self.kind != "auto":
+            families = [names]
+        else:
+            kinds = {"cross": [CATEGORICAL | {Kind.BOOLEAN}], "auto": [CATEGORICAL]}
+            wanted = kinds.get(self.kind, [])
+            if self.kind != "cross":
+                wanted.append(frozenset({Kind.NUMBER}))
+            if self.kind in ("auto", "difference"):
+                wanted.append(frozenset({Kind.DATE}))
+            families = [[n for n in names if training.has_kind(n, kind)] for kind in wanted]
+        pairs = [
+            list(pair)
+            for family in families
+            for pair in combinations(family[: self.max_pairs + 1], 2)
+        ]
+        if not pairs and self.columns is not None and len(names) > 1:
+            raise InputError(
+                f"no two of {listed(names)} are of one kind. To combine their levels anyway, "
+                'pass kind="cross".'
+            )
+        position = {name: index for index, name in enumerate(names)}
+        early = sorted(pairs, key=lambda pair: position[pair[1]])
+        return sorted(early[: self.max_pairs], key=lambda pair: position[pair[0]])
+
+    def _op(self, pair: tuple[str, ...], training: Training) -> Op:
+        if len(pair) not in (2, 3):
+            raise InputError(
+                f'each of pairs needs two or three columns, as in [("a", "b")], not {listed(pair)}.'
+            )
+        dates = all(training.has_kind(name, frozenset({Kind.DATE})) for name in pair)
+        others = [name for name in pair if not training.has_kind(name, NUMERIC)]
+        kind = self.kind
+        if kind == "auto":
+            kind = "difference" if dates else "cross" if others else "product"
+        if kind == "cross":
+            return Cross(pair, ("_x_".join(pair),))
+        if others and not (dates and kind == "difference" and len(pair) == 2):
+            raise InputError(
+                f"a {kind} needs numbers, and {quoted(others[0])} is not one. Only a pair of dates "
+                'has a difference; for categories, pass kind="cross".'
+            )
+        sign, word = RELATIONS[kind]
+        leaf = "days" if dates else "number"
+        tree: Tree = (leaf, 0)
+        for position in range(1, len(pair)):
+            tree = (sign, tree, (leaf, position))
+        return Formula(pair, (f"_{word}_".join(pair),), tree)
