@@ -16,7 +16,9 @@ ABSENT_CLASS_WEIGHT = 0.1
 def class_weights(problem: Problem) -> np.ndarray:
     """The weight of each class, where the average row weighs 1."""
     weights = problem.rows.weights_or_ones()
-    return np.bincount(problem.rows.target.astype(np.intp), weights, problem.classes) / weights.mean()
+    return (
+        np.bincount(problem.rows.target.astype(np.intp), weights, problem.classes) / weights.mean()
+    )
 
 
 def best_constant(problem: Problem) -> np.ndarray:

@@ -40,7 +40,9 @@ class Family(Learner):
             return rows._replace(target=(rows.target.astype(np.float64) - shift) / (scale or 1))
 
         watched = problem.watched and standardised(problem.watched)
-        fit = self.learn(replace(problem, rows=standardised(problem.rows), watched=watched), settings)
+        fit = self.learn(
+            replace(problem, rows=standardised(problem.rows), watched=watched), settings
+        )
         return replace(
             fit,
             predictor=fit.predictor.rescaled(scale, shift),

@@ -77,7 +77,10 @@ class DecisionTree(Family):
 
     name = "tree"
     needs = "filled"
-    space: ClassVar = {"min_leaf": Search(1, 100, log=True), "smoothing": Search(0.1, 20.0, log=True)}
+    space: ClassVar = {
+        "min_leaf": Search(1, 100, log=True),
+        "smoothing": Search(0.1, 20.0, log=True),
+    }
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         least = min(max(rows // 50, 1), 10)
@@ -109,7 +112,13 @@ class RandomForest(Family):
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         share = 0.33 if task is Task.REGRESSION else max(features, 1) ** -0.5
-        return {"trees": 100, "leaves": 1_000, "min_leaf": 2, "feature_share": share, "smoothing": 0.05}
+        return {
+            "trees": 100,
+            "leaves": 1_000,
+            "min_leaf": 2,
+            "feature_share": share,
+            "smoothing": 0.05,
+        }
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         grower = _Grower(problem, settings, self.splitter)

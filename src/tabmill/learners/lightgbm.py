@@ -80,7 +80,7 @@ def _started(problem: Problem, settings: Mapping[str, Any]) -> lightgbm.Booster:
     booster = lightgbm.Booster(parameters, rows)
     if problem.watched is not None:
         features, target, _ = problem.watched
-        booster.add_valid(rows.create_valid(_readable(features), target), "watched")
+        booster.add_valid(rows.create_valid(_readable(features), target, params=parameters), "")
     return booster
 
 
@@ -103,7 +103,9 @@ def _path(problem: Problem, booster: lightgbm.Booster, stops: list[int]) -> Iter
             problem.check_time()
             booster.update()
         # A round that finds no split adds no tree.
-        yield Stop(stop, _watched(booster, problem), partial(predictor, booster.current_iteration()))
+        yield Stop(
+            stop, _watched(booster, problem), partial(predictor, booster.current_iteration())
+        )
 
 
 def _watched(booster: lightgbm.Booster, problem: Problem) -> np.ndarray | None:

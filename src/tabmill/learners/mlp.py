@@ -63,7 +63,11 @@ class Parameters:
         ends = np.cumsum([math.prod(shape) for shape in shapes])
         self.flat: np.ndarray = np.zeros(ends[-1], dtype)
         views = list(map(np.reshape, np.split(self.flat, ends[:-1]), shapes))
-        self.scales, self.weights, self.biases = views[0], views[1 : len(sizes)], views[len(sizes) :]
+        self.scales, self.weights, self.biases = (
+            views[0],
+            views[1 : len(sizes)],
+            views[len(sizes) :],
+        )
 
     def network(self, link: Link) -> Network:
         weights = (self.scales[:, None] * self.weights[0], *map(np.copy, self.weights[1:]))

@@ -23,7 +23,9 @@ def column_means(features: Matrix, weights: np.ndarray) -> np.ndarray:
     return (weights / weights.sum()).astype(features.dtype) @ features
 
 
-def spectrum(problem: Problem, features: Matrix, weights: np.ndarray, centre: np.ndarray) -> Spectrum:
+def spectrum(
+    problem: Problem, features: Matrix, weights: np.ndarray, centre: np.ndarray
+) -> Spectrum:
     """Decomposes whichever is smaller: the products of the columns, or those of the rows."""
     rows, columns = features.shape
 

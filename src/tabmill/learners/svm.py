@@ -30,7 +30,10 @@ class KernelMachine(Family):
 
     name = "svm"
     needs = "scaled"
-    space: ClassVar = {"gamma": Search(0.03, 5.0, log=True), "landmarks": Search(100, 800, log=True)}
+    space: ClassVar = {
+        "gamma": Search(0.03, 5.0, log=True),
+        "landmarks": Search(100, 800, log=True),
+    }
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         landmarks = min(max(MOST_CELLS // max(rows, 1), FEWEST_LANDMARKS), MOST_LANDMARKS)

@@ -22,7 +22,9 @@ class Gaussian(Predictor):
     shares: np.ndarray
 
     def _outputs(self, by_class: np.ndarray) -> np.ndarray:
-        return by_class[:, 1:] - by_class[:, :1] if self.link == "logit" else by_class
+        if self.link == "logit":
+            return by_class[:, 1:] - by_class[:, :1]
+        return by_class - by_class.mean(axis=1, keepdims=True)
 
     def _raw(self, features: np.ndarray) -> np.ndarray:
         precisions, rows = 1 / self.variances, features.astype(np.float64)
@@ -40,4 +42,6 @@ class Gaussian(Predictor):
         """Exact, because the model is a sum over features."""
         rows = densified(features)[:, None]
         values = ((typical - self.means) ** 2 - (rows - self.means) ** 2) / (2 * self.variances)
-        return Contributions(np.tile(self.raw(typical[None]), (len(rows), 1)), self._outputs(values))
+        return Contributions(
+            np.tile(self.raw(typical[None]), (len(rows), 1)), self._outputs(values)
+        )

@@ -101,7 +101,9 @@ class NativeModel:
             _checked(predict(self.single_row, cells, *results))
         elif rows:
             arguments = (FLOAT32, rows, columns, True, self.output, *EVERY_ROUND, SETTINGS)
-            _checked(self.library.LGBM_BoosterPredictForMat(self.handle, cells, *arguments, *results))
+            _checked(
+                self.library.LGBM_BoosterPredictForMat(self.handle, cells, *arguments, *results)
+            )
         return np.ndarray((rows, self.size), np.float64, found)
 
 

@@ -89,7 +89,10 @@ class Trees(Predictor):
             parents = self._parents[nodes]
             climbing = parents >= 0
             nodes, parents, starts = nodes[climbing], parents[climbing], starts[climbing]
-            cells, changes = starts + self.feature[parents], self.values[nodes] - self.values[parents]
+            cells, changes = (
+                starts + self.feature[parents],
+                self.values[nodes] - self.values[parents],
+            )
             for total, change in zip(totals, changes.T, strict=True):
                 np.add.at(total, cells, change)
             nodes = parents
