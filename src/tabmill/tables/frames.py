@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.errors import InputError, counted, quoted
+from tabmill.tables.limits import check_width
 from tabmill.tables.names import distinct_names
 
 LARGEST_EXACT_FLOAT = 2**53
@@ -43,6 +45,11 @@ def plain_value(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return None if value != value else float(value)
+    if isinstance(value, Decimal):
+        is_whole = value.is_finite() and value == value.to_integral_value()
+        return int(value) if is_whole else plain_value(float(value))
+    if isinstance(value, np.floating):
+        return plain_value(float(value))
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
     if isinstance(value, np.generic):
@@ -85,9 +92,19 @@ def series_from_values(values: Sequence[Any]) -> pl.Series:
         types = set(map(type, values))
     shared = frozenset(types - {type(None)})
     if shared in _DTYPES and _fit_one_type(values, shared):
-        with suppress(OverflowError, TypeError):
+        with suppress(OverflowError, TypeError, UnicodeError):
             return without_nan(pl.Series("", values, dtype=_DTYPES[shared]))
-    return pl.Series("", [as_text(value) for value in values], dtype=pl.String)
+    return series_as_text(values)
+
+
+def series_as_text(values: Iterable[Any]) -> pl.Series:
+    try:
+        return pl.Series("", [as_text(value) for value in values], dtype=pl.String)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The cell {quoted(error.object)} is not valid text: it holds half of a character. "
+            "Decode the data again with the encoding that it was saved in."
+        ) from error
 
 
 def _fit_one_type(values: Sequence[Any], types: frozenset[type]) -> bool:
@@ -143,11 +160,17 @@ def plain_series(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
     if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
         return series_from_values(column.to_list()).alias(column.name)
+    if isinstance(dtype, pl.Decimal):
+        return column.cast(pl.Float64 if dtype.scale else pl.String)
     return without_nan(column)
 
 
-def frame_of(names: Iterable[object], columns: Iterable[pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame(dict(zip(distinct_names(names), columns, strict=True)))
+def frame_of(
+    labels: Iterable[object], columns: Iterable[pl.Series], name: str = "the data"
+) -> pl.DataFrame:
+    names = distinct_names(labels)
+    check_width(len(names), name)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def frame_from_polars(frame: pl.DataFrame) -> pl.DataFrame:
@@ -182,7 +205,19 @@ def frame_from_records(records: Sequence[Any], name: str = "the data") -> pl.Dat
                 'column names to cells, such as {"age": 31}.'
             )
     keys = dict.fromkeys(chain.from_iterable(records))
-    return frame_of(keys, (series_from_values([row.get(key) for row in records]) for key in keys))
+    columns = (series_from_values([record.get(key) for record in records]) for key in keys)
+    return frame_of(keys, columns, name)
+
+
+def frame_from_rows(rows: Sequence[Sequence[Any]], labels: list[Any], name: str) -> pl.DataFrame:
+    for place, row in enumerate(rows, 1):
+        if len(row) != len(labels):
+            raise InputError(
+                f"Row {place:,} of {name} has {counted(len(row), 'cell')}, but the table has "
+                f"{counted(len(labels), 'column')}. Give each row a cell for each column."
+            )
+    columns = zip(*rows, strict=True) if rows else [()] * len(labels)
+    return frame_of(labels, map(series_from_values, columns), name)
 
 
 def frame_from_columns(columns: Mapping[Any, Any], name: str = "the data") -> pl.DataFrame:
@@ -193,7 +228,7 @@ def frame_from_columns(columns: Mapping[Any, Any], name: str = "the data") -> pl
                 f"Column {quoted(key)} of {name} has {counted(len(column), 'cell')}, but "
                 f"{quoted(next(iter(columns)))} has {len(series[0]):,}. Give each the same number."
             )
-    return frame_of(columns, series)
+    return frame_of(columns, series, name)
 
 
 def _series_from_column(key: object, cells: Any, name: str) -> pl.Series:

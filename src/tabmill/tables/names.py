@@ -3,22 +3,26 @@
 import re
 from collections.abc import Iterable
 
-_UNNAMED = re.compile(r"Unnamed: \d+")
+_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)*|__index_level_\d+__")
 
 
 def is_unnamed(name: str) -> bool:
+    """Whether the name stands in for none, here or in a file that pandas wrote."""
     return _UNNAMED.fullmatch(name) is not None
+
+
+def trimmed(label: object) -> str:
+    return "" if label is None else str(label).replace("\ufeff", "").strip()
 
 
 def distinct_names(labels: Iterable[object]) -> list[str]:
     """Blanks become `Unnamed: 0` and repeats `w.1`, as pandas names them."""
-    names = [
-        ("" if label is None else str(label)).lstrip("\ufeff").strip() or f"Unnamed: {place}"
-        for place, label in enumerate(labels)
-    ]
+    given = [trimmed(label) for label in labels]
+    names = [name or f"Unnamed: {place}" for place, name in enumerate(given)]
     taken = set(names)
     repeats: dict[str, int] = {}
-    for place, name in enumerate(names):
+    for place in sorted(range(len(names)), key=lambda place: not given[place]):
+        name = names[place]
         if name not in repeats:
             repeats[name] = 0
             continue

@@ -1,0 +1,150 @@
+"""Each kind of source, handed to its reader."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+
+from tabmill.errors import InputError, listed, quoted
+from tabmill.tables import frames
+from tabmill.tables.cells import Cells
+from tabmill.tables.database import read_database
+from tabmill.tables.delimited import read_delimited
+from tabmill.tables.documents import read_json
+from tabmill.tables.files import File, Format, as_path, file_of, is_folder, is_url, parts
+from tabmill.tables.limits import check_cells
+from tabmill.tables.names import is_unnamed
+from tabmill.tables.parquet import read_parquet
+
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options of `load`, and whether it wants the table whole or in batches."""
+
+    sheet: str | int | None
+    header: int | None
+    encoding: str | None
+    query: str | None
+    table: str | None
+    expected: Collection[str]
+    whole: bool
+
+    def __post_init__(self) -> None:
+        if self.header is not None and (type(self.header) is not int or self.header < 0):
+            raise InputError(
+                f"--header is {quoted(self.header)}, but it must be the number of the row that "
+                "holds the column names, counting from 1, or 0 if there is none."
+            )
+
+
+def batches_of(source: Any, reading: Reading) -> Iterator[Cells]:
+    """At least one batch, and all with the same columns."""
+    if is_url(source):
+        return iter([_checked(read_database(str(source), reading.query, reading.table))])
+    if (frame := _in_memory(source, reading.expected)) is not None:
+        return iter([_checked(Cells(frame, from_pandas=frames.is_pandas(source)))])
+    path = as_path(source)
+    if path and is_folder(path):
+        return _folder(path, reading)
+    batches = _file(file_of(source), reading)
+    labels = _partitions(path.parent) if path else {}
+    wanted = {name: value for name, value in labels.items() if name in reading.expected}
+    return (_labelled(batch, wanted) for batch in batches)
+
+
+def _checked(cells: Cells) -> Cells:
+    check_cells(cells.frame, cells.name)
+    return cells
+
+
+def _in_memory(source: Any, expected: Collection[str]) -> pl.DataFrame | None:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        frame = source.collect() if isinstance(source, pl.LazyFrame) else source
+        return frames.frame_from_polars(frame)
+    if frames.is_pandas(source):
+        wanted = [name for name in source.index.names if name in expected and name not in source]
+        return frames.frame_from_pandas(source.reset_index(wanted) if wanted else source)
+    if isinstance(source, np.ndarray):
+        return frames.frame_from_numpy(source)
+    if isinstance(source, Mapping):
+        return frames.frame_from_columns(source)
+    if isinstance(source, list | tuple):
+        return frames.frame_from_records(source)
+    return None
+
+
+def _file(file: File, reading: Reading) -> Iterator[Cells]:
+    found = file.format()
+    if found is Format.SQLITE and isinstance(file.content, Path):
+        return batches_of(f"sqlite:///{file.content}", reading)
+    if reading.query or reading.table:
+        raise InputError(
+            f"--query and --table choose rows of a database, but {file.name} is a file. "
+            "Leave them out, or pass the database's URL."
+        )
+    if found is Format.PARQUET:
+        return read_parquet(file, reading.whole)
+    if found is Format.JSON:
+        return iter([_checked(Cells(read_json(file, reading.encoding), file.name))])
+    if found is Format.EXCEL:
+        from tabmill.tables.excel import read_excel
+
+        return iter([read_excel(file, reading.sheet, reading.header, reading.expected)])
+    return read_delimited(file, reading.header, reading.encoding, reading.expected)
+
+
+def _folder(folder: Path, reading: Reading) -> Iterator[Cells]:
+    """The parts as one table, whose rows are numbered from 1 throughout."""
+    paths = parts(folder)
+    if not paths:
+        raise InputError(
+            f"The folder {quoted(folder, 300)} holds no CSV or Parquet files. Name a file instead."
+        )
+    names: list[str] = []
+    row, folder_name = 1, folder.resolve().name
+    for path in paths:
+        labels = _partitions(path.parent.relative_to(folder))
+        for batch in _file(File(str(path.relative_to(folder)), path), reading):
+            batch = _labelled(batch, labels)
+            if not names:
+                names = batch.frame.columns
+                reading = replace(reading, expected=names)
+            frame = _aligned(batch, names, paths[0])
+            yield replace(batch, frame=frame, name=folder_name, source_rows=row)
+            row += frame.height
+
+
+def _aligned(batch: Cells, names: list[str], first: Path) -> pl.DataFrame:
+    frame = batch.frame
+    if frame.columns == names:
+        return frame
+    odd = {
+        name for name in {*names} ^ {*frame.columns} if name not in names or not is_unnamed(name)
+    }
+    if odd:
+        raise InputError(
+            f"{batch.name} and {first.name} are in one folder but differ in the columns "
+            f"{listed(sorted(odd))}. Keep only the parts of one table there."
+        )
+    return _labelled(batch, dict.fromkeys(names)).frame[names]
+
+
+def _partitions(folder: Path) -> dict[str, str | None]:
+    """Columns that a partitioned table keeps in its folders' names, as in year=2024."""
+    pairs = (step.split("=", 1) for step in folder.parts if "=" in step)
+    return {unquote(name): None if cell == _NO_PARTITION else unquote(cell) for name, cell in pairs}
+
+
+def _labelled(cells: Cells, labels: Mapping[str, str | None]) -> Cells:
+    added = [
+        pl.repeat(cell, cells.frame.height, dtype=pl.String, eager=True).alias(name)
+        for name, cell in labels.items()
+        if name not in cells.frame
+    ]
+    return replace(cells, frame=cells.frame.hstack(added)) if added else cells

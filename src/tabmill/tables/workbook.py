@@ -1,0 +1,88 @@
+"""Writing a workbook in which text stays text and nothing is cut short."""
+
+import io
+import math
+from collections.abc import Iterable
+from datetime import date, datetime
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+
+from tabmill.errors import InputError, quoted
+from tabmill.tables.frames import as_text
+
+MAX_ROWS = 1_048_575
+MAX_COLUMNS = 16_384
+MAX_CELL_LENGTH = 32_767
+LARGEST_EXACT_NUMBER = 10**15
+FIRST_DAY = (1900, 3)
+"""Excel cannot show an earlier date rightly."""
+
+WIDTHS = range(11, 41)
+_CURE = "Write a .csv or .parquet file instead."
+
+
+def workbook_bytes(frames: Iterable[pl.DataFrame]) -> bytes:
+    frame = _within_limits(frames)
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"in_memory": True, "use_zip64": True}) as book:
+        sheet = book.add_worksheet()
+        formats = {
+            date: book.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        bold = book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for place, column in enumerate(frame.iter_columns()):
+            needed = 19 if column.dtype == pl.Datetime else len(column.name) + 2
+            sheet.set_column(place, place, min(max(needed, WIDTHS[0]), WIDTHS[-1]))
+            _write_text(sheet, 0, place, column.name, column.name, bold)
+            for row, cell in enumerate(column.to_list(), 1):
+                if type(cell) is bool:
+                    sheet.write_boolean(row, place, cell)
+                elif _is_number(cell):
+                    sheet.write_number(row, place, cell)
+                elif _is_date(cell):
+                    sheet.write_datetime(row, place, cell, formats[type(cell)])
+                elif text := as_text(cell):
+                    _write_text(sheet, row, place, text, column.name)
+    return buffer.getvalue()
+
+
+def _within_limits(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    kept, rows = [], 0
+    for frame in frames:
+        rows += frame.height
+        if rows > MAX_ROWS or frame.width > MAX_COLUMNS:
+            raise InputError(
+                f"A sheet holds {MAX_ROWS:,} rows of data and {MAX_COLUMNS:,} columns at most, "
+                f"and this table has more. {_CURE}"
+            )
+        kept.append(frame)
+    return pl.concat(kept, how="vertical_relaxed")
+
+
+def _is_number(cell: object) -> bool:
+    if type(cell) is int:
+        return abs(cell) < LARGEST_EXACT_NUMBER
+    return type(cell) is float and math.isfinite(cell)
+
+
+def _is_date(cell: object) -> bool:
+    if not isinstance(cell, date) or getattr(cell, "tzinfo", None):
+        return False
+    return (cell.year, cell.month) >= FIRST_DAY
+
+
+def _write_text(sheet: Any, row: int, place: int, text: str, column: str, *style: Any) -> None:
+    if len(text) > MAX_CELL_LENGTH:
+        raise InputError(
+            f"Row {row + 1:,} of {quoted(column)} has {len(text):,} characters, and a cell of a "
+            f"workbook holds {MAX_CELL_LENGTH:,} at most. {_CURE}"
+        )
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, and write it unescaped.
+        sheet.write_rich_string(row, place, text[:1], text[1:2], text[2:], *style)
+    else:
+        sheet.write_string(row, place, text, *style)
