@@ -1,6 +1,7 @@
 """Levels as whole-number codes, so that logic runs once for each distinct value."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -41,6 +42,33 @@ def factorize(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
     return _filled(column.replace_strict(distinct, positions, default=None), len(levels)), levels
 
 
+class Tally(NamedTuple):
+    """The levels that a column really holds. Null's code is `len(levels)`."""
+
+    codes: np.ndarray
+    levels: pl.Series
+    counts: np.ndarray
+    """The rows of each level, then those that are null."""
+
+    def codes_among(self, kept: np.ndarray) -> np.ndarray:
+        """What `codes_in` would give for the levels at these positions."""
+        renumbered = np.full(len(self.counts), len(kept) + 1)
+        renumbered[kept], renumbered[-1] = np.arange(len(kept)), len(kept)
+        return renumbered.take(self.codes)
+
+
+def tally(column: pl.Series) -> Tally:
+    """Like `factorize`, without an Enum's unused levels: they belong to other rows."""
+    codes, levels = factorize(column)
+    counts = np.bincount(codes, minlength=len(levels) + 1)
+    used = counts > 0
+    used[-1] = True
+    if used.all():
+        return Tally(codes, levels, counts)
+    renumbered = np.cumsum(used) - 1
+    return Tally(renumbered.take(codes), levels.filter(used[:-1]), counts[used])
+
+
 def codes_in(column: pl.Series, levels: pl.Series) -> np.ndarray:
     """Each row's position in `levels`; `len(levels)` for null, and one more for any other value."""
     null, unseen = len(levels), len(levels) + 1
@@ -59,6 +87,12 @@ def codes_in(column: pl.Series, levels: pl.Series) -> np.ndarray:
 def from_codes(codes: np.ndarray, labels: pl.Series) -> pl.Series:
     """An Enum column with `labels[code]` in each row. Labels may repeat or be null."""
     return labels.cast(pl.Enum(labels.drop_nulls().unique(maintain_order=True))).gather(codes)
+
+
+def relabelled(column: pl.Series, label: Callable[[str], str | None]) -> pl.Series:
+    """An Enum column with each level's label, worked out once a level. Null stays null."""
+    codes, levels, _ = tally(column)
+    return from_codes(codes, pl.Series([*map(label, levels.to_list()), None], dtype=pl.String))
 
 
 def _filled(codes: pl.Series, null: int) -> np.ndarray:

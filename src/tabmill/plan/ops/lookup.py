@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 
 from tabmill.plan.context import Context
-from tabmill.plan.levels import codes_in, level_of
-from tabmill.plan.op import WideOp
+from tabmill.plan.levels import codes_in, from_codes, level_of, relabelled
+from tabmill.plan.op import ColumnOp, WideOp
+from tabmill.predictors.base import Matrix
+
+WIDEST_DENSE = 64
 
 
 class Lookup(WideOp):
@@ -36,3 +39,82 @@ class Lookup(WideOp):
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         known, unseen = self._rows
         return known.get(level_of(cells[0]), unseen)
+
+
+class OneHot(WideOp):
+    """An indicator for each output, of which a row sets one at most."""
+
+    levels: pl.Series
+    positions: np.ndarray
+    """The output that each level sets, then null's and unseen's. -1 sets none."""
+
+    def at(self, codes: np.ndarray) -> Matrix:
+        width = len(self.names)
+        if width <= WIDEST_DENSE:
+            hot = self.positions.astype(np.int8).take(codes)
+            return (np.arange(width, dtype=np.int8)[:, None] == hot).view(np.int8).T
+        from scipy.sparse import csr_array
+
+        hot = self.positions.astype(np.int32).take(codes)
+        starts = np.zeros(len(codes) + 1, np.int32)
+        np.cumsum(hot >= 0, out=starts[1:])
+        ones = np.ones(starts[-1], np.int8)
+        return csr_array((ones, hot[hot >= 0], starts), shape=(len(codes), width))
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
+        return self.at(codes_in(columns[0], self.levels))
+
+    @cached_property
+    def _position(self) -> dict[str | None, int]:
+        return dict(zip([*self.levels.to_list(), None], self.positions[:-1].tolist(), strict=True))
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        row = [0.0] * len(self.names)
+        hot = self._position.get(level_of(cells[0]), self.positions[-1])
+        if hot >= 0:
+            row[hot] = 1.0
+        return row
+
+
+class KeepLevels(ColumnOp):
+    """Gives every level but these one label. Null stays null."""
+
+    levels: pl.Series
+    other: str
+
+    def at(self, codes: np.ndarray) -> pl.Series:
+        return from_codes(codes, pl.concat([self.levels, pl.Series([None, self.other])]))
+
+    def column(self, values: pl.Series) -> pl.Series:
+        return self.at(codes_in(values, self.levels))
+
+    @cached_property
+    def _kept(self) -> frozenset[str | None]:
+        return frozenset([*self.levels.to_list(), None])
+
+    def cell(self, value: Any) -> str | None:
+        level = level_of(value)
+        return level if level in self._kept else self.other
+
+
+class LongestPrefix(ColumnOp):
+    """Gives each level the longest of these prefixes that it starts with. Null stays null."""
+
+    prefixes: pl.Series
+    other: str
+
+    @cached_property
+    def _known(self) -> tuple[frozenset[str], list[int]]:
+        known = frozenset(self.prefixes.to_list())
+        return known, sorted(set(map(len, known)), reverse=True)
+
+    def column(self, values: pl.Series) -> pl.Series:
+        labels = pl.concat([self.prefixes, pl.Series([self.other])]).unique(maintain_order=True)
+        return relabelled(values, self.cell).cast(pl.Enum(labels))
+
+    def cell(self, value: Any) -> str | None:
+        level = level_of(value)
+        if level is None:
+            return None
+        known, lengths = self._known
+        return next((level[:n] for n in lengths if level[:n] in known), self.other)

@@ -1,0 +1,171 @@
+"""Ops that read the terms, numbers and first words of a string."""
+
+import math
+import re
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.plan.context import Context
+from tabmill.plan.levels import codes_in, level_of, relabelled, tally
+from tabmill.plan.op import ColumnOp, WideOp
+from tabmill.plan.ops.lookup import WIDEST_DENSE
+from tabmill.plan.terms import Analyzer, count_terms, terms_of
+from tabmill.predictors.base import Matrix
+
+# A hyphen is a minus only at the start of a word, and a comma only groups thousands.
+NUMBER = re.compile(
+    r"(?:(?<![^\s(])-)?"
+    r"(?:(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|(?<![^\s(-])\.[0-9]+)"
+)
+
+
+class TermOp(WideOp):
+    """Numbers from how often a string holds each known term. Null holds none."""
+
+    analyzer: Analyzer
+    terms: pl.Series
+
+    @abstractmethod
+    def rows(self, counts: Any) -> Matrix:
+        """The outputs for a sparse matrix of counts."""
+
+    @abstractmethod
+    def row(self, positions: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The outputs for one string, which holds the terms at these positions."""
+
+    def at(self, counts: Any, codes: np.ndarray) -> Matrix:
+        made = self.rows(counts)
+        if isinstance(made, np.ndarray):
+            return made.T.take(codes, axis=1).T
+        return made[codes].toarray(order="F") if len(self.names) <= WIDEST_DENSE else made[codes]
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
+        codes, texts, _ = tally(columns[0])
+        found = count_terms(texts, self.analyzer)
+        return self.at(found.only(codes_in(found.terms, self.terms), len(self.terms)), codes)
+
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {term: position for position, term in enumerate(self.terms.to_list())}
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        terms = terms_of(level_of(cells[0]) or "", self.analyzer)
+        found = Counter(self._position[term] for term in terms if term in self._position)
+        counts = np.fromiter(found.values(), np.float64)
+        return self.row(np.fromiter(found, np.intp), counts).tolist()
+
+
+class TfIdf(TermOp):
+    """Counts times `rarity`, scaled to length 1, then projected if there are `axes`."""
+
+    rarity: np.ndarray
+    axes: np.ndarray | None = None
+    """A row for each term and a column for each output."""
+
+    def rows(self, counts: Any) -> Matrix:
+        weighted = counts.copy()
+        weighted.data *= self.rarity.take(counts.indices)
+        lengths = np.sqrt(weighted.power(2).sum(axis=1))
+        weighted.data /= np.repeat(lengths, np.diff(weighted.indptr))
+        return weighted if self.axes is None else weighted @ self.axes
+
+    def row(self, positions: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        weighted = counts * self.rarity[positions]
+        weighted /= math.sqrt(weighted @ weighted)
+        if self.axes is None:
+            return np.bincount(positions, weighted, minlength=len(self.terms))
+        return weighted @ self.axes[positions]
+
+
+class HasTerms(TermOp):
+    """An indicator for each term."""
+
+    def rows(self, counts: Any) -> Matrix:
+        return counts.sign().astype(np.int8)
+
+    def row(self, positions: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.bincount(positions, minlength=len(self.terms)).astype(np.float64)
+
+
+class TermScores(TermOp):
+    """The mean, least and greatest score of a string's known terms, for each set of scores."""
+
+    scores: np.ndarray
+    """A row for each set; a column for each term, then one for a string with no known term."""
+
+    def rows(self, counts: Any) -> np.ndarray:
+        return np.vstack([summarise_scores(counts, scores) for scores in self.scores]).T
+
+    def row(self, positions: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        held = self.scores[:, positions if len(positions) else [-1]]
+        return np.array([held.mean(axis=1), held.min(axis=1), held.max(axis=1)]).T.ravel()
+
+
+def summarise_scores(counts: Any, scores: np.ndarray) -> np.ndarray:
+    """The summaries of `TermScores` for each row of counts. A NaN score is an unknown term."""
+    summaries = np.full((3, counts.shape[0]), np.nan)
+    filled = np.flatnonzero(np.diff(counts.indptr))
+    starts, held = counts.indptr[filled], scores.take(counts.indices)
+    known = ~np.isnan(held)
+    totals = np.add.reduceat(np.where(known, held, 0), starts)
+    with np.errstate(invalid="ignore"):
+        summaries[0, filled] = totals / np.add.reduceat(known, starts, dtype=np.intp)
+    summaries[1, filled] = np.fmin.reduceat(held, starts)
+    summaries[2, filled] = np.fmax.reduceat(held, starts)
+    return np.where(np.isnan(summaries), scores[-1], summaries)
+
+
+class CountTags(ColumnOp):
+    """How many tags a list holds, known or not. Null holds none."""
+
+    def column(self, values: pl.Series) -> pl.Series:
+        codes, lists, _ = tally(values)
+        return pl.Series(count_terms(lists, "tags").matrix.sum(axis=1).take(codes))
+
+    def cell(self, value: Any) -> float:
+        return float(len(terms_of(level_of(value) or "", "tags")))
+
+
+class FindNumbers(WideOp):
+    """The first numbers in a string, one for each output."""
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
+        codes, texts, _ = tally(columns[0])
+        return number_table(texts, len(self.names)).T.take(codes, axis=1).T
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        return _numbers(level_of(cells[0]) or "", len(self.names))
+
+
+def number_table(texts: pl.Series, count: int) -> np.ndarray:
+    """The first numbers of each text and then of null, with NaN where there are fewer."""
+    return np.array([_numbers(text, count) for text in [*texts.to_list(), ""]], np.float64)
+
+
+def _numbers(text: str, count: int) -> list[float | None]:
+    found = [float(match[0].replace(",", "")) for match in islice(NUMBER.finditer(text), count)]
+    finite = [number if math.isfinite(number) else None for number in found]
+    return finite + [None] * (count - len(found))
+
+
+class Opening(ColumnOp):
+    """The first words or characters of a string, in lower case."""
+
+    size: int
+    by_words: bool
+
+    def column(self, values: pl.Series) -> pl.Series:
+        return relabelled(values, self.cell)
+
+    def cell(self, value: Any) -> str | None:
+        text = (level_of(value) or "").strip()
+        if self.by_words:
+            return " ".join(text.split(maxsplit=self.size)[: self.size]).lower() or None
+        return text[: self.size].lower() or None
