@@ -1,0 +1,72 @@
+"""From cells as typed to a typed table, and the plan that does the same for later rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+
+from tabmill.cleaning.cleaned import Cleaned, ColumnRule, Repair
+from tabmill.cleaning.column import Column, Reading
+from tabmill.cleaning.infer import infer
+from tabmill.errors import InputError, quoted, suggestion
+from tabmill.parallel import each
+from tabmill.plan.ops.parse_base import Parse
+from tabmill.plan.plan import Plan
+from tabmill.plan.table import Table
+from tabmill.scoring.inputs import found_names
+from tabmill.tables.cells import Cells
+
+
+def clean(
+    cells: Cells, rules: Mapping[str, ColumnRule] | None = None, like: Plan | None = None
+) -> Cleaned:
+    """Read every column: by the user's rule, else as `like` reads it, else as its cells suggest."""
+    names, rules = cells.frame.columns, rules or {}
+    for name in rules:
+        require_column(cells, name)
+    saved = _saved_ops(like, names) if like else {}
+
+    def read(name: str) -> tuple[Reading, list[Repair]]:
+        column = Column.of(cells, name, rules.get(name))
+        replayed = name in saved and name not in rules
+        reading = Reading.by(saved[name], column) if replayed else infer(column)
+        # Only the repairs need the rows of each outcome, and these can be as long as the table.
+        repairs = reading.repairs(column)
+        reading.parsed.outcomes.clear()
+        return reading, repairs
+
+    results = each(read, names, cells.frame.height)
+    taken = set(names)
+    ops = tuple(_with_free_names(reading.op, taken) for reading, _ in results)
+    outputs = tuple(name for op in ops for name in op.outputs)
+    columns = (series for reading, _ in results for series in reading.parsed.columns)
+    return Cleaned(
+        Table(dict(zip(outputs, columns, strict=True)), cells.frame.height),
+        dict(zip(outputs, (kind for op in ops for kind in op.kinds), strict=True)),
+        Plan(tuple(names), ops, outputs),
+        [repair for _, repairs in results for repair in repairs],
+        [finding for reading, _ in results for finding in reading.findings],
+    )
+
+
+def require_column(cells: Cells, name: str) -> None:
+    if name not in cells.frame:
+        hint = suggestion(str(name), cells.frame.columns)
+        raise InputError(f"{cells.name} has no column {quoted(name)}. {hint}")
+
+
+def _saved_ops(like: Plan, names: list[str]) -> dict[str, Parse]:
+    """The op that `like` reads each of these columns with, under the name that it has here."""
+    ops = {op.source: op for op in reversed(like.ops) if isinstance(op, Parse)}
+    return {
+        name: ops[source] if name == source else replace(ops[source], source=name)
+        for source, name in found_names(names, list(ops)).items()
+    }
+
+
+def _with_free_names(op: Parse, taken: set[str]) -> Parse:
+    companions = []
+    for wanted in op.companions:
+        numbered = (f"{wanted}_{number}" if number > 1 else wanted for number in count(1))
+        companions.append(next(name for name in numbered if name not in taken))
+        taken.add(companions[-1])
+    return op if tuple(companions) == op.companions else replace(op, companions=tuple(companions))

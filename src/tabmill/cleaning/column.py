@@ -1,0 +1,97 @@
+"""What the parts of cleaning are given for one column, and what they decide."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabmill.cleaning.cleaned import ColumnRule, Repair
+from tabmill.errors import quoted
+from tabmill.findings import Finding
+from tabmill.plan.levels import level_of
+from tabmill.plan.ops.parse_base import Parse, Parsed
+from tabmill.plan.parsing.markers import MARKERS, folded
+from tabmill.plan.parsing.raw import Raw
+from tabmill.tables.cells import Cells
+
+EXAMPLES = 3
+ROWS_SEARCHED_FOR_EXAMPLES = 50
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    raw: Raw
+    rule: ColumnRule
+    cells: Cells
+
+    @classmethod
+    def of(cls, cells: Cells, name: str, rule: ColumnRule | None) -> "Column":
+        raw = Raw(cells.frame.get_column(name).alias(""), from_pandas=cells.from_pandas)
+        return cls(name, raw, rule or ColumnRule(), cells)
+
+    @property
+    def from_frame(self) -> bool:
+        """Whether the user chose the column's type. A frame has no name of its own."""
+        return self.cells.from_pandas or self.cells.name == Cells.name
+
+    @cached_property
+    def markers(self) -> tuple[str, ...] | None:
+        """The user's own missing markers."""
+        if self.rule.missing is None:
+            return None
+        return tuple(folded(level_of(marker) or "") for marker in self.rule.missing)
+
+    def is_absent(self, text: str) -> bool:
+        word = folded(text)
+        return not word or word in MARKERS or word in (self.markers or ())
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """Some of the distinct cells that hold a value."""
+        return [text for text in self.raw.sample if not self.is_absent(text)]
+
+
+class Reading(NamedTuple):
+    """How a column is read, and what came of reading it."""
+
+    op: Parse
+    parsed: Parsed
+    findings: tuple[Finding, ...] = ()
+
+    @classmethod
+    def by(cls, op: Parse, column: Column, *findings: Finding) -> "Reading":
+        return cls(op, op.parse(column.raw), findings)
+
+    @property
+    def unreadable_rows(self) -> np.ndarray:
+        found = [rows for outcome, rows in self.parsed.outcomes.items() if outcome.unreadable]
+        return np.concatenate([np.empty(0, np.intp), *found])
+
+    @property
+    def value_count(self) -> int:
+        values = self.parsed.columns[0]
+        return len(values) - values.null_count()
+
+    def repairs(self, column: Column) -> list[Repair]:
+        return [
+            Repair(column.name, kind, len(rows), description, self._examples(column, rows))
+            for (kind, description, _), rows in self.parsed.outcomes.items()
+        ]
+
+    def _examples(self, column: Column, rows: np.ndarray) -> tuple[str, ...]:
+        first_rows: dict[Any, int] = {}
+        for row in rows[:ROWS_SEARCHED_FOR_EXAMPLES].tolist():
+            first_rows.setdefault(column.raw.series[row], row)
+        return tuple(
+            f"row {column.cells.row_number(row)}: {quoted(level_of(cell) or '', 40)}"
+            f" → {_shown(self.parsed.columns[0][row])}"
+            for cell, row in list(first_rows.items())[:EXAMPLES]
+        )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, str):
+        return quoted(value, 40)
+    return (level_of(value) or "missing").removesuffix(" 00:00:00")

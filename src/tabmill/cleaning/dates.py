@@ -1,0 +1,121 @@
+"""Decides whether a column holds dates or times, and in which order it writes day and month."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabmill.cleaning.column import Column, Reading
+from tabmill.cleaning.names import Name
+from tabmill.errors import quoted
+from tabmill.findings import Finding
+from tabmill.kinds import UTC_OFFSET_SUFFIX, Kind
+from tabmill.plan.ops.parse_date import ParseDate, ParseTime, date_fields
+from tabmill.plan.parsing.dates import ORDERS, date_form, hours_of, midnights, usual_order
+from tabmill.plan.parsing.markers import folded
+
+SEPARATORS = "/-."
+MOST_UNREADABLE_SHARE = 0.25
+COMPACT_DATES = (1900_01_01, 2100_01_01)
+COMPACT_DATES_BEYOND_CHANCE = 20
+
+
+def date_reading(column: Column) -> Reading | None:
+    """The column as dates or hours, if that is what it holds or what the user said."""
+    raw = column.raw
+    if column.rule.kind is Kind.DATE or raw.series.dtype in (pl.Date, pl.Datetime):
+        return _as_dates(column)
+    hours = ParseTime(column.name, Kind.NUMBER, markers=column.markers)
+    if raw.series.dtype in (pl.Time, pl.Duration):
+        return Reading.by(hours, column)
+    sample, readings = column.sample, []
+    if 3 * sum(date_form(text) is not None for text in sample) > len(sample):
+        readings.append(_as_dates(column))
+    if 3 * sum(hours_of(folded(text)) is not None for text in sample) > len(sample):
+        readings.append(Reading.by(hours, column))
+    best = max(readings, key=lambda reading: reading.value_count, default=None)
+    if best is None:
+        return None
+    bad = len(best.unreadable_rows)
+    return best if bad <= MOST_UNREADABLE_SHARE * (bad + best.value_count) else None
+
+
+def compact_date_reading(column: Column, numbers: pl.Series) -> Reading | None:
+    """Whole numbers such as 20210403, where every one is a date."""
+    low, high = numbers.min(), numbers.max()
+    if not isinstance(low, float) or not isinstance(high, float):
+        return None
+    if low < COMPACT_DATES[0] or high > COMPACT_DATES[1]:
+        return None
+    name, distinct = Name(column.name), numbers.drop_nulls().unique().to_numpy()
+    months = len(np.unique(distinct // 100))
+    if not name.is_date and (len(distinct) < COMPACT_DATES_BEYOND_CHANCE or months < 2):
+        return None
+    reading = _as_dates(column)
+    return reading if reading.value_count == len(numbers) - numbers.null_count() else None
+
+
+def _as_dates(column: Column) -> Reading:
+    layout = column.rule.format
+    if column.raw.series.dtype in (pl.Date, pl.Datetime):
+        orders, findings = {}, []
+        zoned = bool(getattr(column.raw.series.dtype, "time_zone", None))
+    else:
+        orders, findings = _orders_of(layout) if layout else _settled_orders(column)
+        forms = filter(None, (date_form(shape) for shape, _ in column.raw.shapes))
+        zoned = "%z" in (layout or "") or any(form.has_zone for form in forms)
+    companions = (column.name + UTC_OFFSET_SUFFIX,) if zoned else ()
+    op = ParseDate(
+        column.name, Kind.DATE, orders, layout, zoned, markers=column.markers, companions=companions
+    )
+    reading = Reading.by(op, column, *findings)
+    if zoned and not reading.parsed.columns[1].abs().sum():
+        reading.parsed.columns.pop()
+        return reading._replace(op=replace(op, companions=()))
+    return reading
+
+
+def _orders_of(layout: str) -> tuple[dict[str, str], list[Finding]]:
+    day, month, year = (layout.lower().find(f"%{part}") for part in "dmy")
+    if min(day, month) < 0 or 0 <= year < day:
+        return {}, []
+    return dict.fromkeys(SEPARATORS, "dmy" if day < month else "mdy"), []
+
+
+def _settled_orders(column: Column) -> tuple[dict[str, str], list[Finding]]:
+    """For each separator, the order that makes dates of the most cells."""
+    valid = _valid_counts(column)
+    if not valid:
+        return {}, []
+    overall = sum(valid.values(), Counter[str]())
+    orders, unsettled = {}, []
+    for separator in SEPARATORS:
+        own = valid.get(separator, Counter())
+        merit = {order: (own[order], overall[order]) for order in ORDERS}
+        best = [order for order in ORDERS if merit[order] == max(merit.values())]
+        orders[separator] = usual_order(separator) if usual_order(separator) in best else best[0]
+        if own and "mdy" in best and "dmy" in best:
+            unsettled.append(separator)
+    return orders, [_ambiguous_order(column.name, mark, orders[mark]) for mark in unsettled[:1]]
+
+
+def _valid_counts(column: Column) -> dict[str, Counter[str]]:
+    raw, valid = column.raw, defaultdict[str, Counter[str]](Counter)
+    for shape, members in raw.shapes:
+        if (form := date_form(shape)) and form.separator:
+            fields = date_fields(raw.shapes, shape, form)
+            for order in form.orders("ymd"):
+                is_date = ~np.isnat(midnights(*form.day(fields, order)))
+                valid[form.separator][order] += int(raw.counts[members][is_date].sum())
+    return valid
+
+
+def _ambiguous_order(name: str, separator: str, order: str) -> Finding:
+    taken, other = ("day", ("%m", "%d")) if order == "dmy" else ("month", ("%d", "%m"))
+    option = quoted(f"{name}={separator.join((*other, '%Y'))}", 200)
+    message = (
+        f"The dates in {quoted(name)} could be day first or month first, and were read {taken} "
+        f"first. For the other order, pass --format {option}."
+    )
+    return Finding("ambiguous_format", name, message)

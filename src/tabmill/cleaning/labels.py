@@ -1,0 +1,101 @@
+"""Tells whole numbers that label things from those that measure them."""
+
+import numpy as np
+import polars as pl
+
+from tabmill.cleaning.column import Column
+from tabmill.cleaning.names import Name
+from tabmill.kinds import Kind
+
+FEWEST_TO_JUDGE = 20
+MOSTLY_DISTINCT = 0.5
+NEARLY_ALL_DISTINCT = 0.85
+SEQUENCE_DENSITY = 0.5
+LARGEST_EXACT_FLOAT = 2**53
+SMALLEST_UNNAMED_CODE = 10_000
+SMALLEST_UNNAMED_SERIAL = 10**9
+ROWS_SAMPLED = 50_000
+SPIKE = 10
+
+
+def label_kind(column: Column, values: pl.Series) -> Kind | None:
+    """IDENTIFIER or CODE, for a column of numbers that are labels."""
+    filled = values.drop_nulls().to_numpy()
+    glance = filled[:: max(1, len(filled) // ROWS_SAMPLED)]
+    if not _are_natural(glance) or not _are_natural(filled):
+        return None
+    name = Name(column.name)
+    if name.is_quantity:
+        return None
+    low, high = filled.min(), filled.max()
+    if high >= LARGEST_EXACT_FLOAT:
+        return _kind_of_long_numbers(column, name)
+    padded = is_zero_padded(column)
+    if name.is_place:
+        return Kind.CODE
+    may_be_distinct = high - low + 1 > MOSTLY_DISTINCT * len(filled)
+    distinct = values.n_unique() - values.has_nulls() if may_be_distinct else 0
+    serial = padded or _is_running(distinct, low, high) or _is_serial(low, high)
+    if is_identifier(name, distinct, len(filled), coded=serial):
+        return Kind.IDENTIFIER
+    named = name.is_label and high - low > 1
+    return Kind.CODE if padded or named or _repeats_like_codes(glance) else None
+
+
+def is_identifier(name: Name, distinct: int, filled: int, *, coded: bool) -> bool:
+    if name.is_key:
+        return distinct > MOSTLY_DISTINCT * filled
+    if distinct < NEARLY_ALL_DISTINCT * filled or name.is_place:
+        return False
+    return distinct >= FEWEST_TO_JUDGE and (coded or name.is_serial or name.is_label)
+
+
+def _are_natural(numbers: np.ndarray) -> bool:
+    return len(numbers) > 0 and numbers.min() >= 0 and bool((numbers == np.floor(numbers)).all())
+
+
+def is_zero_padded(column: Column) -> bool:
+    series = column.raw.series
+    if (
+        not column.raw.is_text
+        or not (series.str.starts_with("0") | series.str.starts_with(" ")).any()
+    ):
+        return False
+    return bool(series.str.contains(r"^\s*0[0-9]+\s*$").any())
+
+
+def _kind_of_long_numbers(column: Column, name: Name) -> Kind | None:
+    """Numbers with more digits than a float holds are labels, unless they came as floats."""
+    raw = column.raw
+    if raw.series.dtype.is_float() and not name.is_label:
+        return None
+    if raw.is_text and not raw.series.str.contains(r"^\s*[0-9]{16}").any():
+        return None
+    return Kind.IDENTIFIER if raw.series.n_unique() > MOSTLY_DISTINCT * raw.filled else Kind.CODE
+
+
+def _is_running(distinct: int, low: float, high: float) -> bool:
+    return distinct >= SEQUENCE_DENSITY * (high - low + 1)
+
+
+def _is_serial(low: float, high: float) -> bool:
+    """Long numbers of one width, other than Unix times, which start with 1."""
+    first, last = f"{low:.0f}", f"{high:.0f}"
+    return low >= SMALLEST_UNNAMED_SERIAL and len(first) == len(last) and last[0] != "1"
+
+
+def _repeats_like_codes(numbers: np.ndarray) -> bool:
+    """Large numbers, not round as prices are, some of which repeat far more than their neighbours.
+
+    A measurement that often equals 40,213 also often equals 40,214; a code does not.
+    """
+    if numbers.max() < SMALLEST_UNNAMED_CODE or np.median(numbers) < SMALLEST_UNNAMED_CODE:
+        return False
+    distinct, counts = np.unique(numbers, return_counts=True)
+    is_round = np.isin(distinct % 10, (0, 5, 9))
+    if len(distinct) < FEWEST_TO_JUDGE or is_round.mean() > 0.5:
+        return False
+    spikes = counts[~is_round] >= max(SPIKE, 3 * np.median(counts))
+    equal_pairs = (counts * (counts - 1)).sum()
+    adjacent_pairs = (counts[:-1] * counts[1:])[np.diff(distinct) == 1].sum()
+    return bool(spikes.sum() >= 3 and equal_pairs > 3 * adjacent_pairs)

@@ -1,0 +1,108 @@
+"""Decides which spellings in a column are one level, and what to call it."""
+
+import re
+from collections import Counter, defaultdict
+
+from tabmill.cleaning.column import Column, Reading
+from tabmill.kinds import Kind
+from tabmill.plan.ops.parse_level import ParseLevel
+from tabmill.plan.parsing.markers import MARKERS, MARKERS_AMONG_WORDS, NA_LIKE, TRUTH, folded
+from tabmill.plan.parsing.spellings import spelling_key, tidied, without_zero_decimals, word_for
+
+FEWEST_LEVELS_OF_AN_OPEN_SET = 20
+_ALLELES = re.compile(r"(?:([a-z])\1)+")
+
+
+def level_reading(
+    column: Column, kind: Kind = Kind.CATEGORY, markers: tuple[str, ...] | None = None
+) -> Reading:
+    """The column as levels. `markers` mean missing, unless the user gave their own."""
+    merge = column.rule.merge is not False
+    spellings = _spellings(column, MARKERS_AMONG_WORDS if markers is None else markers)
+    if markers is None and _is_yes_or_no([text for text in spellings if folded(text) != "na"]):
+        markers = (*MARKERS_AMONG_WORDS, "na")
+        spellings = _spellings(column, markers)
+    levels, aliases = _merged(spellings) if merge else (list(spellings), {})
+    filled = spellings.total()
+    na_like = [level for level in levels if folded(level) in NA_LIKE]
+    complete = filled == len(column.raw.series)
+    op = ParseLevel(
+        column.name,
+        kind,
+        levels,
+        aliases,
+        merge,
+        pandas_null=max(na_like, key=spellings.__getitem__) if na_like and complete else None,
+        expects_unseen=len(levels) >= FEWEST_LEVELS_OF_AN_OPEN_SET and 2 * len(levels) > filled,
+        markers=markers if column.markers is None else column.markers,
+    )
+    return Reading.by(op, column)
+
+
+def code_reading(column: Column) -> Reading:
+    return level_reading(column, Kind.CODE, MARKERS)
+
+
+def _spellings(column: Column, markers: tuple[str, ...]) -> Counter[str]:
+    absent = {"", *(markers if column.markers is None else column.markers)}
+    spellings = Counter[str]()
+    for text, count in zip(column.raw.texts.to_list(), column.raw.counts.tolist(), strict=True):
+        if folded(text) not in absent and (tidy := tidied(text)):
+            spellings[tidy] += count
+    return spellings
+
+
+def _is_yes_or_no(texts: list[str]) -> bool:
+    if not all(spelling_key(text) in TRUTH for text in texts):
+        return False
+    keys = set(map(spelling_key, texts))
+    return keys in ({"y", "n"}, {"t", "f"}) or any(len(key) > 1 for key in keys)
+
+
+def _merged(spellings: Counter[str]) -> tuple[list[str], dict[str, str]]:
+    """The levels, and the aliases that their spelling keys do not give."""
+
+    def commonest(texts: list[str]) -> str:
+        return min(texts, key=lambda text: (-spellings[text], len(text), text))
+
+    groups = defaultdict[str, list[str]](list)
+    for text in spellings:
+        groups[spelling_key(text)].append(text)
+    levels = []
+    for key, texts in groups.items():
+        if len(texts) > 1 and _case_matters(key, texts):
+            levels += texts
+        else:
+            levels.append(without_zero_decimals(commonest(texts) if texts[1:] else texts[0]))
+    if _is_yes_or_no(levels):
+        sides = [
+            [level for level in levels if TRUTH[spelling_key(level)] is side]
+            for side in (True, False)
+        ]
+        names = {
+            TRUTH[spelling_key(side[0])]: commonest([text for text in side if text[1:]] or side)
+            for side in sides
+            if side
+        }
+        return list(names.values()), {
+            key: names[side] for key, side in TRUTH.items() if side in names
+        }
+    initials = _initials(levels)
+    return [level for level in levels if level.casefold() not in initials], initials
+
+
+def _case_matters(key: str, texts: list[str]) -> bool:
+    """`AA`, `Aa` and `aa` are three genotypes."""
+    mixed = any(not text.isupper() and not text.islower() for text in texts)
+    return mixed and bool(_ALLELES.fullmatch(key))
+
+
+def _initials(levels: list[str]) -> dict[str, str]:
+    """The word for each one-letter level, if every one of them has exactly one."""
+    initials = {}
+    for letter in (level.casefold() for level in levels if len(level) == 1 and level.isalpha()):
+        word = word_for(letter, levels)
+        if word is None:
+            return {}
+        initials[letter] = word
+    return initials

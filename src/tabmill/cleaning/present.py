@@ -1,0 +1,40 @@
+"""A cleaned table in the types that people expect."""
+
+import polars as pl
+
+from tabmill.cleaning.cleaned import Cleaned
+from tabmill.cleaning.labels import LARGEST_EXACT_FLOAT
+from tabmill.kinds import Kind
+from tabmill.parallel import each
+
+ROWS_GLANCED_AT = 100
+
+
+def presented(cleaned: Cleaned, *, narrow: bool = True) -> pl.DataFrame:
+    """Text as String and, if `narrow`, whole numbers as Int64 and dates without times as Date.
+
+    Without `narrow`, types follow from the reading plan alone, so every batch has the same ones.
+    """
+
+    def present(name: str) -> pl.Series:
+        column = cleaned.table[name]
+        if column.dtype == pl.Enum:
+            column = column.cast(pl.String)
+        elif narrow and column.null_count() < len(column):
+            dtype = _narrower(column, cleaned.kinds[name])
+            if dtype and _holds(dtype, column.head(ROWS_GLANCED_AT)) and _holds(dtype, column):
+                column = column.cast(dtype)
+        return column.alias(name)
+
+    return pl.DataFrame(each(present, list(cleaned.table), cleaned.table.height))
+
+
+def _narrower(column: pl.Series, kind: Kind) -> type[pl.DataType] | None:
+    if kind is Kind.NUMBER:
+        largest = max(-column.min(), column.max())  # type: ignore[operator, type-var]
+        return pl.Int64 if largest <= LARGEST_EXACT_FLOAT else None  # type: ignore[operator]
+    return {Kind.DATE: pl.Date, Kind.IDENTIFIER: pl.Int64}.get(kind)
+
+
+def _holds(dtype: type[pl.DataType], column: pl.Series) -> bool:
+    return column.cast(dtype, strict=False).cast(column.dtype).equals(column)

@@ -1,0 +1,280 @@
+"""Reads the column to predict, and decides the task and the classes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.cleaning.clean import require_column
+from tabmill.cleaning.cleaned import ColumnRule, Repair
+from tabmill.cleaning.column import Column, Reading
+from tabmill.cleaning.dates import date_reading
+from tabmill.cleaning.infer import as_told, with_implied_kind
+from tabmill.cleaning.labels import FEWEST_TO_JUDGE, is_zero_padded
+from tabmill.cleaning.levels import level_reading
+from tabmill.cleaning.names import Name
+from tabmill.cleaning.numbers import number_reading, with_sentinels
+from tabmill.cleaning.sentinels import sentinels_in
+from tabmill.cleaning.words import word_kind
+from tabmill.errors import InputError, counted, listed, quoted
+from tabmill.findings import Finding
+from tabmill.kinds import CATEGORICAL, Kind, Task
+from tabmill.plan.context import Context
+from tabmill.plan.levels import level_of
+from tabmill.plan.ops.parse_number import ParseNumber
+from tabmill.plan.parsing.markers import MARKERS, MARKERS_AMONG_WORDS, TRUTH, folded
+from tabmill.plan.plan import Plan
+from tabmill.scoring.target import Target
+from tabmill.tables.cells import Cells
+
+MOST_CLASSES = 1_000
+FEW_NUMBERS = 10
+MOST_NUMBERS_THAT_MAY_BE_CLASSES = 30
+LARGEST_CLASS_NUMBER = 100
+MOST_RISE_AND_FALL_OF_A_COUNT = 1.4
+
+
+@dataclass(frozen=True)
+class ReadTarget:
+    target: Target
+    values: np.ndarray
+    """Each row's class code or number, with NaN for a row to leave out."""
+
+    repairs: list[Repair]
+    findings: list[Finding]
+
+
+def read_target(
+    cells: Cells,
+    name: str,
+    *,
+    task: Task | None = None,
+    positive: Any = None,
+    rule: ColumnRule | None = None,
+) -> ReadTarget:
+    require_column(cells, name)
+    column = with_implied_kind(Column.of(cells, name, rule))
+    reading = _without_sentinels(_reading(column, task), column)
+    values = reading.parsed.columns[0].drop_nulls()
+    _refuse_constant(name, values)
+    findings = list(reading.findings)
+    if task is None:
+        task = _task(column, values)
+        findings += _doubt_about(task, column, values)
+    plan = Plan((name,), (reading.op,), (name,))
+    target = Target(name, task, plan)
+    if task is not Task.REGRESSION:
+        classes = _classes(column, values, task)
+        target = replace(target, task=Task.BINARY if len(classes) == 2 else task, classes=classes)
+    if target.task is Task.BINARY:
+        target = replace(target, positive=_positive(target, values, positive))
+    elif positive is not None:
+        raise InputError(
+            f"--positive needs a target with two classes, but {quoted(name)} is a {task} target. "
+            "Leave --positive out."
+        )
+    encoded = target.encode(column.raw.series, Context(from_pandas=cells.from_pandas))
+    return ReadTarget(target, encoded, reading.repairs(column), findings)
+
+
+def _reading(column: Column, task: Task | None) -> Reading:
+    kind = column.rule.kind
+    if task is Task.REGRESSION:
+        return _as_quantity(column)
+    if kind in CATEGORICAL:
+        return (
+            number_classes if (number_classes := _typed_numbers(column)) else level_reading(column)
+        )
+    if kind in (Kind.NUMBER, Kind.BOOLEAN):
+        return as_told(column, kind)
+    if kind:
+        raise _unpredictable(column, kind)
+    if column.raw.series.dtype == pl.Boolean:
+        return as_told(column, Kind.BOOLEAN)
+    if numbers := number_reading(column):
+        return (
+            level_reading(column, markers=MARKERS)
+            if _are_labels(numbers, column, task)
+            else numbers
+        )
+    if dates := date_reading(column):
+        if dates.op.kind is Kind.NUMBER:
+            return dates
+        if task is None:
+            raise _unpredictable(column, Kind.DATE)
+    return _as_words(column, task)
+
+
+def _typed_numbers(column: Column) -> Reading | None:
+    return None if column.raw.is_text else number_reading(column)
+
+
+def _as_quantity(column: Column) -> Reading:
+    reading = number_reading(column) or date_reading(column)
+    if reading and reading.op.kind is Kind.NUMBER:
+        return reading
+    if column.raw.series.dtype == pl.Boolean or not column.sample or column.raw.floats.count():
+        return as_told(column, Kind.NUMBER)
+    raise InputError(
+        f"Regression needs numbers, but {quoted(column.name)} holds {listed(column.sample, 3)}. "
+        "Leave --task out, or choose another target."
+    )
+
+
+def _are_labels(numbers: Reading, column: Column, task: Task | None) -> bool:
+    """Whether classes that read as numbers must come back as text: `01`, `30 minutes`."""
+    if not column.raw.is_text:
+        return False
+    values = numbers.parsed.columns[0].drop_nulls()
+    if len(values) == 0 or (task or _task(column, values)) is Task.REGRESSION:
+        return task is None and is_zero_padded(column) and not Name(column.name).is_quantity
+    has_units = isinstance(numbers.op, ParseNumber) and bool(numbers.op.units)
+    return has_units or is_zero_padded(column) or column.from_frame
+
+
+def _as_words(column: Column, task: Task | None) -> Reading:
+    kind = word_kind(column)
+    if kind is Kind.BOOLEAN and not column.from_frame:
+        return as_told(column, kind)
+    if kind in (Kind.TEXT, Kind.IDENTIFIER) and task is None and _is_varied(column):
+        raise _unpredictable(column, kind)
+    # Beside EU and APAC, NA is a class. Beside good and bad, it is an unknown outcome.
+    if any(folded(text) == "na" for text in column.raw.sample) and not (
+        column.sample
+        and all(text.isupper() and folded(text) not in TRUTH for text in column.sample)
+    ):
+        return level_reading(column, markers=(*MARKERS_AMONG_WORDS, "na"))
+    return level_reading(column)
+
+
+def _is_varied(column: Column) -> bool:
+    return len(column.raw.texts) >= FEWEST_TO_JUDGE
+
+
+def _unpredictable(column: Column, kind: Kind) -> InputError:
+    held = {Kind.DATE: "dates", Kind.TEXT: "free text", Kind.TAGS: "tag lists"}
+    return InputError(
+        f"The target {quoted(column.name)} holds {held.get(kind, 'identifiers')}, and only classes "
+        "and numbers can be predicted. Choose another target or, if its values are classes, "
+        "pass --task multiclass."
+    )
+
+
+def _without_sentinels(reading: Reading, column: Column) -> Reading:
+    """A code drops its rows only if no real value has its sign."""
+    if not isinstance(reading.op, ParseNumber):
+        return reading
+    name, values = column.name, reading.parsed.columns[0]
+    findings = list(reading.findings)
+    if reading.op.companions:
+        message = (
+            f"The target {quoted(name)} mixes the units {listed(reading.op.units)}, and its "
+            "numbers were taken as written. Convert them to one unit."
+        )
+        findings.append(Finding("mixed_units", name, message))
+    codes = sentinels_in(values) if column.rule.missing is None else ()
+    numbers = values.drop_nulls().to_numpy()
+    dropped = tuple(code for code in codes if (numbers[numbers != code] * code <= 0).all())
+    for code in codes:
+        if code not in dropped:
+            message = (
+                f"The target {quoted(name)} is {level_of(code)} in "
+                f"{counted(int((numbers == code).sum()), 'row')}, far from its other values. They "
+                "were kept. If that is a code for unknown, list it under the column's `missing`."
+            )
+            findings.append(Finding("sentinel", name, message))
+    return with_sentinels(
+        reading._replace(findings=tuple(findings)), column, dropped, flagged=False
+    )
+
+
+def _refuse_constant(name: str, values: pl.Series) -> None:
+    if values.is_empty():
+        raise InputError(
+            f"The target {quoted(name)} is empty. Choose a column with known outcomes."
+        )
+    if (values == values[0]).all():
+        raise InputError(
+            f"The target {quoted(name)} has only one class, {quoted(level_of(values[0]))}, so there "
+            "is nothing to learn. Add rows with another outcome, or choose another target."
+        )
+
+
+def _task(column: Column, values: pl.Series) -> Task:
+    if values.dtype != pl.Float64 or column.rule.kind in CATEGORICAL:
+        return Task.MULTICLASS
+    if column.rule.kind is Kind.NUMBER:
+        return Task.REGRESSION
+    distinct, counts = np.unique(values.to_numpy(), return_counts=True)
+    if len(distinct) <= 2:
+        return Task.BINARY
+    few = len(distinct) <= min(MOST_NUMBERS_THAT_MAY_BE_CLASSES, len(values) / 2)
+    if not few or (distinct % 1).any():
+        return Task.REGRESSION
+    name, small = Name(column.name), np.abs(distinct).max() <= LARGEST_CLASS_NUMBER
+    if len(distinct) <= FEW_NUMBERS:
+        return Task.REGRESSION if name.is_quantity and not small else Task.MULTICLASS
+    measured = name.is_quantity or not small or _tails_off(distinct, counts)
+    return Task.REGRESSION if measured and not name.is_label else Task.MULTICLASS
+
+
+def _tails_off(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether frequencies rise once and fall away, as a count's or a score's do."""
+    heights = np.sqrt(counts[distinct != 0])
+    rise_and_fall = np.abs(np.diff(heights, prepend=0, append=0)).sum() / (2 * heights.max())
+    thin_end = min(heights[0], heights[-1]) < heights.max() / 2
+    return bool(thin_end and rise_and_fall < MOST_RISE_AND_FALL_OF_A_COUNT)
+
+
+def _doubt_about(task: Task, column: Column, values: pl.Series) -> list[Finding]:
+    if values.dtype != pl.Float64 or column.rule.kind or task is Task.BINARY:
+        return []
+    distinct = values.n_unique()
+    if distinct > MOST_NUMBERS_THAT_MAY_BE_CLASSES or (values % 1).sum():
+        return []
+    taken, other = (
+        ("a quantity", "multiclass") if task is Task.REGRESSION else ("classes", "regression")
+    )
+    message = (
+        f"The target {quoted(column.name)} holds {distinct} different whole numbers, which were "
+        f"taken as {taken}. Otherwise, pass --task {other}."
+    )
+    return [Finding("task", column.name, message)]
+
+
+def _classes(column: Column, values: pl.Series, task: Task) -> tuple[Any, ...]:
+    distinct, name = values.unique(), quoted(column.name)
+    if len(distinct) > MOST_CLASSES:
+        raise InputError(
+            f"The target {name} has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}. "
+            "Group them or, if they are quantities, pass --task regression."
+        )
+    classes = sorted(distinct.to_list())
+    if task is Task.BINARY and len(classes) > 2:
+        raise InputError(
+            f"A binary task needs two classes, but {name} has {len(classes):,}: "
+            f"{listed(map(level_of, classes))}. Leave --task out, or merge them into two."
+        )
+    whole = values.dtype == pl.Float64 and all(label.is_integer() for label in classes)
+    # pandas and spreadsheets hold whole numbers as floats when they must, not by the user's choice.
+    floats = column.from_frame and column.raw.series.dtype.is_float()
+    return tuple(map(int, classes) if whole and not floats else classes)
+
+
+def _positive(target: Target, values: pl.Series, wanted: Any) -> int:
+    labels = [level_of(label) or "" for label in target.classes]
+    if wanted is not None:
+        read = level_of(target.reading.ops[0].apply_one([wanted], Context())[0])
+        if read not in labels:
+            raise InputError(
+                f"--positive {quoted(wanted)} is not a class of {quoted(target.name)}. "
+                f"Choose from {listed(labels)}."
+            )
+        return labels.index(read)
+    truths = [TRUTH.get(folded(label)) for label in labels]
+    spelled = [folded(label) in ("1", "true", "yes") for label in labels]
+    if any(spelled) or set(truths) == {True, False}:
+        return truths.index(True)
+    first = int((values == target.classes[0]).sum())
+    return 0 if 2 * first < len(values) else 1

@@ -1,0 +1,189 @@
+"""The ops that read dates and times of day."""
+
+import math
+import unicodedata
+from contextlib import suppress
+from dataclasses import field
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.kinds import Kind
+from tabmill.plan.levels import level_of
+from tabmill.plan.ops.parse_base import Outcome, Outcomes, Parse, Parsed, unreadable
+from tabmill.plan.parsing.dates import (
+    DateForm,
+    date_form,
+    date_from_number,
+    hours_of,
+    midnight,
+    midnights,
+    usual_order,
+)
+from tabmill.plan.parsing.markers import SPACES, folded
+from tabmill.plan.parsing.raw import Raw, Shapes
+
+NOT_A_DATE = unreadable("a date")
+NOT_A_TIME = unreadable("a time of day")
+REWRITTEN = Outcome("date", "not written as year-month-day, read as dates")
+GUESSED = Outcome(
+    "ambiguous",
+    "with day and month in an unknown order, read month first",
+    "could be day first, but was read month first; write it as year-month-day",
+)
+AS_HOURS = Outcome("time", "holding a time, read as hours")
+MINUTE = np.timedelta64(60_000_000, "us")
+
+Local = tuple[datetime | None, float, Outcome | None]
+"""The time on the local clock, its minutes ahead of UTC, and the outcome."""
+
+
+class ParseDate(Parse):
+    """Its companion, if it has one, is the offset from UTC in minutes."""
+
+    orders: dict[str, str] = field(default_factory=dict)
+    """The order of fields, such as "dmy", for each separator that training settled."""
+
+    layout: str | None = None
+    """The user's `strptime` layout, which is tried first."""
+
+    utc: bool = False
+    """Whether a cell with an offset becomes a UTC instant, or keeps the time on its clock."""
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        return (self.kind, *(Kind.NUMBER,) * len(self.companions))
+
+    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
+        moment, offset, outcome = self._local(cell)
+        if moment is None:
+            return [None] * len(self.outputs), outcome
+        if self.utc and offset:
+            moment -= timedelta(minutes=offset)
+        return [moment, float(offset)][: len(self.outputs)], outcome
+
+    def _local(self, cell: Any) -> Local:
+        if cell is None:
+            return None, 0, None
+        if isinstance(cell, datetime):
+            offset = (cell.utcoffset() or timedelta()) / timedelta(minutes=1)
+            return datetime.combine(cell.date(), cell.time()), offset, None
+        if isinstance(cell, date):
+            return datetime.combine(cell, time()), 0, None
+        return self._written(unicodedata.normalize("NFKC", level_of(cell) or ""))
+
+    def _written(self, text: str) -> Local:
+        if absence := self.absence(text):
+            return None, 0, absence
+        if self.layout:
+            with suppress(ValueError):
+                moment = datetime.strptime(text.strip(SPACES), self.layout)
+                return *self._local(moment)[:2], REWRITTEN
+        if form := date_form(text):
+            return self._in_form(text, form)
+        with suppress(ValueError):
+            if counted := date_from_number(float(text)):
+                return counted, 0, REWRITTEN
+        return None, 0, NOT_A_DATE
+
+    def _in_form(self, text: str, form: DateForm) -> Local:
+        fields = {name: int(text[start:end]) for name, (start, end) in form.spans.items()}
+        clock, valid = form.clock(fields)
+        days = (midnight(*form.day(fields, order)) for order in self._orders(form))
+        day = next(filter(None, days), None)
+        if day is None or not valid:
+            return None, 0, NOT_A_DATE
+        outcome = GUESSED if self._guesses(form, fields) else _outcome(form)
+        return day + timedelta(microseconds=clock), form.offset(fields), outcome
+
+    def _orders(self, form: DateForm) -> list[str]:
+        return form.orders(self.orders.get(form.separator or "") or usual_order(form.separator))
+
+    def _guesses(self, form: DateForm, fields: dict[str, Any]) -> Any:
+        if form.separator in (None, ".") or form.separator in self.orders:
+            return False
+        return (fields["a"] <= 12) & (fields["b"] <= 12) & (fields["a"] != fields["b"])
+
+    def parse(self, raw: Raw) -> Parsed:
+        if raw.series.dtype in (pl.Date, pl.Datetime):
+            return self._parsed(*_local_clock(raw.series), {})
+        moments = np.full(len(raw.texts) + 1, np.datetime64("NaT", "us"))
+        offsets, outcomes = np.zeros(len(moments)), Outcomes(raw)
+        for shape, members in raw.shapes:
+            form = None if self.layout or self.markers else date_form(shape)
+            if form is None:
+                for member, text in zip(members, raw.shapes.texts.gather(members), strict=True):
+                    moments[member], offsets[member], outcome = self._written(text)
+                    outcomes.set(member, outcome)
+                continue
+            fields = date_fields(raw.shapes, shape, form)
+            moments[members], offsets[members] = self._collected(form, fields), form.offset(fields)
+            outcomes.set(members, _outcome(form))
+            outcomes.set(members[self._guesses(form, fields)], GUESSED)
+            outcomes.set(members[np.isnat(moments[members])], NOT_A_DATE)
+        return self._parsed(moments.take(raw.codes), offsets.take(raw.codes), outcomes.rows())
+
+    def _collected(self, form: DateForm, fields: dict[str, np.ndarray]) -> np.ndarray:
+        first, *others = self._orders(form)
+        days = midnights(*form.day(fields, first))
+        for order in others:
+            if np.isnat(days).any():
+                days = np.where(np.isnat(days), midnights(*form.day(fields, order)), days)
+        clock, valid = form.clock(fields)
+        moments = days + np.asarray(clock, "timedelta64[us]")
+        return np.where(valid, moments, np.datetime64("NaT", "us"))
+
+    def _parsed(
+        self, moments: np.ndarray, offsets: np.ndarray, outcomes: dict[Outcome, np.ndarray]
+    ) -> Parsed:
+        columns = [pl.Series(moments - offsets * MINUTE if self.utc else moments)]
+        if self.companions:
+            columns.append(
+                pl.Series(np.where(np.isnat(moments), np.nan, offsets), nan_to_null=True)
+            )
+        return Parsed(columns, outcomes)
+
+
+def date_fields(shapes: Shapes, shape: str, form: DateForm) -> dict[str, np.ndarray]:
+    return {name: shapes.digits(shape, span) for name, span in form.spans.items()}
+
+
+def _outcome(form: DateForm) -> Outcome | None:
+    return REWRITTEN if form.separator or "name" in form.words else None
+
+
+def _local_clock(series: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    if not getattr(series.dtype, "time_zone", None):
+        return series.cast(pl.Datetime("us")).to_numpy(), np.zeros(len(series))
+    series = series.dt.cast_time_unit("us")
+    offsets = (series.dt.base_utc_offset() + series.dt.dst_offset()).dt.total_seconds() / 60
+    return series.dt.replace_time_zone(None).to_numpy(), offsets.fill_null(0).to_numpy()
+
+
+class ParseTime(Parse):
+    """Reads a time of day, or a duration, as a number of hours."""
+
+    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
+        if cell is None:
+            return [None], None
+        if isinstance(cell, timedelta):
+            return [cell.total_seconds() / 3600], None
+        text = folded(unicodedata.normalize("NFKC", str(cell)))
+        if absence := self.absence(text):
+            return [None], absence
+        # A spreadsheet keeps a time of day as a moment on its day zero.
+        hours = hours_of(text.removeprefix("1899-12-31 ").removeprefix("1899-12-30 "))
+        if hours is not None:
+            return [hours], AS_HOURS
+        with suppress(ValueError):
+            if math.isfinite(float(text)):
+                return [float(text)], None
+        return [None], NOT_A_TIME
+
+    def parse(self, raw: Raw) -> Parsed:
+        if raw.series.dtype == pl.Duration:
+            return Parsed([raw.series.dt.total_microseconds() / 1e6 / 3600], {})
+        hours, outcomes = self.parse_each(raw)
+        return Parsed([pl.Series(hours, dtype=pl.Float64).gather(raw.codes)], outcomes)

@@ -1,0 +1,157 @@
+"""The op that reads numbers."""
+
+import math
+import unicodedata
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.errors import listed
+from tabmill.kinds import Kind
+from tabmill.plan.levels import from_codes, level_of
+from tabmill.plan.ops.parse_base import Outcome, Outcomes, Parse, Parsed, unreadable
+from tabmill.plan.parsing.markers import TRUTH, folded
+from tabmill.plan.parsing.numbers import NumberForm, is_known_unit, number_form
+from tabmill.plan.parsing.raw import Raw, Shapes
+
+DIGITS_A_FLOAT_HOLDS = 15
+NOT_A_NUMBER = unreadable("a number")
+INFINITE = Outcome("infinite", "infinite, read as missing", "is not a finite number")
+FORMATTED = Outcome("number", "with spaces, symbols, units or separators, read as numbers")
+_INFINITIES = ("inf", "infinity", "∞")
+
+
+class ParseNumber(Parse):
+    """Its companions are a flag for each sentinel if `flagged`, then the unit if units differ."""
+
+    grouping: str = ","
+    """The marks that group thousands where a cell does not settle it: `1,200`, `1.200`."""
+
+    units: tuple[str, ...] = ()
+    fractions: bool = False
+    """The plain numbers lie within ±1, so `12%` is 0.12 rather than 12."""
+
+    sentinels: tuple[float, ...] = ()
+    flagged: bool = False
+    missing_means: float | None = None
+    """The sentinel whose flag any missing cell raises, where training saw no other kind."""
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        flags = (Kind.BOOLEAN,) * len(self._flags)
+        return (self.kind, *flags, *(Kind.CATEGORY,) * self._keeps_unit)
+
+    @property
+    def _flags(self) -> tuple[float, ...]:
+        return self.sentinels if self.flagged else ()
+
+    @property
+    def _keeps_unit(self) -> bool:
+        return len(self.companions) > len(self._flags)
+
+    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
+        value, unit, outcome = self._number(cell)
+        if not self.companions and not self.sentinels:
+            return [value], outcome
+        code = self.missing_means if value is None else value
+        flags = [code == sentinel for sentinel in self._flags]
+        value = None if value in self.sentinels else value
+        return [value, *flags, *[unit if unit in self.units else None] * self._keeps_unit], outcome
+
+    def _number(self, cell: Any) -> tuple[float | None, str, Outcome | None]:
+        if cell is None:
+            return None, "", None
+        if isinstance(cell, str):
+            try:
+                plain = cell.isascii() and "_" not in cell and "." not in self.grouping
+                if plain and math.isfinite(value := float(cell)):
+                    return value, "", None
+            except ValueError:
+                pass
+            return self._written(unicodedata.normalize("NFKC", cell))
+        if not isinstance(cell, float | int):
+            return None, "", NOT_A_NUMBER
+        finite = -1e308 < cell < 1e308
+        return (float(cell), "", None) if finite else (None, "", INFINITE)
+
+    def _written(self, text: str) -> tuple[float | None, str, Outcome | None]:
+        if absence := self.absence(text):
+            return None, "", absence
+        form = number_form(text)
+        if form is None:
+            word = folded(text)
+            if self.fractions and word in TRUTH:
+                return float(TRUTH[word]), "", FORMATTED
+            return None, "", INFINITE if word.lstrip("+-") in _INFINITIES else NOT_A_NUMBER
+        if refusal := self._refusal(form.unit):
+            return None, "", refusal
+        value = form.value(text, form.scale(self.grouping, self.fractions))
+        return (value, form.unit, FORMATTED) if math.isfinite(value) else (None, "", INFINITE)
+
+    def _refusal(self, unit: str) -> Outcome | None:
+        if not unit or unit in self.units:
+            return None
+        if self.units:
+            return unreadable(f"a number in {listed(self.units)}")
+        return None if is_known_unit(unit) else NOT_A_NUMBER
+
+    def parse(self, raw: Raw) -> Parsed:
+        point_groups = "." in self.grouping and raw.is_text
+        values, outcomes = raw.floats, {}
+        units = np.full(len(values) if self._keeps_unit else 0, len(self.units))
+        if point_groups or not raw.is_plain:
+            rows, odd = raw.odd(point_groups=point_groups)
+            numbers = values.to_numpy(writable=True)
+            odd_numbers, odd_units, odd_outcomes = self._parse_odd(odd)
+            numbers[rows] = odd_numbers.take(odd.codes)
+            if self._keeps_unit:
+                units[rows] = odd_units.take(odd.codes)
+            values = pl.Series(numbers, nan_to_null=True)
+            outcomes = {outcome: rows[held] for outcome, held in odd_outcomes.rows().items()}
+        parsed = self._without_sentinels(values, outcomes)
+        if self._keeps_unit:
+            parsed.columns.append(from_codes(units, pl.Series([*self.units, None])))
+        return parsed
+
+    def _parse_odd(self, odd: Raw) -> tuple[np.ndarray, np.ndarray, Outcomes]:
+        """The number, the position in `units` and the outcome of each of `odd.texts`."""
+        numbers = np.full(len(odd.texts) + 1, np.nan)
+        units = np.full(len(numbers), len(self.units))
+        outcomes = Outcomes(odd)
+        for shape, members in odd.shapes:
+            form = number_form(shape)
+            if form and form.unit in self.units:
+                units[members] = self.units.index(form.unit)
+            if form and self._is_regular(form):
+                numbers[members] = self._collected(odd.shapes, shape, form)
+                outcomes.set(members, FORMATTED)
+                continue
+            for member, text in zip(members, odd.shapes.texts.gather(members), strict=True):
+                numbers[member], _, outcome = self._written(text)
+                outcomes.set(member, outcome)
+        return numbers, units, outcomes
+
+    def _is_regular(self, form: NumberForm) -> bool:
+        short = form.span[1] - form.span[0] <= DIGITS_A_FLOAT_HOLDS
+        return short and not form.exponent and not self._refusal(form.unit)
+
+    def _collected(self, shapes: Shapes, shape: str, form: NumberForm) -> np.ndarray:
+        digits = shapes.digits(shape, form.span) * float(form.sign)
+        scale = form.scale(self.grouping, self.fractions)
+        return digits * 10.0**scale if scale >= 0 else digits / 10.0**-scale
+
+    def _without_sentinels(self, values: pl.Series, outcomes: dict[Outcome, np.ndarray]) -> Parsed:
+        if not self.sentinels:
+            return Parsed([values], outcomes)
+        numbers, flags = values.to_numpy(writable=True), []
+        missing = np.isnan(numbers)
+        for sentinel in self.sentinels:
+            hit = numbers == sentinel
+            numbers[hit] = np.nan
+            flags.append(pl.Series(hit | missing if sentinel == self.missing_means else hit))
+            description = f"holding the code {level_of(sentinel)}, read as missing"
+            if hit.any():
+                flagged = " and flagged" if self.flagged else ""
+                outcomes[Outcome("sentinel", description + flagged)] = np.flatnonzero(hit)
+        return Parsed([pl.Series(numbers, nan_to_null=True), *flags[: len(self._flags)]], outcomes)

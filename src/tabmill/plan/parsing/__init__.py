@@ -1,0 +1,1 @@
+"""How numbers, dates and levels are written in cells."""
