@@ -73,14 +73,10 @@ def _round_width(low: float, high: float, whole: bool) -> float:
 
 
 def _numbers(column: pl.Series) -> dict[str, Any]:
-    values = as_floats(column)
-    ordered = np.sort(values[np.isfinite(values)])
-    facts: dict[str, Any] = {"infinite": len(values) - len(ordered), "distinct": 0}
-    if not len(ordered):
-        return facts
+    ordered = np.sort(as_floats(column))
     firsts = _firsts(ordered)
     with np.errstate(all="ignore"):
-        facts |= {"distinct": len(firsts)} | _statistics(ordered)
+        facts = {"distinct": len(firsts)} | _statistics(ordered)
     if len(firsts) > MOST_LISTED_NUMBERS:
         distinct = ordered[firsts]
         return facts | {"histogram": histogram(ordered, bool((distinct == distinct.round()).all()))}

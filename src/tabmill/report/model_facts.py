@@ -139,8 +139,7 @@ def _step(name: str, learned: Learned) -> dict[str, Any]:
     curves = [tabulated([piece]) for piece in learned.curves[:MOST_STEP_CURVES]]
     return {
         "name": name,
-        "headings": table.columns,
-        "rows": table.head(MOST_STEP_ROWS).rows(),
+        "rows": table.head(MOST_STEP_ROWS).to_dicts(),
         "cut_short": max(table.height, len(learned.facts)) > MOST_STEP_ROWS,
         "curves": [_step_curve(curve) for curve in curves if curve.height],
     }

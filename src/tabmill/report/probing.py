@@ -12,6 +12,7 @@ from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.report.groups import GROUPABLE, MISSING, ORDERED, OTHERS, groups_of, positions
 from tabmill.report.wording import moment
+from tabmill.scoring.contributions import origins
 from tabmill.scoring.runner import Runner
 from tabmill.search.outcome import Outcome
 from tabmill.validation.metrics import METRICS, Metric, metric_for, probability_of_truth
@@ -200,14 +201,8 @@ class Probe:
 
 
 def _parts_of_columns(reading: Plan, used: Sequence[str]) -> dict[str, list[str]]:
-    """The model's inputs that come from each of the user's columns.
-
-    What is made from a related table or a history stands for itself, not for its key.
-    """
-    joins = [op for op in reading.ops if getattr(op, "reads_side", False)]
-    joined = tuple(name for op in joins for name in op.outputs)
-    parsing = tuple(op for op in reading.ops if op not in joins)
-    sources = Plan(reading.inputs + joined, parsing, reading.outputs).sources
+    """The model's inputs that come from each of the user's columns."""
+    sources = origins(reading)
     parts: dict[str, list[str]] = {}
     for name in used:
         for column in sources.get(name) or (name,):

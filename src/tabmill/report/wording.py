@@ -9,6 +9,8 @@ import numpy as np
 
 EPOCH = datetime(1970, 1, 1)
 NOTHING = "–"
+BLOCKS = " ▁▂▃▄▅▆▇█"
+SPARKLINE_WIDTH = 10
 METRIC_NAMES = {
     "roc_auc": "ROC AUC",
     "brier": "Brier score",
@@ -71,6 +73,8 @@ def shortened(text: str, limit: int) -> str:
 def cell(value: Any) -> str:
     """A value of any type, for a table."""
     if isinstance(value, float) or value is None:
+        return score(value)
+    if type(value) is int:
         return number(value)
     if isinstance(value, list):
         return ", ".join(map(cell, value))
@@ -82,5 +86,29 @@ def score(value: float | None) -> str:
     return f"{value:z.3f}" if value is not None and 0.1 <= abs(value) <= 1 else number(value)
 
 
+def loss(value: float) -> str:
+    """To one precision for small scores, so that noise reads as nothing."""
+    return f"{value:z.3f}" if abs(value) < 10 else number(value, 3)
+
+
 def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric.replace("_", " "))
+
+
+def sparkline(column: Mapping[str, Any]) -> str:
+    """A profiled column's histogram or commonest levels, in a few characters."""
+    counts = [level["rows"] for level in column.get("levels", ())]
+    if bins := column.get("histogram"):
+        step = math.ceil(len(bins["counts"]) / SPARKLINE_WIDTH)
+        counts = [sum(bins["counts"][at : at + step]) for at in range(0, len(bins["counts"]), step)]
+    return "".join(BLOCKS[math.ceil((len(BLOCKS) - 1) * count / max(counts))] for count in counts)
+
+
+def in_brief(column: Mapping[str, Any]) -> str:
+    """A profiled column's range or commonest levels, in a few words."""
+    if column["kind"] == "date" and "min" in column:
+        return f"{column['min']} to {column['max']}"
+    if "min" in column:
+        low, median, high = (number(column[key]) for key in ("min", "median", "max"))
+        return low if low == high else f"{low} to {high}, median {median}"
+    return ", ".join(shortened(level["level"], 24) for level in column.get("levels", ())[:3])

@@ -1,0 +1,140 @@
+"""A profile's columns against a target, and against the same columns in another table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.audit.drift import FEWEST_ROWS, Tally, reference, sample_rows, sampled, shifts
+from tabmill.audit.leaks import solo_scores, suspects
+from tabmill.cleaning.cleaned import Cleaned, ColumnRule
+from tabmill.cleaning.target import read_target
+from tabmill.errors import InputError, counted, listed
+from tabmill.kinds import Kind, Task
+from tabmill.plan.context import Context
+from tabmill.plan.table import Table
+from tabmill.report.groups import GROUPABLE, ORDERED, Groups, groups_of
+from tabmill.scoring.inputs import found_names, matched
+from tabmill.tables.cells import Cells
+
+MOST_ROWS = 50_000
+MOST_DRAWN_COLUMNS = 12
+MOST_CLASSES = 6
+RANGES, LEVELS = 6, 7
+FEWEST_ROWS_OF_A_LEVEL = 5
+
+
+def against_target(
+    cells: Cells, name: str, rule: ColumnRule | None, table: Table, kinds: Mapping[str, Kind]
+) -> dict[str, Any]:
+    read = read_target(cells, name, rule=rule)
+    target, labelled = read.target, np.flatnonzero(~np.isnan(read.values))
+    values = read.values[labelled]
+    table = table if len(labelled) == table.height else table.take(labelled)
+    facts: dict[str, Any] = {"name": name, "task": target.task.value, "rows": len(values)}
+    rows = sample_rows(len(values), MOST_ROWS)
+    measures = values[None, rows]
+    if target.task is not Task.REGRESSION:
+        counts = np.bincount(values.astype(np.intp), minlength=len(target.classes))
+        commonest = np.argsort(-counts, kind="stable")
+        shown = [1] if target.task is Task.BINARY else commonest[:MOST_CLASSES]
+        measures = np.equal.outer(shown, values[rows])
+        facts["classes"] = [
+            {
+                "label": target.by_code[code],
+                "rows": counts[code],
+                "share": counts[code] / len(values),
+            }
+            for code in commonest
+        ]
+        facts["labels"] = [target.by_code[code] for code in shown]
+    scores = solo_scores(table, kinds, values, target.task)
+    columns: list[dict[str, Any]] = [
+        {"column": column, "score": scores[column]}
+        for column in sorted(scores, key=lambda column: -scores[column])
+    ]
+    for column in columns:
+        if kinds[column["column"]] in GROUPABLE:
+            groups = _groups(table[column["column"]].gather(rows), kinds[column["column"]])
+            means = np.transpose([groups.means(measure) for measure in measures])
+            column["groups"] = [
+                {"group": label, "rows": size, "means": mean}
+                for label, size, mean in zip(groups.labels, groups.sums(), means, strict=True)
+            ]
+    return facts | {
+        "measure": "r2" if target.task is Task.REGRESSION else "roc_auc",
+        "grouped_rows": len(rows),
+        "columns": columns,
+        "leaks": suspects(scores, target.task),
+    }
+
+
+def against_file(
+    cleaned: Cleaned, table: Table, cells: Cells, target: str | None
+) -> dict[str, Any]:
+    """Reads the other table as this one was read, so that only the values can differ."""
+    found = found_names(cells.frame.columns, list(table))
+    if not found:
+        raise InputError(
+            f"{cells.name} has none of the columns to compare, which are {listed(table)}. "
+            "Pass --against a table with the same columns."
+        )
+    given = matched(cells, list(found))
+    other = cleaned.reading.pruned(found).run(given, Context(from_pandas=cells.from_pandas))
+    # A file of rows to predict may have an empty column for the target.
+    unlabelled = target in other and other[target].null_count() == other.height
+    other = other.select(name for name in other if not (unlabelled and name == target))
+    changed = shifts(Tally(reference(table.select(other), cleaned.kinds)).add(other))
+    shifted: list[dict[str, Any]] = [
+        {
+            "column": name,
+            "size": max(shift.size for shift in ways),
+            "description": "; ".join(shift.description for shift in ways),
+            "examples": [example for shift in ways for example in shift.examples],
+        }
+        for name, ways in changed.items()
+    ]
+    for column in shifted[:MOST_DRAWN_COLUMNS]:
+        if cleaned.kinds[name := column["column"]] in GROUPABLE:
+            column["groups"] = _side_by_side(name, cleaned.kinds[name], table, other)
+    absent = [name for name in table if name not in found and name != target]
+    judged = min(table.height, other.height) >= FEWEST_ROWS
+    return {
+        "name": cells.name,
+        "rows": other.height,
+        "represented": not (shifted or absent) if judged else None,
+        "verdict": _verdict(cells.name, judged, len(shifted), len(other), len(absent)),
+        "shifted": shifted,
+        "absent_columns": absent,
+        "extra_columns": sorted(set(cells.frame.columns).difference(found.values())),
+    }
+
+
+def _verdict(name: str, judged: bool, shifted: int, compared: int, absent: int) -> str:
+    if not judged:
+        return f"Comparing with {name} needs at least {FEWEST_ROWS} rows on each side."
+    if shifted:
+        return (
+            f"The training data does not represent {name}: {shifted:,} of "
+            f"{counted(compared, 'column')} shifted."
+        )
+    extent = "in the columns that they share" if absent else "well"
+    return f"The training data represents {name} {extent}: no column shifted."
+
+
+def _groups(column: pl.Series, kind: Kind) -> Groups:
+    return groups_of(column, kind, RANGES if kind in ORDERED else LEVELS, FEWEST_ROWS_OF_A_LEVEL)
+
+
+def _side_by_side(name: str, kind: Kind, ours: Table, theirs: Table) -> list[dict[str, Any]]:
+    sides = [sampled(table.select([name]), MOST_ROWS)[name] for table in (ours, theirs)]
+    groups = _groups(pl.concat(s if kind in ORDERED else s.cast(pl.String) for s in sides), kind)
+    before, now = (
+        np.bincount(codes, minlength=len(groups.labels)) / len(codes)
+        for codes in np.split(groups.codes, [len(sides[0])])
+    )
+    return [
+        {"group": label, "before": old, "now": new}
+        for label, old, new in zip(groups.labels, before, now, strict=True)
+    ]

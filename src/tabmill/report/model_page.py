@@ -1,0 +1,19 @@
+"""A model's summary and facts as HTML."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tabmill.report.page import rendered
+from tabmill.report.verdict import verdict
+
+Facts = Mapping[str, Any]
+
+
+def model_page(summary: Facts, facts: Facts) -> str:
+    """The model report: one page that works offline."""
+    return rendered("model.html", summary=summary, facts=facts, verdict=verdict(summary, facts))
+
+
+def model_card(summary: Facts) -> str:
+    """A short view for notebooks, with no script or style sheet."""
+    return rendered("model_card.html", summary=summary, verdict=verdict(summary, {}))

@@ -1,0 +1,55 @@
+"""Renders templates as pages that need no network."""
+
+import base64
+import gzip
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from tabmill.errors import counted, listed
+from tabmill.report import charts, wording
+
+COMPRESSION = 4
+FILTERS = (
+    "cell",
+    "in_brief",
+    "loss",
+    "metric_name",
+    "number",
+    "percent",
+    "score",
+    "shortened",
+    "sparkline",
+)
+
+
+def rendered(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("tabmill.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals.update(charts=charts, zip=zip, packed_plotly=_packed_plotly)
+    environment.filters.update(counted=counted, listed=listed)
+    for name in FILTERS:
+        environment.filters[name] = getattr(wording, name)
+    return environment
+
+
+@cache
+def _packed_plotly() -> str:
+    """The script that the plotly package bundles, small enough to mail. The page unpacks it."""
+    package = find_spec("plotly")
+    assert package is not None and package.origin is not None
+    script = Path(package.origin).parent / "package_data" / "plotly.min.js"
+    return base64.b64encode(gzip.compress(script.read_bytes(), COMPRESSION, mtime=0)).decode()

@@ -1,0 +1,123 @@
+"""A model's evidence in plain words: how good, against what, how sure, and what to check."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from tabmill.errors import counted, listed, quoted
+from tabmill.report.wording import metric_name, number, percent, score
+from tabmill.validation.metrics import METRICS
+
+Facts = Mapping[str, Any]
+
+SLIGHT_GAIN = 0.1
+DOMINANT_SHARE = 0.8
+WEAK_RECALL = 0.2
+FEW_ROWS_OF_A_CLASS = 30
+MAIN_COLUMNS = 3
+STEADY = 0.7
+"""An effect is steady if this share of all its movement goes one way."""
+
+
+class Verdict(NamedTuple):
+    headline: str
+    sentences: list[str]
+    checks: list[str]
+    effects: list[str]
+    higher_is_better: bool
+
+
+def verdict(summary: Facts, facts: Facts) -> Verdict:
+    low, high = summary["interval"]
+    sure = (
+        f"On other rows like these, expect {score(low)} to {score(high)} (95% interval). "
+        f"Measured by {summary['validation']}, on rows that the scored models had not seen."
+    )
+    against = (
+        f"Its {metric_name(summary['metric'])} is {score(summary['score'])}, against "
+        f"{score(summary['baseline'])} for the baseline, {summary['baseline_name']}."
+    )
+    findings = sorted(summary["findings"], key=lambda finding: finding["kind"] != "leak")
+    leaks = sum(finding["kind"] == "leak" for finding in findings)
+    checks = [finding["message"] for finding in findings]
+    checks[leaks:leaks] = [*_weak_classes(summary), *_reliance(summary)]
+    return Verdict(
+        headline=_headline(summary),
+        sentences=[" ".join([against, *_in_practice(summary, facts)]), sure],
+        checks=checks,
+        effects=[_effect(effect, summary["task"]) for effect in facts.get("effects", ())],
+        higher_is_better=METRICS[summary["metric"]].higher_is_better,
+    )
+
+
+def _headline(summary: Facts) -> str:
+    metric = METRICS[summary["metric"]]
+    if None in (summary["score"], summary["baseline"], *summary["interval"]):
+        return "There were too few rows to tell how good this model is."
+    best, worst = sorted(map(metric.error, summary["interval"]))
+    baseline = metric.error(summary["baseline"])
+    if best > baseline:
+        return "This model is worse than its baseline. Do not rely on it."
+    if worst >= baseline:
+        return "This model is not clearly better than its baseline."
+    if metric.error(summary["score"]) > (1 - SLIGHT_GAIN) * baseline:
+        return "This model is only slightly better than its baseline."
+    return "This model is clearly better than its baseline."
+
+
+def _in_practice(summary: Facts, facts: Facts) -> Iterator[str]:
+    if residuals := facts.get("residuals"):
+        yield (
+            f"Half of its predictions are within {number(residuals['usual'], 3)} of the actual "
+            f"value, and nine in ten within {number(residuals['large'], 3)}."
+        )
+    elif summary["task"] == "multiclass":
+        yield f"It picks the right class for {percent(summary['metrics']['accuracy'])} of rows."
+    elif summary["task"] == "binary":
+        rates = summary["metrics"]
+        yield (
+            f"At its threshold it finds {percent(rates['recall'])} of the "
+            f"{quoted(summary['positive'])} rows, and {percent(rates['precision'])} of the rows "
+            "that it flags are right."
+        )
+
+
+def _weak_classes(summary: Facts) -> Iterator[str]:
+    classes = [row for row in summary.get("by_class") or () if row["rows"]]
+    if missed := [row["label"] for row in classes if row["recall"] < WEAK_RECALL]:
+        yield f"The model finds under {percent(WEAK_RECALL)} of the rows of {listed(missed)}."
+    if rare := [row["label"] for row in classes if row["rows"] < FEW_ROWS_OF_A_CLASS]:
+        yield (
+            f"The scores of {listed(rare)} are unsure: they rest on fewer than "
+            f"{counted(FEW_ROWS_OF_A_CLASS, 'row')}."
+        )
+
+
+def _reliance(summary: Facts) -> Iterator[str]:
+    useful = [row for row in summary["importance"] if row["importance"] > 0]
+    if not useful:
+        return
+    total = sum(row["importance"] for row in useful)
+    alone = useful[0]["importance"] >= DOMINANT_SHARE * total
+    main = [row["column"] for row in useful[: 1 if alone else MAIN_COLUMNS]]
+    yield (
+        f"The model rests {'almost wholly' if alone else 'most'} on {listed(main)}. Check that "
+        f"{'it is' if alone else 'they are'} known at the moment of prediction."
+    )
+
+
+def _effect(effect: Facts, task: str) -> str:
+    if task == "multiclass":
+        return ""
+    (line,), shown = effect["predicted"], percent if task == "binary" else number
+    if effect["kind"] not in ("number", "date"):
+        high, low = (effect["values"][line.index(end)] for end in (max(line), min(line)))
+        return (
+            f"Highest for {quoted(high, 40)} ({shown(max(line))}), "
+            f"lowest for {quoted(low, 40)} ({shown(min(line))})."
+        )
+    change, movement = line[-1] - line[0], sum(abs(b - a) for a, b in pairwise(line))
+    if abs(change) <= STEADY * movement:
+        return f"No steady direction: between {shown(min(line))} and {shown(max(line))}."
+    direction = "Rises" if change > 0 else "Falls"
+    return f"{direction} from {shown(line[0])} to {shown(line[-1])} as this column grows."
