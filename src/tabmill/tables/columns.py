@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import polars as pl
 
@@ -12,8 +13,9 @@ from tabmill.tables.rows import is_blank
 
 ROWS_JUDGED = 1_000
 RUNNING_SHARE = 0.8
+WHOLE_SHARE = 0.95
 
-_ROW_NUMBER = r"^\s*(0|[1-9]\d{0,7})(\.0)?\s*$"
+_ROW_NUMBER = r"^(0|[1-9][0-9]{0,7})(\.0)?$"
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,24 @@ def find_spare(first: Cells, later: Iterable[Cells], expected: Collection[str]) 
         empty = [name for name in empty if is_blank(batch.frame[name]).all()]
         if not empty:
             break
-    first_named = next((at for at, name in enumerate(names) if not is_unnamed(name)), 0)
-    indexes = [name for name in unnamed if name in names[:first_named] or name.startswith("__")]
-    return Spare(empty, [name for name in indexes if _counts_rows(first.frame[name])])
+    leading = set(takewhile(is_unnamed, names))
+    counters = [
+        name
+        for name in unnamed
+        if _counts_rows(first.frame[name], is_index=name in leading or name.startswith("__"))
+    ]
+    return Spare(empty, counters)
 
 
-def _counts_rows(column: pl.Series) -> bool:
-    """Whole numbers that are distinct, as after a shuffle, or run on, as after a concatenation."""
+def _counts_rows(column: pl.Series, is_index: bool) -> bool:
+    """Whole numbers that run on or, where an index is saved, are distinct as after a shuffle."""
     if column.dtype != pl.String and not column.dtype.is_numeric():
         return False
-    text = column.head(ROWS_JUDGED).drop_nulls().cast(pl.String)
-    if text.is_empty() or not text.str.contains(_ROW_NUMBER).all():
+    text = column.head(ROWS_JUDGED).drop_nulls().cast(pl.String).str.strip_chars()
+    numbers = text.filter(text.str.contains(_ROW_NUMBER)).cast(pl.Float64)
+    if numbers.is_empty() or len(numbers) < WHOLE_SHARE * len(text):
         return False
-    numbers = text.str.strip_chars().cast(pl.Float64)
-    running = (numbers.diff() == 1).sum()
-    return max(numbers.n_unique(), running) >= RUNNING_SHARE * len(numbers)
+    running = 1 + (numbers.diff() == 1).sum()
+    if is_index:
+        return max(numbers.n_unique(), running) >= RUNNING_SHARE * len(numbers)
+    return numbers[0] <= 1 and running == len(numbers) > 2

@@ -9,7 +9,7 @@ import polars as pl
 
 from tabmill.errors import InputError, import_extra, listed, quoted, suggestion
 from tabmill.tables.cells import Cells
-from tabmill.tables.frames import frame_from_rows, frame_of, plain_series
+from tabmill.tables.frames import frame_from_polars, frame_from_rows
 
 Result = TypeVar("Result")
 IfExists = Literal["fail", "replace", "append"]
@@ -58,7 +58,7 @@ def write_database(
 ) -> None:
     database = _Database(url)
     name = database.checked_output(table, if_exists)
-    first = _storable(next(frames))
+    first = frame_from_polars(next(frames))
 
     def write(connection: Any) -> None:
         exists = database.claim(connection, name, if_exists)
@@ -68,7 +68,7 @@ def write_database(
         if not exists or if_exists == "replace":
             target.create(connection)
         keys = target.columns.keys()
-        for frame in chain([first], map(_storable, frames)):
+        for frame in chain([first], map(frame_from_polars, frames)):
             for part in frame.iter_slices(max(CELLS_PER_INSERT // frame.width, 1)):
                 rows = [dict(zip(keys, row, strict=True)) for row in part.iter_rows()]
                 connection.execute(target.insert(), rows)
@@ -80,11 +80,6 @@ def write_database(
         if new_file:
             new_file.unlink(missing_ok=True)
         raise
-
-
-def _storable(frame: pl.DataFrame) -> pl.DataFrame:
-    columns = map(plain_series, frame.iter_columns())
-    return frame_of(frame.columns, columns)
 
 
 class _Database:

@@ -36,11 +36,9 @@ def find_dialect(lines: Sequence[str], expected: Collection[str]) -> Dialect:
     declared = _DECLARED.fullmatch(lines[0]) if lines else None
     if declared and declared[1].isascii():
         return Dialect(declared[1], _is_padded(_split(lines[1:], declared[1])), declared=True)
-    first = next((line for line in lines if line.strip()), "")
-    if len(expected) == 1 and matches([first.strip().strip('"')], expected):
-        if not any(matches(row, expected) for s in SEPARATORS for row in _split(lines, s)[1:2]):
-            return Dialect(NO_SEPARATOR)
     splits = {separator: _split(lines, separator) for separator in SEPARATORS}
+    if _is_one_expected_column(splits.values(), expected):
+        return Dialect(NO_SEPARATOR)
     fitting = [separator for separator, rows in splits.items() if _divides(rows)]
     if fitting:
         separator = max(fitting, key=lambda separator: _regularity(splits[separator]))
@@ -58,6 +56,17 @@ def _split(lines: Iterable[str], separator: str, padded: bool = False) -> list[l
             if len(row) > 1 or "".join(row).strip():
                 rows.append(row)
     return rows
+
+
+def _is_one_expected_column(splits: Collection[list[list[str]]], expected: Collection[str]) -> bool:
+    """Whether the first line is the one name wanted, and no title above a row that has it too."""
+    return len(expected) == 1 and all(
+        rows
+        and len(rows[0]) == 1
+        and matches(rows[0], expected)
+        and not any(matches(row, expected) for row in rows[1:])
+        for rows in splits
+    )
 
 
 def _divides(rows: list[list[str]]) -> bool:

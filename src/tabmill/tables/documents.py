@@ -26,7 +26,8 @@ def read_json(file: File, encoding: str | None) -> pl.DataFrame:
         raise
     except (RecursionError, ValueError) as error:
         raise file.damaged("table in JSON", error) from error
-    is_one_table = len(documents) == 1 and not file.name.lower().endswith((".jsonl", ".ndjson"))
+    in_lines = file.name.lower().endswith((".jsonl", ".ndjson"))
+    is_one_table = len(documents) == 1 and (isinstance(documents[0], list) or not in_lines)
     frame = _table(documents[0] if is_one_table else documents, file.name)
     if not frame.width:
         raise file.empty()

@@ -19,8 +19,8 @@ COMPARABLE_SHARE = 0.5
 
 RIVAL_SHARE = 0.05
 
-_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d*[1-9])?(e-\d+)?$"
-_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?(e-[0-9]+)?$"
+_WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
 _MOMENT = r"^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?$"
 _DAY_ZERO = r"^1899-12-31 (\d\d:\d\d:\d\d(?:\.\d+)?)$"
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
@@ -105,7 +105,7 @@ def _choose(
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """fastexcel's text rounds to nine decimals, and gives a time of day a date and a date a time."""
+    """fastexcel's text rounds to nine decimals, and gives times a date and dates a time."""
     was_rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     if was_rounded.any():
         text = text.zip_with(~was_rounded, numbers.cast(pl.String))

@@ -4,12 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, compress
 
 from tabmill.errors import InputError, counted
 from tabmill.findings import Finding
 from tabmill.tables.limits import check_width
-from tabmill.tables.looks import ROWS_TO_KNOW_LEVELS, Body, Row, filled, is_value, looks_like_units
+from tabmill.tables.looks import (
+    ROWS_TO_KNOW_LEVELS,
+    Body,
+    Row,
+    filled,
+    is_unit,
+    is_value,
+    looks_like_units,
+)
 from tabmill.tables.names import distinct_names, trimmed
 
 HEAD_ROWS = 100
@@ -111,10 +119,10 @@ class _Top:
         candidates = self.used[:MAX_TITLE_ROWS]
         widest = max(filled(self.rows[at]) for at in self.used)
         first = next((at for at in candidates if self._spans(at, widest)), self.used[0])
-        if self.expected and self.hits(first) == len(self.expected) and first == self.used[0]:
-            return first
         later = (at for at in candidates if at > first and self._ends_preamble(first, at))
         found = next(later, first)
+        if self.hits(found) == len(self.expected):
+            return found
         best = max(candidates, key=lambda at: (self.hits(at), at == found, filled(self.rows[at])))
         if best == found or (best < found and filled(self.rows[best]) <= PAIR < widest):
             return found
@@ -148,7 +156,9 @@ class _Top:
             return False
         if self.expected and all(map(_DEFAULT_NAME.fullmatch, self.expected)):
             return not self.body_below(at).compare(row).is_labels
-        return (Body([row]) if at == self.used[-1] else self.body_below(at)).is_like(row)
+        if at == self.used[-1]:
+            return 2 * sum(map(is_value, row)) >= filled(row) and Body([row]).is_like(row)
+        return self.body_below(at).is_like(row)
 
     def names_are_below(self, at: int) -> bool:
         """Whether row `at` holds groups or mere numbers (X1, X2) above the true names."""
@@ -194,11 +204,11 @@ class _Top:
         has_body = len(self.used) > ROWS_TO_KNOW_LEVELS
         if is_uniform and has_body and seen.words[:1] == [row[0]] and row[0] != row[1]:
             return not body.has_any_of(row)
-        if seen.known_levels or seen.values or not any(body.of_values):
+        if seen.known_levels or seen.values:
             return False
-        fills_values = any(cell and kind for cell, kind in zip(row, body.of_values, strict=False))
         is_described = has_body and len(set(seen.words)) >= 3
-        return fills_values and (looks_like_units(row) or is_described)
+        has_units = any(map(is_unit, compress(row, body.of_values)))
+        return is_described or (has_units and looks_like_units(row))
 
     def default_names(self, at: int) -> list[str]:
         """column_1 and so on, but none for the empty column that a last separator leaves."""

@@ -17,7 +17,8 @@ LONG_SERIES = 10
 _VALUE = re.compile(r"\(?[-+−]?[$€£¥₹]? ?[-+−]?[.,]?\d[\d.,:/'’\s+TZeE-]*[%€)]?")
 _NO_VALUE = re.compile(r"|\W+|#?n\W?a\W?|nan|nat|null|none|missing|unknown|-?inf|#.*[!?]", re.I)
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|(in )?[-%‰$€£¥₹#]|°[CF]?|\S{1,4}/\S{1,4}|[kmcµμ]?([gmlsw]|pa|wh|hz)[23²³]?"
+    r"[(\[][^\d$€£-].*[)\]]|[(\[][$€£-][)\]]|-+|(in )?[%‰$€£¥₹#]|°[CF]?|(?!#?n/a)[^\d\s]{1,4}/[^\d\s]\S{0,3}"
+    r"|[kmcµμ]?([gmlsw]|pa|wh|hz)[23²³]?"
     r"|usd|eur|gbp|inr|chf|jpy|lbs?|ft|in|mph|hpa|pp[mb]|h|min|sec|pcs|count|percent|units?"
     r"|(second|minute|hour|day|week|month|year|yr|dollar|euro)s?",
     re.IGNORECASE,
@@ -42,9 +43,14 @@ def holds_values(cells: Sequence[str]) -> bool:
     return bool(told) and sum(map(is_value, told)) >= VALUE_SHARE * len(told)
 
 
+def is_unit(cell: str) -> bool:
+    """Whether the cell is a unit, or the dash that stands for none."""
+    return _UNIT.fullmatch(cell) is not None
+
+
 def looks_like_units(row: Row) -> bool:
-    cells = [cell for cell in row if says_something(cell) or cell in ("%", "$", "€", "£")]
-    return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells)
+    cells = [cell for cell in row if cell.strip("-")]
+    return 2 * sum(map(is_unit, cells)) > len(cells) if cells else any(row)
 
 
 @dataclass(frozen=True)

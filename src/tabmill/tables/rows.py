@@ -24,7 +24,8 @@ _TOTAL = re.compile(
     r"( general| général)?\W*(\(.*\))?",
     re.IGNORECASE,
 )
-_ROW_COUNT = re.compile(r"\(?\d+ (rows?|records?)( affected| selected)?\)?\.?")
+_LAST_LINE = re.compile(r"\(?\d+ (rows?|records?)( affected| selected)?\)?\.?|```|\x1a")
+"""What a database's shell, a chat or DOS puts after a table."""
 
 
 def data_rows(batches: Iterable[Cells], layout: Layout) -> Iterator[Cells]:
@@ -134,21 +135,21 @@ def _without_footer(cells: Cells) -> Cells:
 
 
 def _count_footnotes(rows: list[list[str]], numbers: np.ndarray) -> int:
-    """Last rows that each hold one remark, set apart from a table of several columns."""
+    """Last rows that each hold one remark, in the first column of a table of several."""
+    first = next((at for at, column in enumerate(zip(*rows, strict=True)) if any(column)), 0)
     count = 0
     for at in range(len(rows) - 1, max(len(rows) - 1 - MAX_FOOTNOTES, 0), -1):
-        remark = "".join(rows[at])
-        if filled(rows[at]) > 1 or " " not in remark or is_value(remark):
+        remark = rows[at][first]
+        is_prose = " " in remark and not is_value(remark)
+        if filled(rows[at]) > 1 or not (is_prose or _LAST_LINE.fullmatch(remark)):
             break
-        if filled(rows[at - 1]) < 2 and at > 1:
-            continue
-        place = rows[at].index(remark)
-        is_set_apart = numbers[at] > numbers[at - 1] + 1 and filled(rows[at - 1]) > 1
-        is_foreign = place == 0 and holds_values([row[0] for row in rows[:at]])
-        is_first = not any(row[before] for row in rows for before in range(place))
-        if is_first and (is_set_apart or _ROW_COUNT.fullmatch(remark) or is_foreign):
+        is_set_apart = numbers[at] > numbers[at - 1] + 1
+        is_foreign = holds_values([row[first] for row in rows[:at]])
+        if filled(rows[at - 1]) > 1 and (
+            is_set_apart or is_foreign or _LAST_LINE.fullmatch(remark)
+        ):
             count = len(rows) - at
-    return count if len(rows[0]) > 1 else 0
+    return count
 
 
 def _is_totals(row: Row, above: list[list[str]]) -> bool:

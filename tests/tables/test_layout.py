@@ -1,0 +1,148 @@
+import io
+
+import pandas as pd
+import pytest
+
+from tabmill.tables.load import load
+
+NAMES = ["shop", "town", "sales", "staff"]
+ROWS = [(f"s{n}", ["Ely", "Rye"][n % 2], f"{n * 7 % 40}.5", str(n % 5 + 1)) for n in range(12)]
+HEADER = ",".join(NAMES) + "\n"
+BODY = "".join(",".join(row) + "\n" for row in ROWS)
+
+
+def read(text, **options):
+    return load(text.encode(), **options)
+
+
+@pytest.mark.parametrize("expected", [(), ["sales"], NAMES])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("Sales\n\n", ""),
+        ("Sales by shop, March,,\n,,,\n", ""),
+        ("Source,CRM\nMeasure,sales\n", ""),
+        ("# made by: a, b, c, d\n", ""),
+        ("Place,,Figures,\n", ""),
+        (",X1,X2,Y\n", ""),
+        ("", ",,EUR,(people)\n"),
+        ("", ",,-,-\n"),
+        ("", "----,----,-----,-----\n"),
+    ],
+)
+def test_rows_around_the_names_are_skipped_with_a_notice(above, below, expected):
+    cells = read(above + HEADER + below + BODY, expected=expected)
+    assert cells.frame.columns == NAMES
+    assert cells.frame.rows() == ROWS
+    assert cells.row_number(0) == 2 + (above + below).count("\n")
+    assert "Skipped" in cells.notices[0].message
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "Total,,228,33\n",
+        "\nGrand total:,,,\n",
+        "\nSource: the tills\nAll in euros\n",
+        "(12 rows)\n",
+    ],
+)
+def test_totals_and_notes_at_the_foot_are_dropped_with_a_notice(foot):
+    cells = read(HEADER + BODY + foot)
+    assert cells.frame.rows() == ROWS
+    assert "at the foot" in cells.notices[0].message
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Total,Ely,3.5,2",
+        "Total,,3.5,2",
+        "s99,,,",
+        "s99,Ely,pending,unknown",
+        "s99,,-,-",
+        "s9,,N/A,?",
+    ],
+)
+def test_a_record_that_looks_odd_stays_first_or_last(row):
+    row = row.replace("Total,,", "Total,7,")
+    for text in (HEADER + row + "\n" + BODY, HEADER + BODY + row):
+        cells = read(text)
+        assert (cells.frame.columns, cells.frame.height, cells.notices) == (NAMES, 13, ())
+
+
+def test_metadata_above_a_table_of_two_columns():
+    cells = read("Report,Sales\nMade,2024-01-05\n\nx,y\n1,2\n3,4\n5,7\n")
+    assert cells.frame.to_dict(as_series=False) == {"x": ["1", "3", "5"], "y": ["2", "4", "7"]}
+
+
+def test_groups_tell_repeated_names_apart():
+    frame = read("id,Heat,,Rain,\n,min,max,min,max\n1,2,3,4,5\n2,3,9,0,1\n3,1,2,2,6\n").frame
+    assert frame.columns == ["id", "Heat min", "Heat max", "Rain min", "Rain max"]
+    assert frame.height == 3
+
+
+def test_a_file_without_names():
+    cells = read(BODY)
+    assert cells.frame.columns == ["column_1", "column_2", "column_3", "column_4"]
+    assert cells.frame.rows() == ROWS
+    assert "--header 1" in cells.notices[0].message
+    assert read("s0,Ely,,\n", expected=["column_2", "column_4"]).frame.row(0)[:2] == ("s0", "Ely")
+
+
+@pytest.mark.parametrize("names", ["land,2019,2020,2021", "0,1,2,3", "0,1,2,target"])
+def test_numbers_can_be_names(names):
+    body = "".join(f"{n * 3},{n}.5,{n % 4},7\n" for n in range(9))
+    assert read(f"{names}\n{body}").frame.columns == names.split(",")
+
+
+def test_header_says_which_row_holds_the_names():
+    assert read("a,b\n\nc,d\n1,2\n", header=3).frame.to_dicts() == [{"c": "1", "d": "2"}]
+    assert read("a,b\n1,2\n", header=0).frame.rows() == [("a", "b"), ("1", "2")]
+    assert read("5,6\n1,2\n", header=1).frame.columns == ["5", "6"]
+
+
+def test_expected_names_settle_a_table_that_is_all_text():
+    frame = read("Made by,Finance\nname,town\nAnn,Ely\n", expected=["Name", "Town"]).frame
+    assert frame.to_dicts() == [{"name": "Ann", "town": "Ely"}]
+
+
+def test_an_expected_name_among_the_cells_is_no_header():
+    assert read(HEADER + BODY, expected=["Rye"]).frame.rows() == ROWS
+
+
+def test_empty_rows_and_names_that_come_again_keep_row_numbers_true():
+    cells = read("a,b\n1,2\n\n , \n3,4\na,b\n5,6\n,\n")
+    assert cells.frame["a"].to_list() == ["1", "3", "5"]
+    assert [cells.row_number(index) for index in range(3)] == [2, 5, 7]
+
+
+def test_only_unnamed_empty_columns_are_dropped():
+    assert read(",a,,b,,\n,1,,,,x\n,2,,,,\n").frame.columns == ["a", "b", "Unnamed: 5"]
+
+
+@pytest.mark.parametrize(
+    ("index", "kept"),
+    [
+        ([0, 1, 2, 3], False),
+        ([917, 4, 380, 52], False),
+        (["fiat", "ford", "kia", "seat"], True),
+        (["0071", "0072", "0090", "0104"], True),
+        ([1, 1, 2, 1], True),
+    ],
+)
+def test_an_unnamed_index_reads_alike_by_path_and_through_pandas(index, kept):
+    text = pd.DataFrame({"a": [5, 3, 8, 1], "b": list("wxyz")}, index=index).to_csv()
+    through_pandas = pd.read_csv(io.StringIO(text), dtype={0: type(index[0])})
+    for cells in (read(text), load(through_pandas)):
+        assert cells.frame.columns == ["Unnamed: 0"] * kept + ["a", "b"]
+        assert len(cells.notices) == (not kept)
+    assert "Unnamed: 0" in read(text, expected=["Unnamed: 0"]).frame
+
+
+@pytest.mark.parametrize(
+    "names", ["w,w,w", "w,w,w.1", "w.1,w,w", "*,^a$,size [cm]", "a,,Unnamed: 1"]
+)
+def test_names_are_those_that_pandas_makes(names):
+    text = f"{names}\n1,x,3\n4,y,6\n"
+    assert read(text).frame.columns == list(pd.read_csv(io.StringIO(text)).columns)
