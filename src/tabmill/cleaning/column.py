@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Column:
     @cached_property
     def sample(self) -> list[str]:
         """Some of the distinct cells that hold a value."""
-        return [text for text in self.raw.sample if not self.is_absent(text)]
+        return [normalize("NFKC", text) for text in self.raw.sample if not self.is_absent(text)]
 
 
 class Reading(NamedTuple):

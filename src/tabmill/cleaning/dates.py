@@ -12,23 +12,32 @@ from tabmill.errors import quoted
 from tabmill.findings import Finding
 from tabmill.kinds import UTC_OFFSET_SUFFIX, Kind
 from tabmill.plan.ops.parse_date import ParseDate, ParseTime, date_fields
-from tabmill.plan.parsing.dates import ORDERS, date_form, hours_of, midnights, usual_order
+from tabmill.plan.parsing.dates import (
+    ORDERS,
+    SPREADSHEET_EPOCH,
+    date_form,
+    hours_of,
+    midnights,
+    usual_order,
+)
 from tabmill.plan.parsing.markers import folded
 
 SEPARATORS = "/-."
 MOST_UNREADABLE_SHARE = 0.25
 COMPACT_DATES = (1900_01_01, 2100_01_01)
+SPREADSHEET_SERIALS = (7_000, 73_000)
+NUMERIC_DATES = (COMPACT_DATES, SPREADSHEET_SERIALS, (3e8, 4e9), (3e11, 4e12))
 COMPACT_DATES_BEYOND_CHANCE = 20
 
 
 def date_reading(column: Column) -> Reading | None:
     """The column as dates or hours, if that is what it holds or what the user said."""
     raw = column.raw
+    hours = ParseTime(column.name, Kind.NUMBER, markers=column.markers)
+    if column.rule.kind is not Kind.DATE and _holds_clock_times(raw.series):
+        return Reading.by(hours, column)
     if column.rule.kind is Kind.DATE or raw.series.dtype in (pl.Date, pl.Datetime):
         return _as_dates(column)
-    hours = ParseTime(column.name, Kind.NUMBER, markers=column.markers)
-    if raw.series.dtype in (pl.Time, pl.Duration):
-        return Reading.by(hours, column)
     sample, readings = column.sample, []
     if 3 * sum(date_form(text) is not None for text in sample) > len(sample):
         readings.append(_as_dates(column))
@@ -41,19 +50,31 @@ def date_reading(column: Column) -> Reading | None:
     return best if bad <= MOST_UNREADABLE_SHARE * (bad + best.value_count) else None
 
 
-def compact_date_reading(column: Column, numbers: pl.Series) -> Reading | None:
-    """Whole numbers such as 20210403, where every one is a date."""
+def numeric_date_reading(column: Column, numbers: pl.Series) -> Reading | None:
+    """Numbers that are all dates: 20210403 or, given a name that says so, serials and Unix time."""
     low, high = numbers.min(), numbers.max()
     if not isinstance(low, float) or not isinstance(high, float):
         return None
-    if low < COMPACT_DATES[0] or high > COMPACT_DATES[1]:
+    if not any(first <= low and high < last for first, last in NUMERIC_DATES):
         return None
-    name, distinct = Name(column.name), numbers.drop_nulls().unique().to_numpy()
-    months = len(np.unique(distinct // 100))
-    if not name.is_date and (len(distinct) < COMPACT_DATES_BEYOND_CHANCE or months < 2):
-        return None
+    if not Name(column.name).is_date:
+        if not COMPACT_DATES[0] <= low < COMPACT_DATES[1] or low // 100 == high // 100:
+            return None
+        if numbers.n_unique() < COMPACT_DATES_BEYOND_CHANCE or not _have_months(numbers):
+            return None
     reading = _as_dates(column)
-    return reading if reading.value_count == len(numbers) - numbers.null_count() else None
+    return reading if reading.value_count >= numbers.count() else None
+
+
+def _have_months(numbers: pl.Series) -> bool:
+    return bool((numbers // 100 % 100).is_between(1, 12).all())
+
+
+def _holds_clock_times(series: pl.Series) -> bool:
+    """A spreadsheet keeps a time of day as a moment on its day zero."""
+    if series.dtype == pl.Datetime and series.count():
+        return series.min().year == series.max().year == SPREADSHEET_EPOCH.year  # type: ignore[union-attr]
+    return series.dtype in (pl.Time, pl.Duration)
 
 
 def _as_dates(column: Column) -> Reading:

@@ -1,13 +1,15 @@
 """Decides how to read one column, from its cells and the user's rule."""
 
+import re
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import msgspec
 import polars as pl
 
 from tabmill.cleaning.cleaned import ColumnRule
 from tabmill.cleaning.column import Column, Reading
-from tabmill.cleaning.dates import compact_date_reading, date_reading
+from tabmill.cleaning.dates import date_reading, numeric_date_reading
 from tabmill.cleaning.labels import label_kind
 from tabmill.cleaning.levels import code_reading, level_reading
 from tabmill.cleaning.names import Name
@@ -44,13 +46,21 @@ def with_implied_kind(column: Column) -> Column:
     layout, kind = column.rule.format, column.rule.kind
     if layout is None:
         return column
-    implied = Kind.NUMBER if layout in DECIMAL_MARKS else Kind.DATE if "%" in layout else None
+    implied = Kind.NUMBER if layout in DECIMAL_MARKS else Kind.DATE if _is_layout(layout) else None
     if implied is None or kind not in (None, implied):
         raise InputError(
             f"The format {quoted(layout)} does not fit {quoted(column.name)}. A date column takes "
             'a layout such as "%d/%m/%Y", and a number column its decimal mark, "." or ",".'
         )
     return with_kind(column, implied)
+
+
+def _is_layout(layout: str) -> bool:
+    try:
+        datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(layout), layout)
+    except (ValueError, re.error):
+        return False
+    return "%" in layout
 
 
 def with_kind(column: Column, kind: Kind) -> Column:
@@ -88,7 +98,7 @@ def _as_words(column: Column, kind: Kind) -> Reading:
 
 def _as_labels_or_dates(numbers: Reading, column: Column) -> Reading | None:
     values = numbers.parsed.columns[0]
-    if dates := compact_date_reading(column, values):
+    if dates := numeric_date_reading(column, values):
         return dates
     has_units = isinstance(numbers.op, ParseNumber) and numbers.op.units
     if has_units and not Name(column.name).is_label:

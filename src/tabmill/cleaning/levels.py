@@ -23,6 +23,8 @@ def level_reading(
         markers = (*MARKERS_AMONG_WORDS, "na")
         spellings = _spellings(column, markers)
     levels, aliases = _merged(spellings) if merge else (list(spellings), {})
+    if merge and kind is Kind.CODE:
+        levels = list(map(without_zero_decimals, levels))
     filled = spellings.total()
     na_like = [level for level in levels if folded(level) in NA_LIKE]
     complete = filled == len(column.raw.series)
@@ -73,7 +75,7 @@ def _merged(spellings: Counter[str]) -> tuple[list[str], dict[str, str]]:
         if len(texts) > 1 and _case_matters(key, texts):
             levels += texts
         else:
-            levels.append(without_zero_decimals(commonest(texts) if texts[1:] else texts[0]))
+            levels.append(commonest(texts) if texts[1:] else texts[0])
     if _is_yes_or_no(levels):
         sides = [
             [level for level in levels if TRUTH[spelling_key(level)] is side]

@@ -11,7 +11,7 @@ _SERIAL = re.compile(r"#|no|nr|num|number|key|ref|reference|serial|identifier|ph
 _ROW_NUMBER = re.compile(r"index|idx|row|rownames?|unnamed")
 _PLACE = re.compile(r"zip|zipcode|postal|postcode|postalcode|pincode|plz|fips")
 _CODE = re.compile(r"[a-z]*code|sku")
-_DATE = re.compile(r"date|day|dt|dob|datekey")
+_DATE = re.compile(r"date|datetime|datekey|datum|dob|dt|timestamp")
 _QUANTITY = re.compile(
     r"(age|amount|amt|area|balance|budget|cost|count|day|distance|duration|fee|height|hour"
     r"|income|km|length|line|mile|mileage|minute|month|odometer|pay|payment|pop|population"
@@ -49,7 +49,8 @@ class Name:
 
     @property
     def is_date(self) -> bool:
-        return self._has(_DATE)
+        at_an_end = self._ends_with(_DATE) or self._has(_DATE, slice(1))
+        return (at_an_end or self._words[-1] == "at") and "to" not in self._words
 
     @property
     def is_quantity(self) -> bool:

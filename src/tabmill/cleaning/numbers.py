@@ -46,14 +46,16 @@ def number_reading(column: Column) -> Reading | None:
         return None
     written = [] if raw.is_plain or not raw.is_text else _written(column)
     grouping, findings = _grouping(column, written)
-    units, fractions = _units(written, forced=forced), _holds_fractions(raw.floats)
+    units = _units(written, forced=forced)
+    within_one, whole = _extent(raw.floats)
     op = ParseNumber(
         column.name,
         Kind.NUMBER,
         grouping,
         units,
-        fractions,
-        _given_sentinels(column),
+        fractions=within_one and not whole,
+        binary=within_one and whole,
+        sentinels=_given_sentinels(column),
         markers=_markers(column),
         companions=(f"{column.name}_unit",) if len(units) > 1 else (),
     )
@@ -122,7 +124,7 @@ def _grouping(column: Column, written: list[Written]) -> tuple[str, list[Finding
 
 
 def _mark_counts(column: Column, written: list[Written]) -> tuple[Counter[str], ...]:
-    """How many cells use each mark for decimals, for thousands, and in a way that could be either."""
+    """How many cells use each mark for decimals, for thousands, and for what could be either."""
     decimal, group, unsure = Counter[str](), Counter[str](), Counter[str]()
     for form, _, _, cells in written:
         if not form.is_ambiguous:
@@ -167,10 +169,12 @@ def _units(written: list[Written], *, forced: bool) -> tuple[str, ...]:
     return tuple(sorted(unit for unit in cells if forced or unit in proven or unit not in unknown))
 
 
-def _holds_fractions(plain: pl.Series) -> bool:
-    """Whether the plain numbers look like shares, so that `12%` among them is 0.12."""
+def _extent(plain: pl.Series) -> tuple[bool, bool]:
+    """Whether the plain numbers lie within ±1 and, if so, whether they are whole."""
     low, high = plain.min(), plain.max()
-    return isinstance(low, float) and isinstance(high, float) and -1 <= low < high <= 1
+    if not (isinstance(low, float) and isinstance(high, float) and low >= -1 and high <= 1):
+        return False, False
+    return True, not (low % 1 or high % 1) and plain.equals(plain.floor())
 
 
 def _given_sentinels(column: Column) -> tuple[float, ...]:

@@ -83,9 +83,7 @@ def _reading(column: Column, task: Task | None) -> Reading:
     if task is Task.REGRESSION:
         return _as_quantity(column)
     if kind in CATEGORICAL:
-        return (
-            number_classes if (number_classes := _typed_numbers(column)) else level_reading(column)
-        )
+        return _typed_numbers(column) or level_reading(column)
     if kind in (Kind.NUMBER, Kind.BOOLEAN):
         return as_told(column, kind)
     if kind:
@@ -196,8 +194,8 @@ def _refuse_constant(name: str, values: pl.Series) -> None:
         )
     if (values == values[0]).all():
         raise InputError(
-            f"The target {quoted(name)} has only one class, {quoted(level_of(values[0]))}, so there "
-            "is nothing to learn. Add rows with another outcome, or choose another target."
+            f"The target {quoted(name)} has only one class, {quoted(level_of(values[0]))}, so "
+            "there is nothing to learn. Add rows with another outcome, or choose another target."
         )
 
 
@@ -257,7 +255,6 @@ def _classes(column: Column, values: pl.Series, task: Task) -> tuple[Any, ...]:
             f"{listed(map(level_of, classes))}. Leave --task out, or merge them into two."
         )
     whole = values.dtype == pl.Float64 and all(label.is_integer() for label in classes)
-    # pandas and spreadsheets hold whole numbers as floats when they must, not by the user's choice.
     floats = column.from_frame and column.raw.series.dtype.is_float()
     return tuple(map(int, classes) if whole and not floats else classes)
 

@@ -32,6 +32,9 @@ class ParseNumber(Parse):
     fractions: bool = False
     """The plain numbers lie within ±1, so `12%` is 0.12 rather than 12."""
 
+    binary: bool = False
+    """The plain numbers are 0 and 1, so `yes` and `true` are 1."""
+
     sentinels: tuple[float, ...] = ()
     flagged: bool = False
     missing_means: float | None = None
@@ -81,7 +84,7 @@ class ParseNumber(Parse):
         form = number_form(text)
         if form is None:
             word = folded(text)
-            if self.fractions and word in TRUTH:
+            if self.binary and word in TRUTH:
                 return float(TRUTH[word]), "", FORMATTED
             return None, "", INFINITE if word.lstrip("+-") in _INFINITIES else NOT_A_NUMBER
         if refusal := self._refusal(form.unit):

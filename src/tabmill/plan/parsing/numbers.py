@@ -13,7 +13,7 @@ _NUMBER = re.compile(
     re.ASCII,
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}(\D)\d{3}(?:\1\d{3})*|[1-9]\d?(,)(?:\d\d,)+\d{3}")
-_UNIT = re.compile(r"[%‰]|°? ?[^\W\d_]+(?:[ ./]{1,2}[^\W\d_]+)?[23]?|°")
+_UNIT = re.compile(r"[%‰]|(?![ap]\.?m$)°? ?[^\W\d_]+(?:[ ./]{1,2}[^\W\d_]+)?[23]?|°")
 _DASHES = str.maketrans("−–—‐", "----")
 
 _CURRENCIES = {
