@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from tabmill import steps
 from tabmill.errors import InputError, counted, quoted
 from tabmill.kinds import NUMERIC
-from tabmill.plan.ops.foreign import Foreign
+from tabmill.plan.ops.foreign import RunForeign
 from tabmill.plan.table import Table, as_floats
 from tabmill.steps.balance import copied
 from tabmill.steps.base import Learned, RowStep, Step
@@ -148,7 +148,7 @@ class Apply(Step):
         table = training.table.select(names)
         work, made = _first_that_works(self.using, lambda kind: self._tried(table, training, kind))
         blank = [table[name].clear() for name in table] + [made[name].clear() for name in made]
-        op = Foreign(tuple(names), tuple(made), title_of(self.using), work, tuple(blank))
+        op = RunForeign(tuple(names), tuple(made), title_of(self.using), work, tuple(blank))
         return Learned([op], values={name: made[name] for name in made})
 
     def _tried(self, table: Table, training: Training, library: str) -> tuple[_Bridge, Table]:

@@ -60,6 +60,7 @@ class DateParts(ColumnStep):
             [op],
             facts=[{"column": name, "part": list(parts), "output": list(op.names)}],
             values={output: made[part] for output, part in zip(op.names, parts, strict=True)},
+            kinds=dict.fromkeys(op.names, Kind.NUMBER),
         )
 
 

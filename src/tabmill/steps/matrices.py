@@ -20,14 +20,15 @@ def filled(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def spreads(centred: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Each column's standard deviation, or 1 where it varies by no more than rounding."""
+    """Each column's standard deviation, or 0 where it varies by no more than rounding."""
     deviations = np.sqrt(np.einsum("ij,ij->j", centred, centred) / max(len(centred), 1))
-    return np.where(deviations > 1e-12 * np.abs(means), deviations, 1.0)
+    return np.where(deviations > 1e-12 * np.abs(means), deviations, 0.0)
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
     """Mean 0 and standard deviation 1 in each column, with 0 for gaps."""
     values, means = filled(values)
     centred = values - means
-    centred /= spreads(centred, means)
+    deviations = spreads(centred, means)
+    centred /= np.where(deviations > 0, deviations, np.inf)
     return centred

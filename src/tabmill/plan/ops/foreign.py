@@ -12,7 +12,7 @@ from tabmill.plan.table import Table
 from tabmill.tables.frames import series_from_values
 
 
-class Foreign(WideOp):
+class RunForeign(WideOp):
     """It scores in memory, but a model file cannot hold it."""
 
     title: str

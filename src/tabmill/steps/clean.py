@@ -1,0 +1,101 @@
+"""Read cells as they were typed, and drop the columns that hold too little."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import polars as pl
+
+from tabmill.cleaning.clean import clean
+from tabmill.cleaning.redundancy import uninformative
+from tabmill.cleaning.rules import column_rules
+from tabmill.errors import warn
+from tabmill.kinds import ANY_KIND, Kind
+from tabmill.plan.table import Table
+from tabmill.ranges import Between, Search
+from tabmill.steps.base import Columns, Learned, Step
+from tabmill.steps.picking import picked
+from tabmill.steps.training import Training
+from tabmill.tables.cells import Cells
+from tabmill.tables.frames import plain_series
+
+GLANCE = 200
+
+
+def _cells(table: Table) -> Cells:
+    return Cells(pl.DataFrame([plain_series(table[name]).alias(name) for name in table]))
+
+
+class Clean(Step):
+    """Do what `tabmill.read` does, and read later rows in the formats that training decided."""
+
+    rules: Mapping[str, Mapping[str, Any]] | None = None
+    """For a column's name, any of kind, format, missing and merge, as `tabmill.read` takes."""
+
+    reads_any_type = True
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        cleaned = clean(_cells(training.table.select(names)), column_rules(self.rules))
+        for finding in cleaned.findings:
+            warn(str(finding))
+        kinds = {"column": list(cleaned.kinds), "kind": [k.value for k in cleaned.kinds.values()]}
+        repairs = [
+            {"column": repair.column, "cells": repair.count, "repair": repair.description}
+            for repair in cleaned.repairs
+        ]
+        return Learned(
+            cleaned.reading.ops,
+            facts=[kinds, *repairs],
+            values=cleaned.table.columns,
+            kinds=cleaned.kinds,
+        )
+
+
+class _Drop(Step):
+    keep: Any = None
+    """Columns to keep regardless: names or a selector."""
+
+    def _spared(self, training: Training) -> set[str]:
+        keep: Columns = self.keep
+        return set() if keep is None else set(picked(keep, ANY_KIND, training))
+
+
+class DropUninformative(_Drop):
+    """Drop columns that are empty, constant, all but constant, copies or identifiers."""
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        spared = self._spared(training)
+        # Of two copies, the first stays.
+        table = training.table.select(sorted(names, key=lambda name: name not in spared))
+        reasons = uninformative(table, {name: _kind(name, training) for name in names})
+        gone = [name for name in names if name in reasons and name not in spared]
+        return Learned(drop=gone, facts=[{"column": gone, "reason": [reasons[n] for n in gone]}])
+
+
+def _kind(name: str, training: Training) -> Kind:
+    """Cleaning is asked about a column that it has not seen only if it could be an identifier."""
+    if training.kinds.get(name) is Kind.IDENTIFIER:
+        return Kind.IDENTIFIER
+    if name not in training.kinds and _could_identify(training.table[name].head(GLANCE)):
+        kind = clean(_cells(training.table.select([name]))).kinds[name]
+        if kind is Kind.IDENTIFIER:
+            return kind
+    return training.kind(name)
+
+
+def _could_identify(head: pl.Series) -> bool:
+    if head.dtype.is_float() and not head.equals(head.floor()):
+        return False
+    return not head.dtype.is_temporal() and 2 * head.n_unique() > len(head)
+
+
+class DropSparse(_Drop):
+    """Drop the columns in which more than `max_missing` of the cells are missing."""
+
+    max_missing: Annotated[float, Between(0, 1), Search(0.1, 0.9)] = 0.3
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        spared, table = self._spared(training), training.table
+        shares = {name: table[name].null_count() / max(table.height, 1) for name in names}
+        kept = {name: name in spared or share <= self.max_missing for name, share in shares.items()}
+        facts = {"column": names, "missing": list(shares.values()), "kept": list(kept.values())}
+        return Learned(drop=[name for name in names if not kept[name]], facts=[facts])

@@ -1,0 +1,21 @@
+"""A quick fit of one of tabmill's learners, for steps that lean on a model."""
+
+from dataclasses import replace
+
+from tabmill.errors import InputError
+from tabmill.learners.base import Learner, Problem
+from tabmill.parallel import thread_count
+from tabmill.predictors.base import Predictor
+
+QUICK_SETTINGS = {"rounds": 100, "learning_rate": 0.1, "eta": 0.1}
+
+
+def quick_fit(learner: Learner, problem: Problem) -> Predictor:
+    if problem.task not in learner.tasks:
+        raise InputError(
+            f"the model {learner.name} cannot do {problem.task} prediction. "
+            'Choose another, such as "lightgbm" or "linear".'
+        )
+    defaults = learner.defaults(*problem.rows.features.shape, problem.task)
+    settings = {name: QUICK_SETTINGS.get(name, value) for name, value in defaults.items()}
+    return learner.fit(replace(problem, threads=thread_count()), settings).predictor
