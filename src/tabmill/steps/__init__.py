@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 _FAMILIES = {
-    "base": ("ColumnStep", "Learned", "RowStep", "Step"),
+    "base": ("ColumnStep", "Learned", "RowStep", "Step", "TaskName"),
     "training": ("Training",),
     "clean": ("Clean", "DropSparse", "DropUninformative"),
     "rows": ("DropDuplicateRows", "DropSparseRows"),

@@ -36,7 +36,9 @@ class Bin(ColumnStep):
     """
 
     strategy: Literal["uniform", "quantile", "kmeans", "tree"] = "quantile"
-    bins: Annotated[int, Between(2, MOST_BINS), Search(2, 20)] | Literal["auto"] | Sequence[float] = 5
+    bins: (
+        Annotated[int, Between(2, MOST_BINS), Search(2, 20)] | Literal["auto"] | Sequence[float]
+    ) = 5
     labels: bool = False
     task: TaskName = None
 

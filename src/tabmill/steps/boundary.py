@@ -23,7 +23,10 @@ class GivenColumn(Deferred):
         self.frame, self.position = frame, position
 
     def load(self) -> pl.Series:
-        return series_of(self.frame.column(self.position))
+        cells = self.frame.column(self.position)
+        series = series_of(cells)
+        has_no_type = series.null_count() == len(series) and str(cells.dtype) == "object"
+        return pl.Series([None] * len(series)) if has_no_type else series
 
     @property
     def dtype(self) -> pl.DataType:
@@ -41,7 +44,7 @@ class Given(ABC):
         self.is_named = labels is not None and all(isinstance(label, str) for label in labels)
         self.names = (
             [f"x{position}" for position in range(self.width)]
-            if labels is None
+            if labels is None or labels == list(range(self.width))
             else [str(label) for label in labels]
         )
 

@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 
 from tabmill.errors import InputError, listed
-from tabmill.plan.levels import factorize, level_of
+from tabmill.plan.levels import factorize, from_codes, level_of
 from tabmill.plan.table import Block, Table
-from tabmill.steps.boundary import Given, SourceOf, runs
+from tabmill.steps.boundary import Given, SourceOf, runs, series_of
 
 _KNOWN_TYPES = {"float64": pl.Float64(), "int64": pl.Int64(), "bool": pl.Boolean()}
 
@@ -27,7 +27,14 @@ class GivenPandas(Given):
         self._types = data.dtypes.tolist()
 
     def column(self, position: int) -> Any:
-        return self.data[self.data.columns[position]]
+        column = self.data[self.data.columns[position]]
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            return column
+        # pandas codes a missing cell as -1, which counts from the end.
+        labels = series_of(pd.Series(column.dtype.categories))
+        if labels.dtype != pl.String:
+            labels = pl.Series([level_of(label) for label in labels], dtype=pl.String)
+        return from_codes(column.array.codes, labels.extend_constant(None, 1))
 
     def known_type(self, position: int) -> pl.DataType | None:
         dtype = self._types[position]

@@ -123,7 +123,9 @@ class Preparer(BaseEstimator):
             names = tuple(_renamed(name, self.plan_.sources[name], renamed) for name in names)
         return np.array(names, dtype=object)
 
-    def set_output(self, *, transform: Literal["default", "pandas", "polars"] | None = None) -> Self:
+    def set_output(
+        self, *, transform: Literal["default", "pandas", "polars"] | None = None
+    ) -> Self:
         """Return this kind of frame whatever is given. "default" returns the kind given."""
         if transform is not None:
             if transform not in OUTPUTS:

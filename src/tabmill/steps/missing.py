@@ -92,9 +92,10 @@ class Impute(ColumnStep):
         if self.value is not None:
             return str(level_of(self.value))
         is_empty = column.null_count() == len(column)
-        if self.strategy in ("mean", "median", "zero") and self._names_columns:
-            if is_empty:
-                return 0.0
+        is_numeric = self.strategy in ("mean", "median", "zero")
+        if is_numeric and is_empty:
+            return 0.0
+        if is_numeric and self._names_columns:
             raise InputError(
                 f"column {quoted(name)} holds text, but strategy={quoted(self.strategy)} needs "
                 'numbers. Use "mode" or "constant", or read the column with Clean first.'

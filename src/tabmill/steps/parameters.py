@@ -114,7 +114,9 @@ def _wordings(plain: Any, marks: tuple) -> list[str]:
     if origin is Literal:
         return [f'"{option}"' if isinstance(option, str) else str(option) for option in arguments]
     if origin in (Mapping, dict):
-        return [f"a dict in which each value is {_described(v)}" for v in arguments[1:]] or ["a dict"]
+        return [f"a dict in which each value is {_described(v)}" for v in arguments[1:]] or [
+            "a dict"
+        ]
     if origin in (Sequence, list):
         return [f"a list in which each item is {_described(i)}" for i in arguments] or ["a list"]
     limits = [_limits(mark) for mark in marks if isinstance(mark, Between)]

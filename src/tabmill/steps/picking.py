@@ -14,6 +14,7 @@ from tabmill.selectors import Selector
 from tabmill.steps.training import Training
 
 Columns = str | Sequence[str] | Selector | None
+_USUAL_TYPES = {Kind.NUMBER: pl.Float64(), Kind.DATE: pl.Datetime()}
 
 
 def picked(columns: Columns, accepts: frozenset[Kind], training: Training) -> list[str]:
@@ -57,9 +58,7 @@ def _suits(name: str, accepts: frozenset[Kind], training: Training) -> bool:
     """Asked for by the user, a column need only be readable as one of the accepted kinds."""
     if accepts == ANY_KIND:
         return True
-    if training.has_kind(name, STRINGS if accepts & STRINGS else frozenset()):
-        return True
-    if training.has_kind(name, accepts):
+    if training.has_kind(name, accepts | STRINGS if accepts & STRINGS else accepts):
         return True
     column = training.table[name]
     if column.null_count() == len(column):
@@ -98,10 +97,20 @@ def _mismatch(name: str, accepts: frozenset[Kind], training: Training) -> str:
 def expected_types(
     names: Sequence[str], accepts: frozenset[Kind], training: Training
 ) -> dict[str, pl.DataType]:
-    """The type that stands for each column later on. Numbers taken as levels count as text."""
-    types = {name: training.table.columns[name].dtype for name in names}
-    if _takes_levels(accepts):
-        return {n: pl.String() if sort_of(t) == "numbers" else t for n, t in types.items()}
+    """The type that stands for each column later on.
+
+    Numbers taken as levels count as text, and an empty column as whatever the step takes.
+    """
+    types = {}
+    for name in names:
+        column = training.table[name]
+        dtype = column.dtype
+        if column.null_count() == len(column):
+            if accepts >= {Kind.NUMBER, Kind.CATEGORY}:
+                continue
+            dtype = next((t for kind, t in _USUAL_TYPES.items() if kind in accepts), pl.String())
+        as_levels = _takes_levels(accepts) and sort_of(dtype) == "numbers"
+        types[name] = pl.String() if as_levels else dtype
     return types
 
 
@@ -110,7 +119,7 @@ def conformed(name: str, column: pl.Series, expected: pl.DataType) -> pl.Series:
     if column.null_count() == len(column):
         return pl.Series(dtype=expected).extend_constant(None, len(column))
     held, wanted = sort_of(column.dtype), sort_of(expected)
-    if held == wanted or expected == pl.Null or (held, wanted) == ("numbers", "text"):
+    if held == wanted or (held, wanted) == ("numbers", "text"):
         return column
     raise InputError(
         f"column {quoted(name)} holds {held}, but it held {wanted} in training. "

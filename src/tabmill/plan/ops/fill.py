@@ -14,9 +14,11 @@ class Fill(ColumnOp):
     value: bool | int | float | str
 
     def column(self, values: pl.Series) -> pl.Series:
-        if isinstance(self.value, str):
-            values = _able_to_hold(values, self.value)
-        elif isinstance(self.value, bool) and values.dtype in (pl.Boolean, pl.Null):
+        is_text = values.dtype in (pl.String, pl.Enum, pl.Categorical)
+        if isinstance(self.value, str) or (is_text and values.null_count() < len(values)):
+            level = str(level_of(self.value))
+            return _able_to_hold(values, level).fill_null(level)
+        if isinstance(self.value, bool) and values.dtype in (pl.Boolean, pl.Null):
             values = values.cast(pl.Boolean)
         elif isinstance(self.value, float) or not values.dtype.is_integer():
             values = values if values.dtype == pl.Float64 else values.cast(pl.Float64)
