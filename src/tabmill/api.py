@@ -49,9 +49,9 @@ def train(data: Any, target: str | None = None, *, config: Any = None, **options
     Every option of `tabmill train` is a keyword here, and a key of the TOML file `config`.
     """
     from tabmill.config import options_from
-    from tabmill.model import Model
+    from tabmill.training.run import run
 
-    return Model.trained(data, options_from({"target": target, **options}, config))
+    return run(data, options_from({"target": target, **options}, config)).model
 
 
 def load(path: "str | PathLike[str]") -> "Model":

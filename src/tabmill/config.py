@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from tabmill.errors import InputError, quoted, suggestion
 from tabmill.options import METRIC_NAMES, Options, Related
@@ -62,7 +61,7 @@ def _config_file(path: Path) -> dict[str, Any]:
 
 
 def _normalised(name: str, value: Any) -> Any:
-    if isinstance(value, np.generic):
+    if type(value).__module__ == "numpy" and value.ndim == 0:
         return value.item()
     if name in LISTS:
         items = list(value) if isinstance(value, list | tuple | set) else [value]

@@ -13,6 +13,9 @@ class Finding:
     examples: tuple[str, ...] = ()
     """Cells that show the problem. They are kept out of `message` because they are never saved."""
 
+    def as_data(self) -> dict[str, str | None]:
+        return {"kind": self.kind, "column": self.column, "message": self.message}
+
     def __str__(self) -> str:
         if not self.examples:
             return self.message

@@ -1,0 +1,1 @@
+"""Leaks, identifiers, repeats and drift."""

@@ -63,16 +63,20 @@ class Scorer(Record):
     spread: Spread | None = None
     sides: tuple[Side, ...] = ()
     kinds: dict[str, str] = field(default_factory=dict)
-    """The kind of each input of `reading`."""
+    """The kind of each column that training saw besides the target, used or not."""
 
     @cached_property
     def runner(self) -> Runner:
         return Runner(self.tree)
 
-    def decide(self, predicted: np.ndarray) -> np.ndarray:
-        """Each row's class code, or its number."""
+    def predictions(self, predicted: np.ndarray) -> np.ndarray:
+        """Each row's class in the user's own type, or its number."""
         if self.target.task is Task.REGRESSION:
             return predicted[:, 0]
+        return self.target.labels(self.target.by_code)[self.decide(predicted)]
+
+    def decide(self, predicted: np.ndarray) -> np.ndarray:
+        """Each row's class code."""
         if self.target.task is Task.BINARY:
             return (predicted[:, 0] >= self.threshold).astype(np.intp)
         return predicted.argmax(axis=1)

@@ -45,6 +45,10 @@ class Target(Record):
         codes = codes_in(column, pl.Series([level_of(label) for label in self.by_code]))
         return np.where(codes < len(self.classes), codes, np.nan)
 
+    @staticmethod
+    def labels(classes: tuple[Any, ...]) -> np.ndarray:
+        return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+
     def probabilities(self, predicted: np.ndarray) -> np.ndarray:
         """A column for each of `classes`."""
         if self.task is Task.MULTICLASS:

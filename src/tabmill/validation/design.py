@@ -1,6 +1,6 @@
 """Chooses the folds that validate a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,15 +31,6 @@ class Design:
     """For each row, a part. Choices that affect a row's score are made on the other parts."""
 
     description: str
-
-    def sampled(self, rows: int, seed: int) -> "Design":
-        """The same design, learning from at most this many rows in each fold."""
-        rng = np.random.default_rng(seed)
-        folds = [
-            Fold(np.sort(rng.choice(fit, rows, replace=False)) if len(fit) > rows else fit, held)
-            for fit, held in self.folds
-        ]
-        return replace(self, folds=folds)
 
 
 def cross_validation(layout: Layout, folds: int, repeats: int = 1) -> Design:

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.validation.metrics import METRICS, by_class, chosen_classes, confusion
+from tabmill.validation.metrics import METRICS, Metric, by_class, chosen_classes, confusion
+
+
+def baseline_score(
+    metric: Metric, target: np.ndarray, constant: Sequence[float], weights: np.ndarray | None
+) -> float:
+    """The score of giving every row one answer; of two classes, whichever scores better."""
+    predicted = np.broadcast_to(np.array(constant), (len(target), len(constant)))
+    return min((metric(target, predicted, weights, cut) for cut in (0, np.inf)), key=metric.error)
 
 
 def all_scores(

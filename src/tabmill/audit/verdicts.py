@@ -1,0 +1,55 @@
+"""Findings on a model's scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tabmill.errors import listed
+from tabmill.findings import Finding
+from tabmill.validation.metrics import Metric
+
+FEWEST_ROWS_TO_JUDGE = 20
+WIDE_GAP = 0.5
+"""As a share of the distance from the baseline to a perfect score."""
+
+
+def against_baseline(
+    metric: Metric, interval: tuple[float, float], baseline: float
+) -> list[Finding]:
+    if max(map(metric.error, interval)) < metric.error(baseline):
+        return []
+    message = (
+        f"The model is no better than the baseline, as far as these rows can tell ({metric.name} "
+        f"{interval[0]:.4g} to {interval[1]:.4g}, against {baseline:.4g}). Add rows, or columns "
+        "that bear on the target, before you rely on it."
+    )
+    return [Finding("baseline", None, message)]
+
+
+def overfitting(
+    metric: Metric, score: float, train_score: float | None, baseline: float
+) -> list[Finding]:
+    if train_score is None:
+        return []
+    if metric.error(score) - metric.error(train_score) <= WIDE_GAP * metric.error(baseline):
+        return []
+    message = (
+        f"There is a wide gap between the training score ({metric.name} {train_score:.4g}) and "
+        f"the validation score ({score:.4g}). Expect the validation score on new data; more rows "
+        "or a simpler learner (--learners linear) would narrow the gap."
+    )
+    return [Finding("overfit", None, message)]
+
+
+def small_classes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[Finding]:
+    counts = np.bincount(target, minlength=len(labels)) if labels else ()
+    small = [labels[code] for code in np.argsort(counts) if counts[code] < FEWEST_ROWS_TO_JUDGE]
+    if not small:
+        return []
+    which = "The class {} has" if len(small) == 1 else "The classes {} each have"
+    message = (
+        f"{which.format(listed(small))} fewer than {FEWEST_ROWS_TO_JUDGE} rows, too few to judge "
+        "the model on. Add rows, or merge small classes."
+    )
+    return [Finding("small_class", name, message)]

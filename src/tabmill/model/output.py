@@ -1,0 +1,50 @@
+"""The table that `predict` writes."""
+
+import polars as pl
+
+from tabmill.errors import InputError
+from tabmill.kinds import Task
+from tabmill.model.explanation import shares_of
+from tabmill.model.session import Batch
+from tabmill.scoring.reasons import reasons as reasons_in_words
+from tabmill.scoring.inputs import row_notes
+from tabmill.scoring.scorer import Scorer
+
+MOST_REASONS = 100
+
+
+def check_extras(scorer: Scorer, reasons: int, interval: float | None) -> None:
+    if not 0 <= reasons <= MOST_REASONS:
+        raise InputError(f"--reasons cannot be {reasons}. Give from 1 to {MOST_REASONS}.")
+    if interval is not None and scorer.spread is None:
+        raise InputError("--interval is for numbers; this model gives probabilities of classes.")
+    if interval is not None and not 0 < interval < 1:
+        raise InputError(f"--interval cannot be {interval}. Give a share such as 0.9.")
+
+
+def output_frame(
+    scorer: Scorer, batch: Batch, reasons: int = 0, interval: float | None = None
+) -> pl.DataFrame:
+    target, predicted = scorer.target, batch.predicted
+    if target.task is Task.REGRESSION:
+        added = {"prediction": pl.Series(predicted[:, 0])}
+    else:
+        added = {"prediction": pl.Series(target.by_code).gather(scorer.decide(predicted))}
+        for label, values in zip(target.classes, target.probabilities(predicted).T, strict=True):
+            added[f"probability_{label}"] = pl.Series(values)
+    if interval is not None and scorer.spread is not None:
+        lower, upper = scorer.spread.bounds(predicted[:, 0], batch.table, interval)
+        added |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
+    if reasons:
+        texts = reasons_in_words(shares_of(scorer, batch)[1], batch.table, reasons)
+        added |= {f"reason_{place}": text for place, text in enumerate(texts, 1)}
+    added["notes"] = row_notes(batch.notes, batch.table.height)
+
+    columns = batch.cells.frame.get_columns()
+    # Excel and SQL cannot tell names apart by case alone.
+    taken = {column.name.casefold() for column in columns}
+    for name, values in added.items():
+        while name.casefold() in taken:
+            name = f"tabmill_{name}"
+        columns.append(values.alias(name))
+    return pl.DataFrame(columns)

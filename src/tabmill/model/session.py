@@ -1,0 +1,106 @@
+"""One call's worth of scoring: its side tables, its batches, and what is noticed on the way."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabmill.audit.drift import Tally, drift
+from tabmill.errors import InputError, counted, quoted
+from tabmill.findings import Finding
+from tabmill.model.bundle import Bundle
+from tabmill.plan.context import Context, Note
+from tabmill.plan.table import Table
+from tabmill.scoring.history import History
+from tabmill.scoring.inputs import matched, refuse_unreadable
+from tabmill.tables.cells import Cells
+from tabmill.tables.load import load
+from tabmill.tables.stream import stream
+
+MOST_COLUMNS_NAMED = 5
+
+
+class Batch(NamedTuple):
+    cells: Cells
+    table: Table
+    predicted: np.ndarray
+    notes: list[Note]
+    sides: Mapping[str, Any]
+
+
+class Session:
+    def __init__(
+        self, bundle: Bundle, related: Any = (), history: Any = None, **reading: Any
+    ) -> None:
+        self.bundle, self.scorer, self._reading = bundle, bundle.scorer, reading
+        self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
+        self.sides = self._related_sides(related) | self._history_side(history)
+        self._tally = Tally(bundle.reference)
+        self._noted: Counter[str] = Counter()
+        self._read_notices: dict[Finding, None] = {}
+
+    def _related_sides(self, related: Any) -> dict[str, Any]:
+        passed = list(related) if isinstance(related, list | tuple) else [related]
+        passed = [table for table in passed if table is not None]
+        sides = tuple(side for side in self.scorer.sides if side is not self._history)
+        if not sides and not passed:
+            return {}
+        from tabmill.scoring.related import passed_sides
+
+        return passed_sides(sides, passed)
+
+    def _history_side(self, history: Any) -> dict[str, Any]:
+        side = self._history
+        if side is None and history is not None:
+            raise InputError("--history is for a model that was trained with --horizon.")
+        if side is None:
+            return {}
+        if history is None:
+            return {side.name: side.saved()}
+        return {side.name: side.updated(load(history, encoding=self._reading.get("encoding")))}
+
+    def _source(self, data: Any) -> Any:
+        if data is not None:
+            return data
+        if self._history is None:
+            raise InputError("Give the rows to score. Only a forecaster can predict without any.")
+        return self._history.next_rows(self.sides[self._history.name])
+
+    def load(self, data: Any) -> Cells:
+        return load(self._source(data), expected=self.scorer.reading.inputs, **self._reading)
+
+    def stream(self, data: Any, also: Sequence[str] = ()) -> Iterator[Cells]:
+        expected = (*self.scorer.reading.inputs, *also)
+        return stream(self._source(data), expected=expected, **self._reading)
+
+    def score(self, cells: Cells) -> Batch:
+        context = Context(self.sides, cells.from_pandas)
+        table = self.scorer.reading.run(matched(cells, self.scorer.reading.inputs), context)
+        refuse_unreadable(context.notes, table.height, cells.name)
+        predicted = self.scorer.runner.predict(table, Context(self.sides))
+        self._tally.add(table)
+        self._read_notices.update(dict.fromkeys(cells.notices))
+        for note in context.notes:
+            self._noted[note.column] += len(note.rows)
+        return Batch(cells, table, predicted, context.notes, self.sides)
+
+    def drift(self) -> list[Finding]:
+        return drift(self.bundle.reference, self._tally, self.bundle.importance)
+
+    def findings(self) -> list[Finding]:
+        return [*self._read_notices, *self._bad_cells(), *self.drift()]
+
+    def notices(self) -> list[str]:
+        return [finding.message for finding in self.findings()]
+
+    def _bad_cells(self) -> list[Finding]:
+        if not self._noted.total():
+            return []
+        worst = self._noted.most_common(MOST_COLUMNS_NAMED)
+        columns = ", ".join(f"{count:,} in {quoted(name)}" for name, count in worst)
+        message = (
+            f"{counted(self._noted.total(), 'cell')} could not be read or had not been seen in "
+            f"training: {columns}. The notes column gives each one."
+        )
+        return [Finding("cells", worst[0][0], message)]

@@ -1,0 +1,1 @@
+"""Candidates, the time budget, tuning, blending and calibration."""

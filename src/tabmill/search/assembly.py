@@ -1,0 +1,103 @@
+"""Turns a race's trials into one model, and into predictions that its choices did not flatter."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tabmill.plan.context import Context
+from tabmill.scoring.runner import Runner
+from tabmill.scoring.tree import Blend, Node
+from tabmill.search.blend import blended
+from tabmill.search.candidate import Job
+from tabmill.search.cost import grown_stop
+from tabmill.search.race import Race
+from tabmill.search.trial import Trial
+
+WORTHWHILE_GROWTH = 1.05
+TIMED_RECORDS = 30
+
+
+class Assembly(NamedTuple):
+    weights: dict[Trial, float]
+    predicted: np.ndarray
+    """For the ledger's entries, each part's with the weights that the other parts chose."""
+
+    witness: Node
+    """The blend of the last fold's models."""
+
+
+def assembled(race: Race, most_latency: float | None = None) -> Assembly:
+    trials, ledger = race.finished, race.ledger
+    if most_latency is None:
+        choose = race.chooser(trials)
+    else:
+        latencies = [latency(trial.node_of(trial.fits[0]), race) for trial in trials]
+        choose = race.chooser(trials, latencies, most_latency)
+    predictions = [trial.predicted for trial in trials]
+    predicted = np.empty_like(predictions[0])
+    for inside, others in ledger.each_part():
+        predicted[inside] = blended([each[inside] for each in predictions], choose(others))
+    chosen = zip(trials, choose(ledger.weights).tolist(), strict=True)
+    weights = dict(sorted(((t, w) for t, w in chosen if w), key=lambda pair: -pair[1]))
+    witness = _mixed([t.node_of(t.fits[race.folds - 1]) for t in weights], list(weights.values()))
+    return Assembly(weights, predicted, witness)
+
+
+def latency(node: Node, race: Race) -> float:
+    """Microseconds to score one cleaned record, as timed here and now."""
+    runner, table = Runner(node), race.bench.training.table
+    timings = []
+    for record in table.take(slice(0, TIMED_RECORDS)).frame().iter_rows(named=True):
+        started = time.perf_counter()
+        runner.predict_one(record, Context())
+        timings.append(time.perf_counter() - started)
+    return 1e6 * float(np.median(timings))
+
+
+def refitted(race: Race, weights: dict[Trial, float], *, refit: bool = True) -> Node:
+    """Each member fitted again on every row; one for which time runs out keeps its folds' models."""
+    nodes = {trial: _from_folds(trial, race) for trial in weights}
+    if refit:
+        race.progress("Fitting the final model")
+        for trial, fitted in race.results(_refits(race, list(weights))):
+            if fitted.status == "ok":
+                nodes[trial] = trial.node_of(fitted)
+    return _mixed(list(nodes.values()), list(weights.values()))
+
+
+def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
+    """The weightiest members have first call on the time, and the longest fits start first."""
+    spare = race.allowance.left() if race.allowance.timed else math.inf
+    lone = spare if race.threads_for(1) > 1 else spare / race.pool.slots
+    planned = []
+    for trial in trials:
+        seen = min(race.fold_rows, trial.candidate.rows or race.rows)
+        price = race.pricer.refit(trial, race.fold_rows, race.rows)
+        # On a long table, a larger sample is still better than the folds' own.
+        share = min(1.0, max(0.8 * min(spare, lone), 0) / price) if trial.candidate.rows else 1.0
+        rows = round(share * race.rows)
+        if rows >= WORTHWHILE_GROWTH * seen and share * price <= spare:
+            planned.append((share * price, trial, rows, rows / seen))
+            spare -= share * price
+    total = sum(price for price, *_ in planned)
+    for price, trial, rows, growth in sorted(planned, key=lambda entry: -entry[0]):
+        candidate = replace(trial.candidate, rows=rows if rows < race.rows else None)
+        # Defaults follow the number of rows, and the stop was found with the folds' own.
+        candidate = replace(candidate, settings=trial.fits[0].settings)
+        stop = None if trial.stop is None else grown_stop(trial, growth)
+        threads = race.threads_for(1 if price > 0.6 * total else len(planned))
+        yield trial, Job(candidate, None, stop, race.allowance.seconds_left(), threads)
+
+
+def _from_folds(trial: Trial, race: Race) -> Node:
+    folds = list(trial.fits.values())[-5:] if race.bench.training.times is None else None
+    nodes = [trial.node_of(fit) for fit in folds or [trial.fits[race.folds - 1]]]
+    return _mixed(nodes, [1 / len(nodes)] * len(nodes))
+
+
+def _mixed(nodes: Sequence[Node], weights: Sequence[float]) -> Node:
+    return nodes[0] if len(nodes) == 1 else Blend(tuple(nodes), tuple(weights))

@@ -1,0 +1,113 @@
+"""Weights for a blend of trials."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from tabmill.search.ledger import SMALLEST_LIKELIHOOD, Ledger, losses
+from tabmill.validation.metrics import probability_of_truth
+
+MOST_ENTRIES = 30_000
+NEWTON_STEPS = 4
+MOST_MEMBERS = 8
+SMALLEST_WEIGHT = 0.03
+EVENING = 1.0
+"""How strongly weights are drawn towards each other, where rows are few."""
+
+PRICE_OF_COST = 0.001
+"""The share by which the loss must fall to pay for e times the cost of scoring."""
+
+
+class Blender:
+    """Each loss is locally a weighted sum of squares, which is minimised on a small Gram matrix."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        predictions: Sequence[np.ndarray],
+        costs: Sequence[float],
+        most_cost: float = np.inf,
+    ) -> None:
+        count = len(predictions[0])
+        self._entries = slice(0, count, -(-count // MOST_ENTRIES))
+        self._loss, self._target = ledger.loss, ledger.target[self._entries]
+        self._costs, self._most_cost = np.array(costs), most_cost
+        self._rows = min(count, len(np.unique(ledger.rows)))
+        self._affordable = np.flatnonzero(self._costs <= max(most_cost, self._costs.min()))
+        self._sampled = sampled = [predicted[self._entries] for predicted in predictions]
+        if self._loss == "log":
+            chances = [probability_of_truth(self._target, each) for each in sampled]
+            self._values = np.maximum(chances, SMALLEST_LIKELIHOOD)
+        else:
+            self._values = np.array([each[:, 0] - self._target for each in sampled])
+
+    def weights(self, row_weights: np.ndarray) -> np.ndarray:
+        """They add up to 1. Members that cost more at scoring than they are worth get 0."""
+        shares = row_weights[self._entries] / row_weights[self._entries].sum()
+        weights = np.full(len(self._values), 1 / len(self._values))
+        if len(weights) == 1:
+            return weights
+        for _ in range(1 if self._loss == "squared" else NEWTON_STEPS):
+            gram = self._gram(weights, shares)
+            weights = 0.2 * weights + 0.8 * _best_mixture(gram, np.arange(len(weights)))
+        return self._thinned(gram, self._size(weights, shares, gram))
+
+    def best_single(self, row_weights: np.ndarray) -> np.ndarray:
+        each = [losses(self._loss, self._target, predicted) for predicted in self._sampled]
+        totals = np.array(each) @ row_weights[self._entries]
+        return np.eye(len(totals))[self._affordable[totals[self._affordable].argmin()]]
+
+    def _gram(self, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        blended = weights @ self._values
+        if self._loss == "log":
+            errors, shares = self._values / blended - 2, shares / 2
+        else:
+            errors = self._values
+        if self._loss in ("absolute", "relative"):
+            shares = shares / np.maximum(np.abs(blended), 0.05 * np.abs(blended).mean() + 1e-300)
+        if self._loss == "relative":
+            shares = shares / (np.abs(self._target) + np.abs(self._target + blended) + 1e-300)
+        gram = (errors * shares) @ errors.T
+        own = np.diag(gram)
+        apart = (own[:, None] + own - 2 * gram)[np.triu_indices(len(own), 1)]
+        ridge = EVENING * np.quantile(apart, 0.25) / np.sqrt(self._rows) + 1e-9 * own.min() + 1e-300
+        return gram + ridge * np.eye(len(own))
+
+    def _size(self, weights: np.ndarray, shares: np.ndarray, gram: np.ndarray) -> float:
+        """The loss, on the scale on which the Gram matrix measures changes in it."""
+        if self._loss == "log":
+            return float(-np.log(weights @ self._values) @ shares) + 1e-12
+        return 2 * float(weights @ gram @ weights)
+
+    def _thinned(self, gram: np.ndarray, size: float) -> np.ndarray:
+        def burden(weights: np.ndarray) -> float:
+            cost = self._costs[weights > 0].sum()
+            return float(weights @ gram @ weights / size + PRICE_OF_COST * np.log(cost))
+
+        weights = _best_mixture(gram, self._affordable)
+        weights = _best_mixture(gram, np.flatnonzero(weights >= min(SMALLEST_WEIGHT, max(weights))))
+        while len(members := np.flatnonzero(weights)) > 1:
+            fewer = min(
+                (_best_mixture(gram, members[members != out]) for out in members), key=burden
+            )
+            allowed = len(members) <= MOST_MEMBERS and self._costs[members].sum() <= self._most_cost
+            if allowed and burden(fewer) > burden(weights):
+                break
+            weights = fewer
+        return weights
+
+
+def _best_mixture(gram: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Minimises `w @ gram @ w` over weights of these members that add up to 1."""
+    own = gram[np.ix_(members, members)]
+    root = np.linalg.cholesky(own / own.max() + 1e-12 * np.eye(len(own)))
+    found = nnls(root.T, solve_triangular(root, np.ones(len(own)), lower=True), maxiter=1_000)[0]
+    weights = np.zeros(len(gram))
+    weights[members] = found / found.sum()
+    return weights
+
+
+def blended(predictions: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    return np.sum([w * each for w, each in zip(weights, predictions, strict=True) if w], axis=0)

@@ -1,0 +1,74 @@
+"""One way to make a model, and one piece of the work of trying it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tabmill.learners.base import Learner
+from tabmill.learners.catalog import learner_named
+from tabmill.records import Record
+from tabmill.scoring.tree import Node
+
+if TYPE_CHECKING:
+    from tabmill.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    name: str
+    family: Any
+    """A learner's name, or the user's own estimator."""
+
+    features: tuple[str, ...]
+    """Names in `features.FEATURE_SETS`."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    log_target: bool = False
+    recipe: "Recipe | None" = None
+    rows: int | None = None
+    """Learn from a sample of at most this many rows."""
+
+    @cached_property
+    def learner(self) -> Learner:
+        return learner_named(self.family)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for candidates that make the same model."""
+        steps = self.recipe.stages() if self.recipe else ()
+        settings = sorted(self.settings.items())
+        return repr((self.family, self.features, settings, self.log_target, steps, self.rows))
+
+
+class Job(NamedTuple):
+    candidate: Candidate
+    fold: int | None
+    """None fits the final model, on every row."""
+
+    stop_at: float | None = None
+    seconds: float = math.inf
+    threads: int = 1
+
+
+class Fitted(Record):
+    """What a job gives back. With a log target, its predictions are of the log."""
+
+    node: Node | None = None
+    stops: tuple[float, ...] = ()
+    held: np.ndarray | None = None
+    """Predictions of the fold's held rows, of shape (stops or 1, rows, width)."""
+
+    own_target: np.ndarray | None = None
+    own: np.ndarray | None = None
+    """The target and the predictions of some rows that the model learned from."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    """With the learner's defaults filled in."""
+
+    seconds: float = 0.0
+    status: str = "ok"
+    reason: str = ""

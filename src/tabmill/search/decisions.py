@@ -1,0 +1,73 @@
+"""Calibrates a model and chooses its threshold, judging each part by the others' choices."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tabmill.kinds import Task
+from tabmill.options import Options
+from tabmill.scoring.tree import Calibrate, Node, calibrated
+from tabmill.search.calibration import best_threshold, calibration
+from tabmill.search.ledger import Ledger
+from tabmill.validation.metrics import Metric
+
+BALANCED_FROM = 0.35
+"""If the rarer class has this share of the rows, the default threshold is 0.5."""
+
+
+class Decisions(NamedTuple):
+    predicted: np.ndarray
+    calibrate: Callable[[Node], Node] = lambda node: node
+    threshold: float | None = None
+    thresholds: np.ndarray | None = None
+    """For each entry, the threshold that the other parts chose."""
+
+    rule: str | None = None
+
+
+def decided(
+    ledger: Ledger, predicted: np.ndarray, task: Task, metric: Metric, options: Options
+) -> Decisions:
+    if task is Task.REGRESSION:
+        return Decisions(predicted)
+    resampled = bool(options.balance or (options.recipe and options.recipe.resamples))
+    repeats = len(ledger.rows) / len(np.unique(ledger.rows))
+
+    def fitted(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        return calibration(ledger.target, predicted, weights / repeats, resampled=resampled)
+
+    adjusted = np.empty_like(predicted)
+    for inside, others in ledger.each_part():
+        adjusted[inside] = calibrated(predicted[inside], *fitted(others))
+    slope, shifts = fitted(ledger.weights)
+    decisions = Decisions(adjusted, lambda node: Calibrate(node, slope, shifts))
+    if task is Task.MULTICLASS:
+        return decisions
+
+    goal, rule = _goal(ledger, metric, options)
+
+    def cut(weights: np.ndarray) -> float:
+        if isinstance(goal, float):
+            return goal
+        return best_threshold(goal, ledger.target, adjusted[:, 0], weights)
+
+    thresholds = np.empty(len(adjusted))
+    for inside, others in ledger.each_part():
+        thresholds[inside] = cut(others)
+    return decisions._replace(threshold=cut(ledger.weights), thresholds=thresholds, rule=rule)
+
+
+def _goal(ledger: Ledger, metric: Metric, options: Options) -> tuple[float | str, str]:
+    """A threshold or a metric to maximise, and the reason in words."""
+    if options.cost:
+        false_positive, false_negative = options.cost
+        return false_positive / (false_positive + false_negative), "least expected cost"
+    if isinstance(options.threshold, float):
+        return options.threshold, "as given"
+    if goal := options.threshold or (metric.of_labels and metric.name):
+        return goal, f"best {goal}"
+    positives = np.average(ledger.target, weights=ledger.weights)
+    if min(positives, 1 - positives) >= BALANCED_FROM:
+        return 0.5, "the classes are balanced"
+    return "rare_f1", "best f1 of the rarer class"

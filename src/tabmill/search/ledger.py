@@ -1,0 +1,70 @@
+"""The held rows of every fold, end to end, and the loss by which choices are made on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tabmill.kinds import Task
+from tabmill.validation.design import Design
+from tabmill.validation.metrics import Metric, probability_of_truth, smape_terms
+
+Loss = Literal["log", "squared", "absolute", "relative"]
+
+SMALLEST_LIKELIHOOD = 1e-6
+
+
+def loss_for(task: Task, metric: Metric) -> Loss:
+    """A smooth stand-in for the metric: choices made on it overfit less than on a ranking."""
+    if task is not Task.REGRESSION:
+        return "log"
+    by_metric: dict[str, Loss] = {"mae": "absolute", "smape": "relative"}
+    return by_metric.get(metric.name, "squared")
+
+
+def losses(loss: Loss, target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """For predictions of shape (..., rows, width), a loss of shape (..., rows)."""
+    if loss == "log":
+        return -np.log(np.maximum(probability_of_truth(target, predicted), SMALLEST_LIKELIHOOD))
+    if loss == "relative":
+        return smape_terms(target, predicted[..., 0])
+    errors = predicted[..., 0] - target
+    return errors**2 if loss == "squared" else np.abs(errors)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    loss: Loss
+    rows: np.ndarray
+    """Positions in the training table. With repeated folds, a row occurs once in each repeat."""
+
+    target: np.ndarray
+    weights: np.ndarray
+    parts: np.ndarray
+    ends: np.ndarray
+    """Where each fold's entries end."""
+
+    @classmethod
+    def of(
+        cls, design: Design, target: np.ndarray, weights: np.ndarray | None, loss: Loss
+    ) -> "Ledger":
+        rows = np.concatenate([fold.held for fold in design.folds])
+        ends = np.cumsum([len(fold.held) for fold in design.folds])
+        given = np.ones(len(rows)) if weights is None else weights[rows]
+        return cls(loss, rows, target[rows], given, design.parts[rows], ends)
+
+    def of_fold(self, fold: int) -> slice:
+        return slice(self.ends[fold - 1] if fold else 0, self.ends[fold])
+
+    def mean_loss(self, predicted: np.ndarray) -> float:
+        """Over the first entries, as many as there are predictions."""
+        count = len(predicted)
+        each = losses(self.loss, self.target[:count], predicted)
+        return float(each @ self.weights[:count] / self.weights[:count].sum())
+
+    def each_part(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A mask of each part's entries, and weights that leave those entries out."""
+        for part in np.unique(self.parts):
+            inside = self.parts == part
+            yield inside, self.weights if inside.all() else self.weights * ~inside

@@ -1,0 +1,143 @@
+"""Runs waves of candidates over the folds, as far as the allowance goes."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from tabmill.search.blend import Blender
+from tabmill.search.candidate import Candidate, Fitted, Job
+from tabmill.search.cost import Allowance, Pricer
+from tabmill.search.ledger import Ledger
+from tabmill.search.pool import Pool, Submit
+from tabmill.search.trial import Trial
+from tabmill.search.workbench import Workbench
+
+Tag = TypeVar("Tag")
+Referee = Callable[[list[Trial]], None]
+"""Ends the trials whose first folds show that they are not worth the rest."""
+
+MOST_KEPT_FOR_REFITS = 0.45
+OPENING_FOLDS = 2
+
+
+@dataclass
+class Race:
+    bench: Workbench
+    ledger: Ledger
+    pool: Pool
+    submit: Submit
+    allowance: Allowance
+    pricer: Pricer
+    progress: Callable[[str], None]
+    blends: bool = True
+    """Otherwise the best single trial wins."""
+
+    trials: list[Trial] = field(default_factory=list)
+    leaders: dict[Trial, float] = field(default_factory=dict)
+    """The trials in the best model so far, with their weights."""
+
+    def __post_init__(self) -> None:
+        self.folds = len(self.bench.design.folds)
+        self.fold_rows = sum(len(fold.fit) for fold in self.bench.design.folds) // self.folds
+        self.rows = len(self.bench.target)
+        self._most_reserve = MOST_KEPT_FOR_REFITS * self.allowance.left()
+
+    @property
+    def finished(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.status == "ok"]
+
+    def reserve(self) -> float:
+        """What the final fits of the leaders will cost."""
+        wanted = sum(self.pricer.refit(trial, self.fold_rows, self.rows) for trial in self.leaders)
+        return min(1.15 * wanted, self._most_reserve) if self.allowance.timed else 0.0
+
+    def spare(self) -> float:
+        return self.allowance.left() - self.reserve()
+
+    def price(self, candidate: Candidate) -> float:
+        """Of every fold, and of the final fit if it comes to that."""
+        return self.pricer.fit(candidate, self.fold_rows) * (self.folds + 0.5)
+
+    def run(
+        self, wave: Sequence[Candidate], referee: Referee | None = None, *, insist: bool = False
+    ) -> list[Trial]:
+        """Try those candidates that are affordable, or with `insist` start them all."""
+        admitted, spare = [], self.spare()
+        for candidate in wave:
+            price = self.price(candidate)
+            longest = self.pricer.fit(candidate, self.fold_rows) * self.pool.slots
+            if insist or (price <= spare and (longest <= spare or not self.allowance.timed)):
+                admitted.append(Trial(candidate))
+                spare -= price
+                self.allowance.work -= price
+        self.trials += admitted
+        opening = OPENING_FOLDS if referee and self.folds > OPENING_FOLDS + 1 else self.folds
+        try:
+            self._run_folds(admitted, range(opening))
+            if referee and opening < self.folds:
+                referee([trial for trial in admitted if trial.status == "running"])
+                self._run_folds(admitted, range(opening, self.folds))
+        finally:
+            self._close(admitted)
+        return admitted
+
+    def _run_folds(self, trials: list[Trial], folds: range) -> None:
+        def jobs() -> Iterator[tuple[tuple[Trial, int], Job]]:
+            for trial in trials:
+                for fold in folds:
+                    if trial.status == "running":
+                        self.progress(f"Trying {trial.candidate.name}")
+                        seconds = self.allowance.seconds_left() - reserve
+                        yield (trial, fold), Job(trial.candidate, fold, None, seconds, threads)
+
+        reserve = self.reserve() / self.pool.slots
+        threads = self.threads_for(len(trials) * len(folds))
+        for (trial, fold), fitted in self.results(jobs()):
+            trial.record(fold, fitted)
+            if trial.status == "running" and len(trial.fits) == folds.stop:
+                trial.settle(self.ledger, self.bench)
+
+    def threads_for(self, jobs: int) -> int:
+        # Threads within a fit only pay on long tables.
+        useful = self.pool.shares_cores and self.fold_rows >= 20_000
+        return max(1, self.pool.slots // max(jobs, 1)) if useful else 1
+
+    def results(self, jobs: Iterator[tuple[Tag, Job]]) -> Iterator[tuple[Tag, Fitted]]:
+        """Each job is drawn only when a slot is free for it."""
+        running: dict[Future[Fitted], Tag] = {}
+        done: deque[tuple[Tag, Fitted]] = deque()
+        while True:
+            while len(running) < self.pool.slots and (entry := next(jobs, None)):
+                running[self.submit(entry[1])] = entry[0]
+            while done:
+                yield done.popleft()
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                done.append((running.pop(future), future.result()))
+
+    def _close(self, trials: list[Trial]) -> None:
+        for trial in trials:
+            if trial.status == "running":
+                trial.end("cut short", "the search was interrupted")
+            elif trial.status == "ok":
+                self.pricer.observe(trial, self.fold_rows)
+        if any(trial.status == "ok" for trial in trials):
+            finished = self.finished
+            weights = self.chooser(finished)(self.ledger.weights)
+            self.leaders = {t: float(w) for t, w in zip(finished, weights, strict=True) if w}
+
+    def chooser(
+        self, trials: Sequence[Trial], costs: Sequence[float] = (), most_cost: float = math.inf
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """From the weights of the ledger's entries to the weights of these trials."""
+        count = min(len(trial.predicted) for trial in trials)
+        predictions = [trial.predicted[:count] for trial in trials]
+        costs = costs or [trial.scoring_cost for trial in trials]
+        blender = Blender(self.ledger, predictions, costs, most_cost)
+        return blender.weights if self.blends else blender.best_single

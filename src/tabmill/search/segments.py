@@ -1,0 +1,61 @@
+"""A model of its own for each large enough population."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabmill.kinds import Task
+from tabmill.plan.levels import factorize
+from tabmill.plan.ops.lookup import Lookup
+from tabmill.plan.plan import Plan
+from tabmill.scoring.tree import Node, Route
+from tabmill.search.workbench import Workbench
+from tabmill.validation.design import Design
+from tabmill.validation.folds import Fold
+
+FEWEST_ROWS, FEWEST_OUTSIDE_THE_COMMONEST_CLASS = 100, 10
+MOST_SEGMENTS = 30
+
+
+class Segment(NamedTuple):
+    level: str
+    inside: np.ndarray
+    """A mask of the training rows."""
+
+    bench: Workbench | None
+    """None if it is too small for a model of its own."""
+
+
+def segments_of(bench: Workbench, column: str) -> Iterator[Segment]:
+    """Largest first."""
+    codes, levels = factorize(bench.training.table[column])
+    sizes = np.bincount(codes, minlength=len(levels))[: len(levels)]
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    for place, code in enumerate(order[: 2 * MOST_SEGMENTS].tolist()):
+        inside = codes == code
+        own = _restricted(bench, inside) if place < MOST_SEGMENTS else None
+        yield Segment(levels[code], inside, own)
+
+
+def _restricted(bench: Workbench, inside: np.ndarray) -> Workbench | None:
+    rows, position = np.flatnonzero(inside), np.cumsum(inside) - 1
+    folds = [Fold(*(position[side[inside[side]]] for side in fold)) for fold in bench.design.folds]
+    if len(rows) < FEWEST_ROWS or min(len(side) for fold in folds for side in fold) < 5:
+        return None
+    if bench.task is not Task.REGRESSION:
+        others = len(rows) - np.bincount(bench.target[rows]).max()
+        if others < FEWEST_OUTSIDE_THE_COMMONEST_CLASS:
+            return None
+    design = Design(folds, bench.design.parts[rows], bench.design.description)
+    return Workbench(bench.training.take(rows), design, bench.balance, bench.absolute_error)
+
+
+def routed(column: str, shared: Node, own: dict[str, Node]) -> Node:
+    """Any level without a model of its own, and null, goes to the shared one."""
+    if not own:
+        return shared
+    positions = np.array([*range(1, len(own) + 1), 0, 0], np.float64)[:, None]
+    choice = Lookup((column,), (column,), pl.Series(list(own)), positions)
+    return Route(Plan((column,), (choice,), (column,)), (shared, *own.values()))

@@ -1,0 +1,82 @@
+"""What a table's columns can be used as, judged without the target."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
+from tabmill.steps.training import Training
+
+ROWS_LOOKED_AT = 20_000
+LEVELS_LOOKED_AT = 200
+FEW_LEVELS = 16
+
+
+@dataclass
+class Shape:
+    rows: int
+    task: Task
+    width: int
+    numbers: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+    """Booleans, and categories of two levels."""
+
+    levels: dict[str, int] = field(default_factory=dict)
+    """Strings whose values recur, with how many there are."""
+
+    codes: list[str] = field(default_factory=list)
+    numbered: list[str] = field(default_factory=list)
+    """Other strings that mostly hold digits, such as `190Nm@ 2000rpm`."""
+
+    wordy: list[str] = field(default_factory=list)
+    """Prose, and categories whose many levels share words, such as job titles."""
+
+    tags: list[str] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
+    gappy: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, training: Training) -> "Shape":
+        assert training.task is not None
+        width = len(training.classes) if training.task is Task.MULTICLASS else 1
+        shape = cls(training.table.height, training.task, width)
+        for name in training.table:
+            kind = training.kind(name)
+            if kind in NUMERIC:
+                (shape.numbers if kind is Kind.NUMBER else shape.flags).append(name)
+                if kind is Kind.NUMBER and training.table[name].has_nulls():
+                    shape.gappy.append(name)
+            elif kind is Kind.DATE:
+                shape.dates.append(name)
+            elif kind is not Kind.IDENTIFIER:
+                shape._add_strings(name, kind, training.table[name])
+        return shape
+
+    def _add_strings(self, name: str, kind: Kind, column: pl.Series) -> None:
+        sample = column.gather_every(-(-len(column) // ROWS_LOOKED_AT)).drop_nulls()
+        distinct = sample.unique(maintain_order=True)
+        if len(distinct) <= 2 and kind in CATEGORICAL:
+            self.flags.append(name)
+            return
+        if len(distinct) <= max(0.9 * len(sample), FEW_LEVELS):
+            self.levels[name] = len(distinct)
+        texts = distinct.head(LEVELS_LOOKED_AT).cast(pl.String).to_list() or [""]
+        if kind is Kind.TAGS:
+            self.tags.append(name)
+        elif kind is Kind.CODE:
+            self.codes.append(name)
+        else:
+            if np.mean([any(map(str.isdigit, text)) for text in texts]) > 0.6:
+                self.numbered.append(name)
+            phrases = np.mean([" " in text for text in texts]) > 0.4
+            if kind is Kind.TEXT or (phrases and len(distinct) > 2 * FEW_LEVELS):
+                self.wordy.append(name)
+
+    @property
+    def few(self) -> list[str]:
+        return [name for name, count in self.levels.items() if count <= FEW_LEVELS]
+
+    @property
+    def many(self) -> list[str]:
+        return [name for name, count in self.levels.items() if count > FEW_LEVELS]

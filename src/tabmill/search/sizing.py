@@ -1,0 +1,44 @@
+"""Fits the validation, and the sample that candidates race on, to the allowance."""
+
+from tabmill.options import Options
+from tabmill.search.candidate import Candidate
+from tabmill.search.cost import Pricer
+from tabmill.search.features import BY_NEEDS
+from tabmill.validation.design import DEFAULT_FOLDS, Design, Layout, cross_validation, holdout
+
+YARDSTICK = Candidate("lightgbm", "lightgbm", BY_NEEDS["gaps"])
+REPEATED_BELOW = 1_000
+FEWEST_CANDIDATES = 8
+"""Folds are given up only when not even this many plain boosters could be validated on them."""
+
+ENOUGH_HELD_ROWS, MOST_HELD_CELLS = 10_000, 400_000
+FEWEST_SAMPLED_ROWS = 500
+
+
+def nominal_work(rows: int, columns: int) -> float:
+    """What a search without a budget may spend, in predicted seconds of one core."""
+    return min(7 + 1.2e-5 * rows * columns, 180.0)
+
+
+def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) -> Design:
+    rows = len(layout.target)
+    if options.holdout:
+        return holdout(layout, options.holdout)
+    if options.folds:
+        return cross_validation(layout, options.folds)
+    fits = work / FEWEST_CANDIDATES / pricer.fit(YARDSTICK, rows)
+    if fits >= DEFAULT_FOLDS or rows < 3 * REPEATED_BELOW:
+        repeats = 2 if rows < REPEATED_BELOW and fits >= 2 * DEFAULT_FOLDS else 1
+        return cross_validation(layout, DEFAULT_FOLDS, repeats)
+    share = min(0.2, max(0.1, ENOUGH_HELD_ROWS / rows))
+    most = max(MOST_HELD_CELLS / 4 / pricer.shape.width, ENOUGH_HELD_ROWS / 2)
+    count = 2 if fits >= 2 and layout.times is None else 1
+    return holdout(layout, min(share, most / rows), count)
+
+
+def affordable_rows(candidate: Candidate, pricer: Pricer, rows: int, seconds: float) -> int | None:
+    """The largest sample on which one fit takes this long, or None if every row is affordable."""
+    sample = rows
+    while sample > FEWEST_SAMPLED_ROWS and pricer.fit(candidate, sample) > seconds:
+        sample = int(sample / 1.25)
+    return sample if sample < rows else None

@@ -1,0 +1,106 @@
+"""One Optuna search over a recipe's choices, the learner and the learner's settings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.trial import TrialState
+
+from tabmill.learners.catalog import learner_named
+from tabmill.options import Options
+from tabmill.ranges import Choice, Search
+from tabmill.search.candidate import Candidate
+from tabmill.search.features import BY_NEEDS
+from tabmill.search.race import Race
+from tabmill.search.sizing import affordable_rows
+from tabmill.search.trial import Trial
+
+DEFAULT_LEARNERS = ("lightgbm", "linear")
+TRIALS_WITHOUT_A_BUDGET, MOST_TRIALS = 24, 2_000
+BATCH = 4
+"""Fixed, so that the trials do not depend on the number of cores."""
+
+RANDOM_TRIALS = 8
+FEWEST_TRIALS = 12
+
+
+def is_tuned(options: Options) -> bool:
+    given = [value for settings in options.settings.values() for value in settings.values()]
+    marked = any(isinstance(value, Choice | Search) for value in given)
+    return bool(options.trials or marked or (options.recipe and options.recipe.is_tuned))
+
+
+class Tuner:
+    def __init__(self, race: Race, options: Options, families: Sequence[Any]) -> None:
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        sampler = optuna.samplers.TPESampler(seed=options.seed, n_startup_trials=RANDOM_TRIALS)
+        self._study = optuna.create_study(sampler=sampler)
+        self._race, self._options = race, options
+        self._families = Choice(tuple(families or DEFAULT_LEARNERS))
+        self._opening_losses: list[float] = []
+        self._fit_seconds = race.spare() / FEWEST_TRIALS / race.folds
+        self.choices: dict[Candidate, dict[str, Any]] = {}
+
+    def run(self) -> None:
+        timed = self._race.allowance.timed
+        wanted = self._options.trials or (MOST_TRIALS if timed else TRIALS_WITHOUT_A_BUDGET)
+        for done in range(0, wanted, BATCH):
+            asked = [self._study.ask() for _ in range(min(BATCH, wanted - done))]
+            wave = {self._candidate(question): question for question in asked}
+            trials = self._race.run(list(wave), self._prune, insist=not timed or not done)
+            if not trials:
+                return
+            for trial in trials:
+                question = wave.pop(trial.candidate)
+                if trial.status == "ok":
+                    self._study.tell(question, trial.loss)
+                else:
+                    lost = TrialState.PRUNED if trial.status == "pruned" else TrialState.FAIL
+                    self._study.tell(question, state=lost)
+            for question in wave.values():
+                self._study.tell(question, state=TrialState.FAIL)
+
+    def _prune(self, trials: list[Trial]) -> None:
+        earlier = self._opening_losses
+        bar = np.median(earlier) if len(earlier) >= BATCH else np.inf
+        earlier += [trial.loss for trial in trials]
+        for trial in trials:
+            if trial.loss > bar:
+                trial.end("pruned", "its first folds were worse than most")
+
+    def _candidate(self, question: optuna.Trial) -> Candidate:
+        chosen: dict[str, Any] = {}
+
+        def choose(name: str, space: Search | Choice) -> Any:
+            chosen[name] = _suggested(question, name, space)
+            return chosen[name]
+
+        recipe = self._options.recipe and self._options.recipe.resolved(choose)
+        family = choose("learner", self._families)
+        learner = learner_named(family)
+        settings = {}
+        for name, value in {
+            **learner.space,
+            **self._options.settings.get(learner.name, {}),
+        }.items():
+            space = learner.space.get(name, value) if value == Choice() else value
+            searched = isinstance(space, Choice | Search)
+            settings[name] = choose(f"{learner.name}__{name}", space) if searched else value
+        name = f"{learner.name}, trial {question.number + 1}"
+        candidate = Candidate(name, family, BY_NEEDS[learner.needs], settings, recipe=recipe)
+        if self._race.allowance.timed:
+            race = self._race
+            rows = affordable_rows(candidate, race.pricer, race.fold_rows, self._fit_seconds)
+            candidate = replace(candidate, rows=rows)
+        self.choices[candidate] = chosen
+        return candidate
+
+
+def _suggested(question: optuna.Trial, name: str, space: Search | Choice) -> Any:
+    if isinstance(space, Choice):
+        return space.options[question.suggest_categorical(name, range(len(space.options)))]
+    if isinstance(space.low, int) and isinstance(space.high, int):
+        return question.suggest_int(name, space.low, space.high, log=space.log)
+    return question.suggest_float(name, space.low, space.high, log=space.log)

@@ -1,0 +1,251 @@
+"""Does the work of a job, wherever it runs, reusing the preparation of earlier jobs."""
+
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabmill.errors import InputError
+from tabmill.kinds import Task
+from tabmill.learners.base import OutOfTime, Problem, Rows
+from tabmill.parallel import limited_to
+from tabmill.plan.context import Context
+from tabmill.plan.plan import Plan
+from tabmill.plan.table import Table, side_by_side
+from tabmill.predictors.base import Matrix
+from tabmill.recipe import step_key
+from tabmill.scoring.tree import Calibrate, Member, Node, calibrated, log_odds
+from tabmill.search.cache import Cache
+from tabmill.search.candidate import Candidate, Fitted, Job
+from tabmill.search.features import FEATURE_SETS, Chain, common_steps
+from tabmill.search.shape import Shape
+from tabmill.steps.base import Learned, Step
+from tabmill.steps.training import Training
+from tabmill.validation.design import Design
+
+OWN_ROWS = 1_000
+"""Training scores come from a sample of this size."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A fold's rows after some steps."""
+
+    plan: Plan
+    training: Training
+    held: Table
+    lessons: tuple[tuple[str, Learned], ...] = ()
+
+    def after(self, step: Step, name: str = "") -> "Stage":
+        plan, training, lessons = step.prepare(self.training)
+        held = plan.run(self.held, Context(training.sides)) if self.held.height else self.held
+        taught = [(name, learned) for _, learned in lessons if name]
+        return Stage(self.plan.then(plan), training, held, (*self.lessons, *taught))
+
+    def narrowed(self, columns: tuple[str, ...]) -> "Stage":
+        training = replace(self.training, table=self.training.table.select(columns))
+        held = self.held.select(columns) if self.held.height else self.held
+        return Stage(self.plan.pruned(columns), training, held)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape.of(self.training)
+
+
+class Piece(NamedTuple):
+    """Some of a model's features."""
+
+    plan: Plan
+    fit: Matrix
+    held: Matrix
+    categorical: bool
+
+
+@dataclass(frozen=True)
+class _Interruptible(Problem):
+    stopped: Event = field(default_factory=Event)
+
+    def expired(self) -> bool:
+        return self.stopped.is_set() or super().expired()
+
+
+class Workbench:
+    def __init__(
+        self, training: Training, design: Design, balance: str | None, absolute_error: bool
+    ) -> None:
+        assert training.target is not None
+        assert training.task is not None
+        self.training, self.target, self.task = training, training.target, training.task
+        self.design, self.balance, self.absolute_error = design, balance, absolute_error
+        self.width = len(training.classes) if self.task is Task.MULTICLASS else 1
+        self.stopped = Event()
+        self._cache = Cache()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workbench, (self.training, self.design, self.balance, self.absolute_error)
+
+    @cached_property
+    def log_shift(self) -> float:
+        """What is added to the target before its log is taken."""
+        return 0.0 if self.target.min() > 0 else float(self.target.mean() / 20) or 1.0
+
+    def logged(self, target: np.ndarray) -> np.ndarray:
+        return np.log(target + self.log_shift)
+
+    def perform(self, job: Job) -> Fitted:
+        started = time.monotonic()
+        try:
+            with limited_to(job.threads):
+                fitted = self._fit(job, started + job.seconds)
+        except OutOfTime:
+            fitted = Fitted(status="cut short", reason="the budget ran out")
+        # One candidate's crash, of whatever kind, must not end the search.
+        except Exception as failure:
+            mendable = isinstance(failure, InputError)
+            cause = str(failure) if mendable else f"{type(failure).__name__}: {failure}"
+            fitted = Fitted(status="failed", reason=cause)
+        return replace(fitted, seconds=time.monotonic() - started)
+
+    def stage(self, candidate: Candidate, fold: int | None) -> Stage:
+        """The fold after the candidate's recipe and the steps that every candidate shares."""
+        key: tuple[Any, ...] = (fold, candidate.rows)
+        stage = self._cache.get(key, self._rows, fold, candidate.rows)
+        steps = [*(candidate.recipe.stages() if candidate.recipe else ())]
+        for name, step in steps + [("", step) for step in common_steps(self.balance)]:
+            key = (*key, step_key(step))
+            stage = self._cache.get(key, stage.after, step, name)
+        return stage
+
+    def _rows(self, fold: int | None, most: int | None) -> Stage:
+        every = np.arange(len(self.target))
+        fit, held = (every, every[:0]) if fold is None else self.design.folds[fold]
+        if most is not None and most < len(fit):
+            fit = np.sort(fit[np.argpartition(self._sampling_order[fit], most)[:most]])
+        training = self.training if len(fit) == len(every) else self.training.take(fit)
+        return Stage(Plan.passing(training.table), training, self.training.table.take(held))
+
+    @cached_property
+    def _sampling_order(self) -> np.ndarray:
+        """Random, except that a few rows of every class come first."""
+        order = np.random.default_rng(self.training.seed).random(len(self.target))
+        if self.task is Task.REGRESSION:
+            return order
+        first = order * np.bincount(self.target)[self.target] < 10
+        return order - first
+
+    def _pieces(self, stage: Stage, names: tuple[str, ...], deadline: float) -> list[Piece]:
+        pieces = []
+        for chain in (chain for name in names for chain in FEATURE_SETS[name](stage.shape)):
+            if time.monotonic() > deadline or self.stopped.is_set():
+                raise OutOfTime
+            if chain.columns:
+                key = (stage.plan, chain.columns, *map(step_key, chain.steps))
+                pieces.append(self._cache.get(key, _piece, stage, chain))
+        return [piece for piece in pieces if piece.plan.outputs]
+
+    def _fit(self, job: Job, deadline: float) -> Fitted:
+        candidate, learner = job.candidate, job.candidate.learner
+        stage = self.stage(candidate, job.fold)
+        pieces = self._pieces(stage, candidate.features, deadline)
+        if not pieces:
+            raise InputError("No column is left to learn from. Check the recipe and --drop.")
+        sparse = learner.needs == "expanded"
+        features = side_by_side([piece.fit for piece in pieces], np.float32, sparse=sparse)
+        assert stage.training.target is not None
+        target, weights = stage.training.target, self._weights(stage.training)
+        shifts = self._prior_shifts(stage.training, weights, job)
+        scaled = self.logged if candidate.log_target else np.asarray
+        watched = None
+        if job.fold is not None:
+            held = self.design.folds[job.fold].held
+            matrix = side_by_side([piece.held for piece in pieces], np.float32, sparse=sparse)
+            watched = Rows(matrix, scaled(self.target[held]), self._held_weights(held, shifts))
+        is_code = [piece.categorical for piece in pieces for _ in piece.plan.outputs]
+        problem = _Interruptible(
+            Rows(features, scaled(target), weights),
+            self.task,
+            self.width,
+            watched,
+            job.stop_at,
+            tuple(np.flatnonzero(is_code).tolist()),
+            self.absolute_error,
+            self.training.seed,
+            job.threads,
+            deadline,
+            self.stopped,
+        )
+        settings = {**learner.defaults(len(target), len(is_code), self.task), **candidate.settings}
+        fit = learner.fit(problem, settings)
+        if fit.cut_short:
+            raise OutOfTime
+
+        plans = tuple(piece.plan for piece in pieces)
+        node: Node = Member(plans, fit.predictor, _typical(features), sparse)
+        if shifts is not None:
+            node = Calibrate(node, 1.0, shifts)
+        if watched is None:
+            return Fitted(node)
+
+        def corrected(predicted: np.ndarray) -> np.ndarray:
+            if not np.isfinite(predicted).all():
+                raise ArithmeticError("some predictions are not finite")
+            return predicted if shifts is None else calibrated(predicted, 1.0, shifts)
+
+        staged = fit.predictor.predict(watched.features)[None] if not fit.stops else fit.watched
+        assert staged is not None
+        fitted = Fitted(node, tuple(fit.stops), corrected(staged), settings=settings)
+        if job.fold != len(self.design.folds) - 1:
+            return fitted
+        own = np.random.default_rng(0).permutation(len(target))[:OWN_ROWS]
+        predicted = corrected(fit.predictor.predict(features[own]))
+        return replace(fitted, own_target=target[own], own=predicted)
+
+    def _weights(self, training: Training) -> np.ndarray | None:
+        if self.balance != "weights":
+            return training.weights
+        shares = self._shares(training.target, training.weights)
+        evening = 1 / (shares * len(shares))[training.target]
+        return evening if training.weights is None else evening * training.weights
+
+    def _shares(self, target: Any, weights: np.ndarray | None) -> np.ndarray:
+        totals = np.bincount(target, weights, len(self.training.classes)) + 0.5
+        return totals / totals.sum()
+
+    def _prior_shifts(self, seen: Training, weights: Any, job: Job) -> np.ndarray | None:
+        """What takes log-odds from the class shares that a learner saw back to the true ones."""
+        recipe = job.candidate.recipe
+        if self.task is Task.REGRESSION or not (self.balance or (recipe and recipe.resamples)):
+            return None
+        rows = slice(None) if job.fold is None else self.design.folds[job.fold].fit
+        true_weights = None if self.training.weights is None else self.training.weights[rows]
+        true = self._shares(self.target[rows], true_weights)[-self.width :]
+        return log_odds(true) - log_odds(self._shares(seen.target, weights)[-self.width :])
+
+    def _held_weights(self, held: np.ndarray, shifts: np.ndarray | None) -> np.ndarray | None:
+        """Weights that give the watched rows the class shares of the rows learned from."""
+        weights = None if self.training.weights is None else self.training.weights[held]
+        if shifts is None:
+            return weights
+        tilt = np.exp(-(shifts if self.width > 1 else np.append(0, shifts)))[self.target[held]]
+        return tilt if weights is None else tilt * weights
+
+
+def _piece(stage: Stage, chain: Chain) -> Piece:
+    stage = stage.narrowed(chain.columns)
+    for step in chain.steps:
+        stage = stage.after(step)
+    fit = stage.training.table.matrix(np.float32, sparse=True)
+    held = stage.held.matrix(np.float32, sparse=True) if stage.held.height else fit[:0]
+    return Piece(stage.plan.pruned(), fit, held, chain.categorical)
+
+
+def _typical(features: Matrix) -> np.ndarray:
+    sample = features[:: max(1, features.shape[0] // 20_000)]
+    if not isinstance(sample, np.ndarray):
+        return np.asarray(sample.mean(axis=0), dtype=np.float64)
+    present = ~np.isnan(sample)
+    totals = sample.sum(axis=0, where=present, dtype=np.float64)
+    return totals / np.maximum(present.sum(axis=0), 1)

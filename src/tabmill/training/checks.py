@@ -1,0 +1,71 @@
+"""Refuses options that cannot work, before any time is spent."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tabmill.config import flag
+from tabmill.errors import InputError, quoted, suggestion
+from tabmill.kinds import Task
+from tabmill.learners.catalog import LEARNER_NAMES, learner_named
+from tabmill.options import Options
+from tabmill.tables.atomic import check_writable, refuse_overwriting
+from tabmill.training.reading import Source
+from tabmill.validation.metrics import metric_for
+
+ONLY_FOR = {
+    "threshold": (Task.BINARY,),
+    "cost": (Task.BINARY,),
+    "balance": (Task.BINARY, Task.MULTICLASS),
+}
+
+
+def check_before_reading(data: Any, options: Options) -> None:
+    inputs = [data, options.test, *(table.data for table in options.related)]
+    refuse_overwriting([options.output, options.report], inputs)
+    for path in filter(None, (options.output, options.report)):
+        check_writable(Path(path))
+    for family in options.learners:
+        if family != "all":
+            learner_named(family)
+    for name in options.settings:
+        if name not in LEARNER_NAMES:
+            hint = suggestion(name, LEARNER_NAMES)
+            raise InputError(f"The settings name a learner {quoted(name)}, which is none. {hint}")
+    if options.resume and options.output is None:
+        raise InputError("--resume goes on with the run that was writing a model. Give its -o.")
+    if options.output is not None and (foreign := foreign_parts(options)):
+        raise InputError(f"A model with your own {foreign} cannot be saved. Leave output out.")
+
+
+def foreign_parts(options: Options) -> str:
+    """The user's own objects that a model file cannot hold."""
+    own = [learner_named(f).unsavable() for f in options.learners if not isinstance(f, str)]
+    return ", ".join(filter(None, [*own, *(options.recipe.foreign() if options.recipe else ())]))
+
+
+def checked_against(source: Source) -> Options:
+    """The options, once the task is known, with `all` spelled out as learners."""
+    options, task = source.options, source.target.task
+    metric_for(task, options.metric)
+    for name, tasks in ONLY_FOR.items():
+        if getattr(options, name) is not None and task not in tasks:
+            raise InputError(
+                f"{flag(name)} is for {' and '.join(tasks)} tasks, and predicting "
+                f"{quoted(options.target)} is a {task} task. Leave it out, or set --task."
+            )
+    families = []
+    for family in options.learners:
+        if family == "all":
+            installed = [n for n in LEARNER_NAMES if n != "xgboost" or find_spec("xgboost")]
+            families += [name for name in installed if task in learner_named(name).tasks]
+        elif task in (learner := learner_named(family)).tasks:
+            families.append(family)
+        else:
+            raise InputError(
+                f"The learner {learner.name} does not fit a {task} task. Leave it out."
+            )
+    distinct = [family for place, family in enumerate(families) if family not in families[:place]]
+    return msgspec.structs.replace(options, learners=tuple(distinct))

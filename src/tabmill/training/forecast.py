@@ -1,0 +1,27 @@
+"""Trains on a history, to forecast the periods after it."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from tabmill.history.forecaster import train_forecaster
+from tabmill.training.columns import withheld
+from tabmill.training.reading import Source
+from tabmill.training.tabular import Fitting
+
+SHARE_FOR_CONCLUDING = 0.04
+
+
+def fit_history(source: Source, deadline: float, progress: Callable[[str], None]) -> Fitting:
+    aside, cleaned = withheld(source), source.cleaned
+    table = cleaned.table.select(name for name in cleaned.table if name not in aside)
+    kinds = {name: cleaned.kinds[name] for name in table}
+    kept = replace(cleaned, table=table, kinds=kinds, reading=cleaned.reading.pruned(table))
+    until = None
+    if deadline < math.inf:
+        until = deadline - SHARE_FOR_CONCLUDING * (deadline - time.monotonic())
+    outcome = train_forecaster(
+        kept, source.cells, source.target, source.values, source.options, until, progress
+    )
+    return Fitting(outcome, table, aside | outcome.details.pop("columns", {}), [])

@@ -1,0 +1,147 @@
+"""Reads and cleans the training table, and finds the columns that the options name."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tabmill.cleaning.clean import clean
+from tabmill.cleaning.cleaned import Cleaned, ColumnRule
+from tabmill.cleaning.rules import column_rules
+from tabmill.cleaning.target import read_target
+from tabmill.config import flag
+from tabmill.errors import InputError, quoted, suggestion
+from tabmill.kinds import Kind
+from tabmill.options import Options
+from tabmill.scoring.inputs import match_names
+from tabmill.scoring.scorer import Side
+from tabmill.scoring.target import Target
+from tabmill.tables.cells import Cells
+from tabmill.tables.load import load
+
+NAMES_ONE = ("target", "time", "group", "weight", "segment")
+NAMES_MANY = ("keep", "drop", "entity", "known")
+
+
+@dataclass(frozen=True)
+class Source:
+    options: Options
+    """With every column named as the table names it."""
+
+    cells: Cells
+    cleaned: Cleaned
+    """Every row, and every column but the target."""
+
+    target: Target
+    values: np.ndarray
+    sides: tuple[Side, ...] = ()
+    joins: tuple[dict[str, Any], ...] = ()
+
+    def roots(self, column: str) -> tuple[str, ...]:
+        """The user's columns behind a cleaned one. A related table's feature is its own root."""
+        return (column,) if column in self.joined else self.cleaned.reading.sources[column]
+
+    @cached_property
+    def joined(self) -> frozenset[str]:
+        ops = self.cleaned.reading.ops if self.sides else ()
+        return frozenset(n for op in ops if getattr(op, "reads_side", False) for n in op.outputs)
+
+
+def load_cells(data: Any, options: Options) -> Cells:
+    return load(
+        data,
+        sheet=options.sheet,
+        header=options.header,
+        encoding=options.encoding,
+        query=options.query,
+        table=options.table,
+        expected=[options.target],
+    )
+
+
+def read_source(cells: Cells, options: Options) -> Source:
+    options = _with_names_as_typed(options, cells)
+    rules = _rules(options, cells)
+    rule = rules.pop(options.target, None)
+    read = read_target(
+        cells, options.target, task=options.task, positive=options.positive, rule=rule
+    )
+    rest = cells.frame.clone()
+    rest.drop_in_place(options.target)
+    if not rest.width:
+        raise InputError(f"{cells.name} has no column besides the target to learn from.")
+    cleaned = clean(replace(cells, frame=rest), rules)
+    cleaned = replace(
+        cleaned,
+        repairs=[*read.repairs, *(r for r in cleaned.repairs if r.column not in options.drop)],
+        findings=[
+            *cells.notices,
+            *read.findings,
+            *(finding for finding in cleaned.findings if finding.column not in options.drop),
+        ],
+    )
+    source = Source(options, cells, cleaned, read.target, read.values)
+    return _with_related(source) if options.related else source
+
+
+def _with_related(source: Source) -> Source:
+    from tabmill.related.attach import attach
+
+    options = source.options
+    cleaned, sides, joins = attach(
+        source.cleaned, options.related, target=options.target, time=options.time, drop=options.drop
+    )
+    for option in ("keep", "drop"):
+        for name in getattr(options, option):
+            if name not in cleaned.table and not any(name in made for made in cleaned.table):
+                raise _no_such_column(source.cells, option, name, list(cleaned.table))
+    return replace(source, cleaned=cleaned, sides=sides, joins=tuple(joins))
+
+
+def _no_such_column(cells: Cells, option: str, name: str, known: list[str]) -> InputError:
+    return InputError(
+        f"{cells.name} has no column {quoted(name)}, which {flag(option)} names. "
+        + suggestion(name, known)
+    )
+
+
+def _as_typed(name: str, option: str, cells: Cells) -> str:
+    try:
+        return match_names(cells.frame.columns, [name], cells.name)[name]
+    except InputError:
+        raise _no_such_column(cells, option, name, cells.frame.columns) from None
+
+
+def _with_names_as_typed(options: Options, cells: Cells) -> Options:
+    def found(name: str, option: str) -> str:
+        may_be_joined = options.related and option in ("keep", "drop")
+        return name if may_be_joined else _as_typed(name, option, cells)
+
+    changes: dict[str, Any] = {
+        option: found(name, option)
+        for option in NAMES_ONE
+        if (name := getattr(options, option)) is not None
+    }
+    for option in NAMES_MANY:
+        changes[option] = tuple(found(name, option) for name in getattr(options, option))
+    return msgspec.structs.replace(options, **changes)
+
+
+def _rules(options: Options, cells: Cells) -> dict[str, ColumnRule]:
+    """What the user says of each column, over what its role implies."""
+    rules: dict[str, dict[str, Any]] = {}
+    if options.weight:
+        rules[options.weight] = {"kind": Kind.NUMBER}
+    if options.segment:
+        rules[options.segment] = {"kind": Kind.CATEGORY}
+    # Store 999 and a weight of 999 are no sentinels.
+    for name in filter(None, (options.weight, options.group, options.time, *options.entity)):
+        rules.setdefault(name, {})["missing"] = []
+    for name, rule in options.columns.items():
+        rules.setdefault(_as_typed(name, "columns", cells), {}).update(rule)
+    for option in ("kind", "format"):
+        for name, value in getattr(options, option).items():
+            rules.setdefault(_as_typed(name, option, cells), {})[option] = value
+    return column_rules(rules)

@@ -1,0 +1,97 @@
+"""Decides which rows train, and each one's weight, time and group."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabmill.audit.repeats import codes_of
+from tabmill.cleaning.redundancy import repeated_rows
+from tabmill.errors import InputError, counted, quoted
+from tabmill.findings import Finding
+from tabmill.kinds import STRINGS, Kind, Task
+from tabmill.plan.table import as_floats
+from tabmill.steps.training import Training
+from tabmill.training.reading import Source
+
+FEWEST_ROWS = 10
+
+
+class Usable(NamedTuple):
+    training: Training
+    findings: list[Finding]
+
+
+def usable_rows(source: Source) -> Usable:
+    options, table, target = source.options, source.cleaned.table, source.target
+    weights = _weights(source, options.weight) if options.weight else None
+    times = _times(source, options.time) if options.time else None
+    with_target = table.with_columns({target.name: pl.Series(source.values, nan_to_null=True)})
+    repeats = repeated_rows(with_target, source.cleaned.kinds | {target.name: Kind.NUMBER})
+    exclusions = [
+        ("target", target.name, "whose target is blank or unreadable", np.isnan(source.values)),
+        ("repeats", None, "repeated with the same identifier", repeats),
+    ]
+    if weights is not None:
+        exclusions.append(("weight", options.weight, "of weight 0", weights == 0))
+    if times is not None:
+        exclusions.append(("time", options.time, "with no time", np.isnan(times)))
+
+    kept, findings = np.ones(table.height, bool), []
+    for kind, column, phrase, excluded in exclusions:
+        if count := int((kept & excluded).sum()):
+            findings.append(Finding(kind, column, f"Left out {counted(count, 'row')} {phrase}."))
+            kept &= ~excluded
+    _refuse_too_little(source, source.values[kept])
+
+    values = source.values
+    training = Training(
+        table,
+        values if target.task is Task.REGRESSION else np.nan_to_num(values).astype(np.intp),
+        target.task,
+        target.by_code,
+        weights=None if weights is None else weights / weights[kept].mean(),
+        groups=codes_of(table[options.group]) if options.group else None,
+        times=times,
+        kinds=source.cleaned.kinds,
+        seed=options.seed,
+    )
+    return Usable(training if kept.all() else training.take(np.flatnonzero(kept)), findings)
+
+
+def _weights(source: Source, name: str) -> np.ndarray:
+    weights = as_floats(source.cleaned.table[name])
+    bad = np.flatnonzero(~(weights >= 0) & ~np.isnan(source.values))
+    if len(bad):
+        problem = "negative" if weights[bad[0]] < 0 else "blank or not a number"
+        raise InputError(
+            f"The weight {quoted(name)} is {problem} in row {source.cells.row_number(bad[0])} of "
+            f"{source.cells.name} ({counted(len(bad), 'row')} in all). Weights must be 0 or more."
+        )
+    return weights
+
+
+def _times(source: Source, name: str) -> np.ndarray:
+    column = source.cleaned.table[name]
+    if source.cleaned.kinds[name] in STRINGS:
+        numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
+        if numbers.count() < column.count():
+            raise InputError(
+                f"--time names {quoted(name)}, which holds neither dates nor numbers. If it holds "
+                f"dates, give their layout, as in --format {quoted(name + '=%d/%m/%Y')}."
+            )
+        column = numbers
+    return as_floats(column.to_physical())
+
+
+def _refuse_too_little(source: Source, values: np.ndarray) -> None:
+    if len(values) < FEWEST_ROWS:
+        raise InputError(
+            f"{source.cells.name} has {counted(len(values), 'usable row')}, too few to train and "
+            f"validate a model. Give at least {FEWEST_ROWS} rows with a target."
+        )
+    if values.min() == values.max():
+        raise InputError(
+            f"Every usable row has the same {quoted(source.target.name)}, so there is nothing to "
+            "learn. Give rows with at least two outcomes."
+        )

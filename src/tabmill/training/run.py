@@ -1,0 +1,128 @@
+"""The order of the main job's stages."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from tabmill.audit import verdicts
+from tabmill.audit.drift import reference
+from tabmill.cleaning.cleaned import Repair
+from tabmill.errors import warn
+from tabmill.findings import Finding
+from tabmill.model import Model
+from tabmill.model.bundle import Bundle, as_json
+from tabmill.options import Options
+from tabmill.parallel import limited_to, thread_count
+from tabmill.plan.table import Table
+from tabmill.report.model_facts import model_facts
+from tabmill.search.outcome import Outcome
+from tabmill.training.checks import check_before_reading, checked_against, foreign_parts
+from tabmill.training.reading import Source, load_cells, read_source
+from tabmill.training.summary import summary_of
+from tabmill.training.tabular import Fitting, fit_table
+from tabmill.validation.metrics import METRICS, metric_for
+
+FINDINGS_FIRST = ("leak", "baseline", "budget", "drift")
+FULL_EFFORT_SECONDS = 20.0
+"""Under a shorter budget, the report's evidence is measured on fewer rows."""
+
+
+class Trained(NamedTuple):
+    model: Model
+    repairs: list[Repair]
+    findings: list[Finding]
+    """These two hold example cells, which the model does not keep."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended the search. `model` is the best so far."""
+
+    def __init__(self, trained: Trained) -> None:
+        super().__init__("The search was interrupted; the best model so far is in .model.")
+        self.trained, self.model = trained, trained.model
+
+
+def run(data: Any, options: Options, progress: Callable[[str], None] = lambda _: None) -> Trained:
+    check_before_reading(data, options)
+    if foreign := foreign_parts(options):
+        warn(f"This model will work in memory but cannot be saved: it holds your own {foreign}.")
+    # Jobs run side by side, so each gets one BLAS thread. That also makes results repeatable.
+    with limited_to(options.threads), threadpool_limits(1, "blas"):
+        progress("Reading")
+        source = read_source(load_cells(data, options), options)
+        source = replace(source, options=checked_against(source))
+        started = time.monotonic()
+        deadline = started + (options.budget or math.inf)
+        fitting = _fit(source, deadline, progress)
+        progress("Measuring what the model depends on")
+        trained = _finished(source, fitting, started)
+    if fitting.interrupted:
+        raise Interrupted(trained)
+    if options.output is not None:
+        trained.model.save(options.output)
+    if options.report is not None:
+        trained.model.report(options.report)
+    return trained
+
+
+def _fit(source: Source, deadline: float, progress: Callable[[str], None]) -> Fitting:
+    options = source.options
+    metric = metric_for(source.target.task, options.metric)
+    if options.horizon is None:
+        return fit_table(source, metric, deadline, thread_count(), progress)
+    from tabmill.training.forecast import fit_history
+
+    return fit_history(source, deadline, progress)
+
+
+def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
+    options, outcome = source.options, fitting.outcome
+    scorer = _pruned(outcome, source)
+    outcome = replace(outcome, scorer=scorer)
+    effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
+    facts = model_facts(outcome, effort=effort * fitting.effort)
+
+    metric = METRICS[outcome.metric]
+    findings = [
+        *fitting.findings,
+        *verdicts.against_baseline(metric, outcome.interval, outcome.baseline),
+        *outcome.findings,
+        *source.cleaned.findings,
+        *verdicts.overfitting(metric, outcome.score, outcome.train_score, outcome.baseline),
+    ]
+    order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}
+    findings.sort(key=lambda finding: order.get(finding.kind, len(order)))
+    summary = summary_of(source, outcome, fitting.set_aside, findings, facts["importance"])
+    summary["seconds"] = round(time.monotonic() - started, 2)
+
+    watched = _watched(source, fitting.table, scorer.reading.outputs)
+    usual = reference(watched, {name: source.cleaned.kinds[name] for name in watched})
+    documents = {"summary": as_json(summary), "facts": as_json(facts)}
+    return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
+
+
+def _pruned(outcome: Outcome, source: Source) -> Any:
+    """The scorer with only the reading, and the side data, that its tree needs."""
+    scorer = outcome.scorer
+    kinds = source.cleaned.kinds
+    typed = {name: kinds[name].value for name in source.cells.frame.columns if name in kinds}
+    if source.options.horizon is not None:
+        return replace(scorer, kinds=typed)
+    reading, sides = scorer.reading.pruned(scorer.runner.program.inputs), source.sides
+    if sides:
+        from tabmill.scoring.related import narrowed
+
+        sides, reading = narrowed(sides, reading)
+    return replace(scorer, reading=reading, sides=tuple(sides), kinds=typed)
+
+
+def _watched(source: Source, table: Table, used: tuple[str, ...]) -> Table:
+    """The columns whose drift would be news: time always moves on, and groups are always new."""
+    expected = (source.options.time, source.options.group, *source.options.entity)
+    if source.options.horizon is not None:
+        return table.select(())
+    return table.select(name for name in used if name in table and name not in expected)

@@ -1,0 +1,90 @@
+"""The facts of a training run, as `Model.summary` gives them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from tabmill.findings import Finding
+from tabmill.kinds import Task
+from tabmill.options import Options
+from tabmill.search.outcome import Outcome
+from tabmill.training.reading import Source
+
+NOT_PART_OF_THE_MODEL = ("output", "report", "resume", "scheduler", "threads", "query", "table")
+
+
+def summary_of(
+    source: Source,
+    outcome: Outcome,
+    set_aside: Mapping[str, str],
+    findings: Sequence[Finding],
+    importance: list[dict[str, Any]],
+) -> dict[str, Any]:
+    scorer, target, details = outcome.scorer, source.target, dict(outcome.details)
+    return {
+        "target": target.name,
+        "task": target.task.value,
+        "classes": list(target.classes),
+        "positive": target.classes[target.positive] if target.task is Task.BINARY else None,
+        "metric": outcome.metric,
+        "score": outcome.score,
+        "interval": list(outcome.interval),
+        "train_score": outcome.train_score,
+        "baseline": outcome.baseline,
+        "baseline_name": outcome.baseline_name,
+        "validation": outcome.validation,
+        "threshold": scorer.threshold,
+        "rows": source.cells.frame.height,
+        "rows_used": outcome.rows_used,
+        "leaderboard": outcome.leaderboard,
+        "columns": _columns(source, scorer.reading.inputs, set_aside),
+        "importance": importance,
+        "findings": [finding.as_data() for finding in findings],
+        "repairs": [
+            {name: getattr(repair, name) for name in ("column", "kind", "count", "description")}
+            for repair in source.cleaned.repairs
+        ],
+        "joins": list(source.joins),
+        "embedded": [side.describe() for side in scorer.sides],
+        "config": _config(source.options, details.pop("winner", {})),
+        **details,
+    }
+
+
+def _columns(
+    source: Source, used: Sequence[str], set_aside: Mapping[str, str]
+) -> dict[str, dict[str, Any]]:
+    kinds, needed = source.cleaned.kinds, set(used)
+    names = [name for name in source.cells.frame.columns if name in kinds]
+    names += [name for name in set_aside if name in source.joined and "leak" in set_aside[name]]
+    return {
+        name: {
+            "kind": kinds[name].value,
+            "used": name in needed,
+            "reason": None if name in needed else set_aside.get(name, "the model does not need it"),
+        }
+        for name in names
+    }
+
+
+def _config(options: Options, winner: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, with whatever tuning chose, in the form of a config file."""
+    defaults = Options(target="")
+    given = {
+        name: value
+        for name, value in (msgspec.structs.asdict(options) | dict(winner)).items()
+        if name not in NOT_PART_OF_THE_MODEL and _differs(value, getattr(defaults, name))
+    }
+    if not isinstance(options.test, float):
+        given.pop("test", None)
+    given.pop("related", None)
+    if recipe := given.pop("recipe", None):
+        given |= {} if recipe.foreign() else {"recipe": recipe.to_config()}
+    if "learners" in given:
+        given["learners"] = [family for family in given["learners"] if isinstance(family, str)]
+    return given
+
+
+def _differs(value: Any, default: Any) -> bool:
+    return value is not None and (default is None or value != default)

@@ -1,0 +1,104 @@
+"""Rows that no choice has seen: a share of the table, or a file of their own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tabmill.audit.drift import drift, reference
+from tabmill.audit.repeats import codes_of
+from tabmill.errors import InputError, quoted
+from tabmill.findings import Finding
+from tabmill.options import Options
+from tabmill.plan.context import Context
+from tabmill.plan.table import as_floats
+from tabmill.scoring.inputs import matched, refuse_unreadable
+from tabmill.search.outcome import Judged, Outcome
+from tabmill.steps.training import Training
+from tabmill.tables.load import load
+from tabmill.training.reading import Source
+from tabmill.validation.design import Layout, holdout
+from tabmill.validation.intervals import interval
+from tabmill.validation.metrics import METRICS
+from tabmill.validation.scores import all_scores, baseline_score
+
+
+def set_test_aside(source: Source, training: Training) -> tuple[Training, Training | None]:
+    options = source.options
+    if options.test is None:
+        return training, None
+    if not isinstance(options.test, float):
+        return training, _test_file(source, training)
+    assert training.target is not None
+    layout = Layout(training.target, training.groups, training.times, options.seed + 1)
+    (fold,) = holdout(layout, options.test).folds
+    return training.take(fold.fit), training.take(fold.held)
+
+
+def _test_file(source: Source, training: Training) -> Training:
+    options, target = source.options, source.target
+    cells = load(options.test, encoding=options.encoding, expected=[target.name])
+    roles = [name for name in (options.weight, options.group) if name in cells.frame.columns]
+    reading = source.cleaned.reading.pruned(dict.fromkeys([*training.table, *roles]))
+    sides = {}
+    if source.sides:
+        from tabmill.scoring.related import passed_sides
+
+        sides = passed_sides(source.sides, options.related)
+    context = Context(sides, cells.from_pandas)
+    table = reading.run(matched(cells, reading.inputs), context)
+    refuse_unreadable(context.notes, table.height, cells.name)
+    values = target.encode(matched(cells, [target.name])[target.name], context)
+    weights = as_floats(table[options.weight]) if options.weight in roles else None
+    usable = ~np.isnan(values) & (True if weights is None else weights > 0)
+    if usable.sum() < 2:
+        raise InputError(
+            f"The test data {cells.name} has too few rows with a known {quoted(target.name)}. "
+            "Give --test labelled rows."
+        )
+    groups = codes_of(table[options.group]) if options.group in roles else None
+    test = Training(table, values, target.task, weights=weights, groups=groups)
+    return test.take(np.flatnonzero(usable))
+
+
+def tested(outcome: Outcome, test: Training, training: Training, options: Options) -> Outcome:
+    """The outcome with the test rows' score in place of the validation's."""
+    assert test.target is not None
+    scorer, metric, truth = outcome.scorer, METRICS[outcome.metric], test.target
+    predicted = scorer.runner.predict(test.table, Context())
+    weights = np.ones(len(truth)) if test.weights is None else test.weights
+    weighing = metric.on(truth, predicted, scorer.threshold)
+    judged = Judged(test.table, truth, predicted, test.weights)
+    target = scorer.target
+    details = outcome.details | all_scores(
+        target.task, target.by_code, *judged[1:], scorer.threshold
+    )
+    details |= {
+        "validation_score": outcome.score,
+        "test_score": weighing(weights),
+        "test_rows": len(truth),
+    }
+    return replace(
+        outcome,
+        score=weighing(weights),
+        interval=interval(metric, weighing, weights, test.groups, seed=options.seed),
+        baseline=baseline_score(metric, truth, details["baseline_prediction"], weights),
+        validation=f"{len(truth):,} test rows, after {outcome.validation}",
+        judged=judged,
+        witness=scorer.tree,
+        unseen=judged,
+        findings=outcome.findings + _unlike(test, training, options),
+        details=details,
+    )
+
+
+def _unlike(test: Training, training: Training, options: Options) -> list[Finding]:
+    kinds = {name: training.kinds[name] for name in training.table if name != options.time}
+    shifted = drift(reference(training.table, kinds), test.table, dict.fromkeys(kinds, 1.0))
+    if not shifted:
+        return []
+    message = (
+        "The test rows are unlike the training rows. "
+        + " ".join(finding.message for finding in shifted[:3])
+        + " Train on rows like those that you will score; tabmill profile --against shows more."
+    )
+    return [Finding("drift", shifted[0].column, message)]
