@@ -41,7 +41,7 @@ class Variation(NamedTuple):
 
 
 class Relevance:
-    """Measures columns against one target, or one class for all rows. Weights are scaled to average 1."""
+    """Measures columns against the target, if any. Weights are scaled to average 1."""
 
     def __init__(self, training: Training) -> None:
         self.rows = training.table.height

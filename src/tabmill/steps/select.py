@@ -280,7 +280,7 @@ class SelectRecursive(_ByModel):
 
 
 class ProjectPCA(Step):
-    """Replace columns by their principal components, pc1, pc2 and so on. A gap counts as the mean."""
+    """Replace columns by their principal components: pc1, pc2… A gap counts as the mean."""
 
     components: (
         Annotated[int, Between(1)] | Annotated[float, Between(0, 1), Search(0.7, 0.999)] | None
