@@ -21,3 +21,12 @@ def column_rules(columns: Mapping[str, Mapping[str, Any]] | None) -> dict[str, C
                 f"kind ({', '.join(Kind)}), format, missing (a list) and merge (true or false)."
             ) from None
     return rules
+
+
+def by_column(**by_key: Mapping[str, Any] | None) -> dict[str, dict[str, Any]]:
+    """Turn `kind={"zip": "code"}` into `{"zip": {"kind": "code"}}`."""
+    columns: dict[str, dict[str, Any]] = {}
+    for key, values in by_key.items():
+        for name, value in (values or {}).items():
+            columns.setdefault(name, {})[key] = value
+    return columns

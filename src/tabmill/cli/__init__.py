@@ -1,0 +1,58 @@
+"""The `tabmill` command. Nothing heavy is imported until the arguments have been read."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from tabmill.cli.parser import parser
+from tabmill.errors import InputError, TabmillWarning
+
+THREAD_SETTINGS = (
+    "POLARS_MAX_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+)
+BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    arguments = vars(parser().parse_args(argv))
+    command = arguments.pop("command")
+    if (threads := arguments.get("threads") or 0) > 0:
+        os.environ.update(dict.fromkeys(THREAD_SETTINGS, str(threads)))
+    previous = signal.signal(signal.SIGTERM, _exit_cleanly)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", TabmillWarning)
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            import_module(f"tabmill.cli.{command}").run(**arguments)
+            sys.stdout.flush()
+    except InputError as fault:
+        print(f"tabmill: {fault}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("tabmill: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except OSError as failure:
+        # Python would fail again when it flushes standard output on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(failure, BrokenPipeError):
+            return CLOSED_PIPE
+        print(f"tabmill: {failure}. Check the path, and the free space.", file=sys.stderr)
+        return BAD_INPUT
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0
+
+
+def _exit_cleanly(number: int, _: object) -> None:
+    """Unwinding removes any half-written file."""
+    raise SystemExit(128 + number)

@@ -1,0 +1,21 @@
+"""`tabmill inspect`."""
+
+from pathlib import Path
+
+from tabmill.cli.screen import console, notice, print_json
+from tabmill.model import Model
+from tabmill.report.terminal import columns_view, summary_view
+from tabmill.tables.atomic import refuse_overwriting
+
+
+def run(model: str, json: bool, report: str | None, save_config: str | None) -> None:
+    refuse_overwriting([report, save_config], [model])
+    opened = Model.opened(Path(model))
+    for path, write in ((report, opened.report), (save_config, opened.save_config)):
+        if path:
+            write(path)
+            notice(f"Wrote {path}.")
+    if json:
+        print_json(opened.summary)
+    elif not (report or save_config):
+        console().print(summary_view(opened.summary, full=True), columns_view(opened.summary))

@@ -1,0 +1,32 @@
+"""`tabmill profile`."""
+
+from typing import Any
+
+from tabmill.api import profile
+from tabmill.cleaning.rules import by_column
+from tabmill.cli.screen import console, notice, print_json, progress
+from tabmill.tables.atomic import check_writable, refuse_overwriting
+
+
+def run(
+    data: str,
+    output: str | None,
+    json: bool,
+    kind: dict[str, str] | None,
+    format: dict[str, str] | None,
+    threads: int | None,
+    **options: Any,
+) -> None:
+    refuse_overwriting([output], [data, options["against"]])
+    if output:
+        check_writable(output)
+    with progress() as say:
+        say("Profiling")
+        described = profile(data, columns=by_column(kind=kind, format=format), **options)
+    if output:
+        described.save(output)
+        notice(f"Wrote {output}.")
+    if json:
+        print_json(described.facts)
+    elif not output:
+        console().print(described)

@@ -1,0 +1,51 @@
+"""Data goes to standard output; progress and notices go to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from tabmill.report.terminal import visible
+
+PIPED_WIDTH = 120
+SECONDS_BETWEEN_LOG_LINES = 15
+
+
+def console(*, notices: bool = False) -> Console:
+    width = None if (sys.stderr if notices else sys.stdout).isatty() else PIPED_WIDTH
+    return Console(stderr=notices, width=width, markup=False, emoji=False, highlight=False)
+
+
+def notice(message: object) -> None:
+    print(visible(message), file=sys.stderr)
+
+
+def print_json(facts: Any) -> None:
+    import msgspec
+
+    print(msgspec.json.format(msgspec.json.encode(facts)).decode())
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A spinner in a terminal; elsewhere a line now and then, once the work has proved long."""
+    started = logged = time.monotonic()
+
+    def timed(stage: str) -> str:
+        return f"{visible(stage)} ({time.monotonic() - started:.0f} s)"
+
+    def log(stage: str) -> None:
+        nonlocal logged
+        if time.monotonic() - logged >= SECONDS_BETWEEN_LOG_LINES:
+            logged = time.monotonic()
+            notice(timed(stage))
+
+    if not sys.stderr.isatty():
+        yield log
+        return
+    with console(notices=True).status("Starting", refresh_per_second=6) as status:
+        yield lambda stage: status.update(Text(timed(stage)))

@@ -1,0 +1,79 @@
+"""`tabmill train`."""
+
+import shlex
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tabmill.cli.screen import console, notice, print_json, progress
+from tabmill.config import options_from
+from tabmill.options import Options
+from tabmill.report.terminal import summary_view
+from tabmill.tables.atomic import check_writable, refuse_overwriting
+from tabmill.tables.files import as_path
+from tabmill.training.run import Interrupted, Trained
+from tabmill.training.run import run as train
+
+
+def run(
+    data: str,
+    config: str | None = None,
+    save_config: str | None = None,
+    json: bool = False,
+    verbose: bool = False,
+    **given: Any,
+) -> None:
+    options = options_from(given, config)
+    if options.output is None and not options.resume:
+        source = as_path(data)
+        stem = source.name.partition(".")[0] if source else ""
+        options = msgspec.structs.replace(options, output=unused_path(stem or "model", ".tabmill"))
+    refuse_overwriting([options.output, options.report, save_config], [data, config])
+    if save_config:
+        check_writable(save_config)
+    try:
+        with progress() as say:
+            trained = train(data, options, say)
+    except Interrupted as interruption:
+        _offer(interruption.trained, Path(options.output))
+        raise
+    if save_config:
+        trained.model.save_config(save_config)
+    if json:
+        print_json(trained.model.summary)
+        notice(f"Saved {options.output}.")
+        return
+    screen = console()
+    full = bool(verbose)
+    screen.print(summary_view(trained.model.summary, trained.repairs, trained.findings, full=full))
+    print(_what_next(options))
+
+
+def unused_path(stem: str, suffix: str = "") -> Path:
+    """A name that was not asked for never replaces a file."""
+    names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
+    return next(Path(name) for name in names if not Path(name).exists())
+
+
+def _what_next(options: Options) -> str:
+    saved = " and ".join(str(path) for path in (options.output, options.report) if path)
+    data = "" if options.horizon and not options.known else " NEW_DATA"
+    command = f"tabmill predict {shlex.quote(str(options.output))}{data} -o predictions.csv"
+    return f"\nSaved {saved}. Next:\n  {command}"
+
+
+def _offer(trained: Trained, output: Path) -> None:
+    summary = trained.model.summary
+    path = unused_path(str(output.with_suffix("")) + "-interrupted", ".tabmill")
+    best = f"The best model so far scores {summary['metric']} {summary['score']:.4g}."
+    if sys.stdin.isatty() and sys.stderr.isatty():
+        print(f"{best} Save it as {path}? [Y/n] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower().startswith("n"):
+            return
+    else:
+        notice(best)
+    trained.model.save(path)
+    notice(f"Saved {path}. To go on with the search, run the same command with --resume.")

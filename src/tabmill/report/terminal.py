@@ -1,0 +1,204 @@
+"""A model's summary and its evaluation, for the terminal."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from tabmill.cleaning.cleaned import Repair
+from tabmill.errors import counted, quoted
+from tabmill.findings import Finding
+from tabmill.report.wording import cell, metric_name, percent, score, shortened
+
+Facts = Mapping[str, Any]
+
+MOST_REPAIRS, MOST_FINDINGS, MOST_SET_ASIDE, MOST_CANDIDATES, MOST_COLUMNS = 6, 6, 4, 4, 5
+MOST_CLASSES = 12
+BAR_WIDTH, NAME_WIDTH = 20, 40
+ROUTINE_REPAIRS = ("missing", "spacing")
+
+
+def visible(value: object) -> str:
+    """A user's text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def repair_line(repair: Repair, examples: int = 3) -> str:
+    shown = f" ({'; '.join(repair.examples[:examples])})" if repair.examples else ""
+    return f"{quoted(repair.column)}: {repair.count:,} {repair.description}{shown}"
+
+
+def summary_view(
+    summary: Facts,
+    repairs: Sequence[Repair] | None = None,
+    findings: Sequence[Finding] | None = None,
+    *,
+    full: bool = False,
+) -> Group:
+    """`repairs` and `findings` replace the summary's own, which hold no example cells."""
+
+    def first(count: int, lines: Iterable[str]) -> list[RenderableType]:
+        every = list(lines)
+        hidden = 0 if full or len(every) <= count + 1 else len(every) - count
+        more = [Text(f"and {hidden:,} more, which --verbose lists", "dim")] if hidden else []
+        return [*(Text(visible(line)) for line in every[: len(every) - hidden]), *more]
+
+    repairs = [Repair(**row) for row in summary["repairs"]] if repairs is None else repairs
+    findings = [Finding(**row) for row in summary["findings"]] if findings is None else findings
+    ordered = sorted(repairs, key=lambda repair: repair.kind in ROUTINE_REPAIRS)
+    return Group(
+        Text(visible(_opening(summary)), "bold"),
+        *_section("Repaired", first(MOST_REPAIRS, (repair_line(r, 1) for r in ordered))),
+        *_section("Set aside", first(MOST_SET_ASIDE, _set_aside(summary))),
+        *_section("Joined", first(MOST_FINDINGS, map(_join, summary["joins"]))),
+        *_section("Findings", first(MOST_FINDINGS, map(str, findings))),
+        *_section("Candidates", _leaderboard(summary, full)),
+        *_section("Tuning chose", first(99, _tuning(summary))),
+        *_section("Segments", _segments(summary)),
+        *_section("Score", [*_score(summary, summary["validation"]), *_details(summary, full)]),
+        *_section("Columns that matter", _importance(summary, full)),
+        *_section("Data in the model file", first(MOST_FINDINGS, summary["embedded"])),
+    )
+
+
+def evaluation_view(scores: Facts, summary: Facts) -> Group:
+    trained = Text(f"In training it scored {score(summary['score'])}.")
+    findings = [Text(visible(finding["message"])) for finding in scores["findings"]]
+    measured = _score(scores, counted(scores["rows_used"], "row"))
+    return Group(
+        Text(visible(_opening(scores)), "bold"),
+        *_section("Score", [*measured, trained, *_details(scores, full=True)]),
+        *_section("Findings", findings),
+    )
+
+
+def columns_view(summary: Facts) -> Group:
+    rows = [
+        (name, facts["kind"], "needed" if facts["used"] else f"not needed: {facts['reason']}")
+        for name, facts in summary["columns"].items()
+    ]
+    return Group(*_section("Columns", [_table((), rows, texts=3)]))
+
+
+def _section(title: str, lines: Sequence[RenderableType]) -> list[RenderableType]:
+    body = Padding(Group(*lines), (0, 0, 0, 2), expand=False)
+    return [Text(title, "bold cyan"), body] if lines else []
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], texts: int = 1) -> Table:
+    """The first `texts` columns are aligned left, as is a last one without a heading."""
+    table = Table(box=None, pad_edge=False, show_header=bool(headings), header_style="dim")
+    for place, heading in enumerate(headings):
+        left = place < texts or not heading
+        table.add_column(Text(visible(heading)), justify="left" if left else "right")
+    for row in rows:
+        table.add_row(*(Text(visible(cell(value))) for value in row))
+    return table
+
+
+def _opening(summary: Facts) -> str:
+    positive = summary.get("positive")
+    what = "" if positive is None else f", detecting {quoted(positive)}"
+    rows = counted(summary["rows_used"], "row")
+    return f"{quoted(summary['target'])} ({summary['task']}{what}), from {rows}"
+
+
+def _set_aside(summary: Facts) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, facts in summary["columns"].items():
+        if not facts["used"]:
+            by_reason.setdefault(facts["reason"], []).append(name)
+    for reason, names in sorted(by_reason.items(), key=lambda pair: "leak" not in pair[0]):
+        more = f" and {len(names) - 6:,} more" if len(names) > 6 else ""
+        yield f"{', '.join(map(quoted, names[:6]))}{more}: {reason}"
+
+
+def _join(join: Facts) -> str:
+    return f"{join['name']} ({join['relation']}): {percent(join['match_rate'])} of rows matched"
+
+
+def _leaderboard(summary: Facts, full: bool) -> list[RenderableType]:
+    every = full or "learners" in summary["config"]
+    rows = [
+        (
+            row["name"],
+            row["score"],
+            row["train_score"],
+            f"{row['seconds']:.1f}",
+            percent(row["weight"]) if row.get("weight") else "",
+            "" if row.get("status", "ok") == "ok" else f"{row['status']}: {row['reason']}",
+        )
+        for place, row in enumerate(summary["leaderboard"])
+        if place < MOST_CANDIDATES or row.get("status") == "failed" or (every and place < 25)
+    ]
+    lines: list[RenderableType] = [
+        _table(("", "validation", "training", "seconds", "weight", ""), rows)
+    ]
+    if gain := summary.get("blend_gain"):
+        change = f"{'adds' if gain > 0 else 'costs'} {abs(gain):.2g}"
+        lines.append(Text(visible(f"The blend {change} against {summary['best_single']['name']}.")))
+    if summary.get("features"):
+        lines.append(Text(f"Automatic features that helped: {', '.join(summary['features'])}."))
+    return lines
+
+
+def _tuning(summary: Facts) -> list[str]:
+    choices = (summary.get("tuning") or {}).get("choices", {})
+    return [", ".join(f"{name} = {cell(value)}" for name, value in choices.items())] * bool(choices)
+
+
+def _segments(summary: Facts) -> list[RenderableType]:
+    def outcome(row: Facts) -> str:
+        if not row["own_model"]:
+            return "too small: uses the shared model"
+        return "splitting helped" if row["helped"] else "splitting did not help"
+
+    rows = [
+        (row["segment"], row["rows"], row["score"], row["shared_score"], outcome(row))
+        for row in summary.get("segments", ())
+    ]
+    return [_table(("", "rows", "own", "shared", ""), rows)] if rows else []
+
+
+def _score(facts: Facts, source: str) -> list[RenderableType]:
+    low, high = facts["interval"]
+    baseline = f"; baseline {score(facts['baseline'])}" if facts["baseline"] is not None else ""
+    headline = Text(f"{metric_name(facts['metric'])} {score(facts['score'])}", "bold green")
+    return [Text.assemble(headline, f" (95%: {score(low)} to {score(high)}){baseline}; {source}")]
+
+
+def _details(facts: Facts, full: bool) -> list[RenderableType]:
+    others = [
+        f"{metric_name(name)} {score(value)}"
+        for name, value in facts.get("metrics", {}).items()
+        if name != facts["metric"]
+    ]
+    lines: list[RenderableType] = [Text(", ".join(others), "dim")] if others else []
+    classes = facts.get("by_class") or ()
+    if facts["threshold"] is not None:
+        rule = f" ({facts['threshold_rule']})" if "threshold_rule" in facts else ""
+        lines.append(Text(f"At the threshold {facts['threshold']:.3g}{rule}:"))
+    if not classes or (len(classes) > MOST_CLASSES and not full):
+        return lines
+    shown = classes if len(classes) <= MOST_CLASSES else ()
+    given = [f"→ {shortened(str(row['label']), 8)}" for row in shown]
+    rows = [
+        (str(row["label"]), *counts[: len(shown)], row["precision"], row["recall"], row["f1"])
+        for row, counts in zip(classes, facts["confusion"]["matrix"], strict=True)
+    ]
+    return [*lines, _table(("actual", *given, "precision", "recall", "F1"), rows)]
+
+
+def _importance(summary: Facts, full: bool) -> list[RenderableType]:
+    useful = [row for row in summary["importance"] if (row["importance"] or 0) > 0]
+    rows = [
+        (
+            shortened(row["column"], NAME_WIDTH),
+            "█" * max(1, round(BAR_WIDTH * row["importance"] / useful[0]["importance"])),
+        )
+        for row in useful[: 3 * MOST_COLUMNS if full else MOST_COLUMNS]
+    ]
+    return [_table((), rows)] if rows else []
