@@ -7,7 +7,6 @@ trifle in a long file; size alone would flag the noise in a short one.
 import math
 import zlib
 from collections.abc import Mapping
-from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import polars as pl
 from tabmill.errors import listed, quoted
 from tabmill.findings import Finding
 from tabmill.kinds import CATEGORICAL, Kind
-from tabmill.plan.levels import factorize
+from tabmill.plan.levels import tally as counted_levels
 from tabmill.plan.table import Table, as_floats
 from tabmill.records import Record
 
@@ -85,10 +84,9 @@ def _summarise_numbers(summary: Reference, name: str, values: np.ndarray) -> Non
 
 
 def _summarise_levels(summary: Reference, name: str, column: pl.Series) -> None:
-    codes, levels = factorize(column)
-    codes = codes[codes < len(levels)]
-    every = choosing = counting = np.bincount(codes, minlength=len(levels))
-    if np.count_nonzero(every) > MOST_NAMED_LEVELS:
+    _, levels, rows = counted_levels(column)
+    every = choosing = counting = rows[:-1]
+    if len(levels) > MOST_NAMED_LEVELS:
         # The commonest of many levels are partly just lucky, so other rows must count them.
         choosing = np.random.default_rng(0).binomial(every, 0.5)
         counting = every - choosing
@@ -96,7 +94,7 @@ def _summarise_levels(summary: Reference, name: str, column: pl.Series) -> None:
     named = named[choosing[named] >= FEWEST_ROWS_OF_A_NAMED_LEVEL]
     summary.levels[name] = tuple(levels.gather(named))
     summary.counts[name] = (*counting[named].tolist(), int(counting.sum() - counting[named].sum()))
-    rare = np.setdiff1d(np.flatnonzero(every), named, assume_unique=True)
+    rare = np.delete(np.arange(len(levels)), named)
     if len(rare) <= MOST_REMEMBERED_LEVELS:
         summary.checksums[name] = tuple(sorted(map(_checksum, levels.gather(rare))))
         summary.singletons[name] = int((every == 1).sum())
@@ -135,9 +133,8 @@ class Tally:
         return self
 
     def _count_levels(self, name: str, column: pl.Series, weight: float) -> np.ndarray:
-        codes, levels = factorize(column)
-        rows = np.bincount(codes, minlength=len(levels))[: len(levels)]
-        commonest = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]
+        _, levels, rows = counted_levels(column)
+        commonest = np.argsort(-rows[:-1], kind="stable")
         found = dict(zip(levels.gather(commonest), rows[commonest].tolist(), strict=True))
         named = [found.pop(level, 0) for level in self.reference.levels[name]]
         if found and name in self.reference.checksums:
@@ -284,5 +281,5 @@ def _against(words: str, before: np.ndarray, now: np.ndarray) -> str:
 
 def _shown(cut: float, is_date: bool) -> str:
     if is_date:
-        return (datetime(1970, 1, 1) + timedelta(microseconds=cut)).date().isoformat()
+        return str(np.datetime_as_string(np.datetime64(int(cut), "us"), unit="D"))
     return f"{cut:,.0f}" if 1e4 <= abs(cut) < 1e15 else f"{cut:.4g}"

@@ -5,7 +5,7 @@ from html import escape
 from typing import Any
 
 from tabmill.report.distributions import MICROSECONDS_A_DAY
-from tabmill.report.wording import moment, number, plain, shortened
+from tabmill.report.wording import iso, number, plain, shortened
 
 Facts = Mapping[str, Any]
 Figure = dict[str, Any]
@@ -123,7 +123,7 @@ def histogram(bins: Facts, title: str = "", are_dates: bool = False) -> Figure:
     span = width - 1 if bins["whole"] else width
 
     def shown(value: float) -> str:
-        return str(moment(value * MICROSECONDS_A_DAY))[:16] if are_dates else number(value, 6)
+        return iso(value * MICROSECONDS_A_DAY, 16) if are_dates else number(value, 6)
 
     ranges = [
         dict.fromkeys(shown(end).removesuffix(" 00:00") for end in (low, low + span))
@@ -212,7 +212,7 @@ def associations(facts: Facts) -> Figure:
         "hovertemplate": "%{text}<br>%{z:.2f}<extra></extra>",
         "hoverongaps": False,
     }
-    axis = _named_axis(names, 16) | {"showline": False, "tickfont": {"size": 11}}
+    axis = _named_axis(names, 16) | {"ticks": "", "tickfont": {"size": 11}}
     return _figure([cells], axis | {"tickangle": -60}, axis | {"autorange": "reversed"})
 
 

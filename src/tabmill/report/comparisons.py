@@ -23,6 +23,7 @@ MOST_DRAWN_COLUMNS = 12
 MOST_CLASSES = 6
 RANGES, LEVELS = 6, 7
 FEWEST_ROWS_OF_A_LEVEL = 5
+SMALLEST_SHARE_OF_A_LEVEL = 0.01
 
 
 def against_target(
@@ -124,7 +125,8 @@ def _verdict(name: str, judged: bool, shifted: int, compared: int, absent: int) 
 
 
 def _groups(column: pl.Series, kind: Kind) -> Groups:
-    return groups_of(column, kind, RANGES if kind in ORDERED else LEVELS, FEWEST_ROWS_OF_A_LEVEL)
+    fewest = max(FEWEST_ROWS_OF_A_LEVEL, int(SMALLEST_SHARE_OF_A_LEVEL * len(column)))
+    return groups_of(column, kind, RANGES if kind in ORDERED else LEVELS, fewest)
 
 
 def _side_by_side(name: str, kind: Kind, ours: Table, theirs: Table) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.kinds import TAG_SEPARATOR, Kind
-from tabmill.plan.levels import factorize
+from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
 from tabmill.report.wording import moment, shortened
 
@@ -17,6 +17,9 @@ MOST_TEXTS = 3
 MOST_LISTED_NUMBERS = 12
 LONGEST_LEVEL = 120
 TAIL = 0.005
+FAR = 2
+"""A value is not drawn if it lies this many times the span of all but the tails beyond them."""
+
 OUTLIER_REACH = 1.5
 """Tukey's fences: this many interquartile ranges beyond a quartile."""
 
@@ -50,8 +53,8 @@ def histogram(ordered: np.ndarray, whole: bool = False) -> dict[str, Any]:
     low, high = ordered[tail], ordered[-1 - tail]
     first, end = 0, len(ordered)
     if high > low:
-        first = int(ordered.searchsorted(2 * low - high))
-        end = int(ordered.searchsorted(2 * high - low, "right"))
+        first = int(ordered.searchsorted(low - FAR * (high - low)))
+        end = int(ordered.searchsorted(high + FAR * (high - low), "right"))
     drawn = ordered[first:end]
     width = _round_width(drawn[0], drawn[-1], whole)
     start = min(math.floor(drawn[0] / width) * width, drawn[0])
@@ -129,11 +132,10 @@ def _firsts(ordered: np.ndarray) -> np.ndarray:
 
 
 def _levels(column: pl.Series, most: int = MOST_LEVELS) -> dict[str, Any]:
-    codes, levels = factorize(column)
-    rows = np.bincount(codes, minlength=len(levels))
-    distinct = np.count_nonzero(rows)
-    top = np.argsort(-rows, kind="stable")[: min(most, distinct)]
-    return {"distinct": distinct, "levels": _bars(levels.gather(top).to_list(), rows[top].tolist())}
+    _, levels, rows = tally(column)
+    top = np.argsort(-rows[:-1], kind="stable")[:most]
+    bars = _bars(levels.gather(top).to_list(), rows[top].tolist())
+    return {"distinct": len(levels), "levels": bars}
 
 
 def _bars(levels: list[str], rows: list[int]) -> list[dict[str, Any]]:

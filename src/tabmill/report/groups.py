@@ -1,5 +1,6 @@
 """A column cut into a few labelled groups, so that columns of any kind can be compared alike."""
 
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -7,13 +8,15 @@ import numpy as np
 import polars as pl
 
 from tabmill.kinds import CATEGORICAL, Kind
-from tabmill.plan.levels import factorize
+from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
-from tabmill.report.wording import day, number
+from tabmill.report.wording import iso, number
 
 ORDERED = frozenset({Kind.NUMBER, Kind.DATE})
 GROUPABLE = ORDERED | CATEGORICAL | {Kind.BOOLEAN}
 OTHERS, MISSING = "(all others)", "(missing)"
+NUMBER_WORDINGS = [partial(number, digits=digits) for digits in (4, 8, 15)]
+DATE_WORDINGS = [partial(iso, length=length) for length in (7, 10, 19)]
 
 
 class Groups(NamedTuple):
@@ -55,19 +58,20 @@ def _ranges(values: np.ndarray, most: int, are_dates: bool) -> Groups:
         tops = ordered[np.arange(1, most) * len(ordered) // most - 1]
         after = ordered.searchsorted(tops, "right")
         starts = np.unique(ordered[[0, *after[after < len(ordered)]]])
-    shown = day if are_dates else number
-    labels = [
-        " to ".join(dict.fromkeys([shown(ordered[first]), shown(ordered[end - 1])]))
-        for first, end in pairwise([*ordered.searchsorted(starts), len(ordered)])
-    ]
+    ends = pairwise([*ordered.searchsorted(starts), len(ordered)])
+    spans = [(ordered[first], ordered[end - 1]) for first, end in ends]
+    # The shortest wording that tells the ranges apart.
+    for shown in DATE_WORDINGS if are_dates else NUMBER_WORDINGS:
+        labels = [" to ".join(dict.fromkeys(map(shown, span))) for span in spans]
+        if len({shown(low) for low, _ in spans}) == len(spans):
+            break
     codes = np.where(missing, len(starts), starts.searchsorted(values, "right") - 1)
     return Groups(codes, [*labels, MISSING])
 
 
 def _commonest(column: pl.Series, most: int, fewest_rows: int) -> Groups:
-    codes, levels = factorize(column)
-    rows = np.bincount(codes, minlength=len(levels))[: len(levels)]
-    named = np.argsort(-rows, kind="stable")[:most]
+    codes, levels, rows = tally(column)
+    named = np.argsort(-rows[:-1], kind="stable")[:most]
     named = named[rows[named] >= fewest_rows]
     group = np.append(np.full(len(levels), len(named)), len(named) + 1)
     group[named] = np.arange(len(named))

@@ -78,6 +78,7 @@ def _class_facts(
             for code, ranking in rankings.items()
             if ranking.has_both_sides
         ],
+        "weighted": judged.weights is not None,
         "importance_by_label": {
             "labels": [target.by_code[code] for code in labels],
             "columns": [fact["column"] for fact in main],

@@ -55,7 +55,7 @@ class Profile:
         Console(file=text, width=PLAIN_TEXT_WIDTH, color_system=None, force_jupyter=False).print(
             self
         )
-        return text.getvalue()
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
     __repr__ = __str__
 

@@ -75,8 +75,9 @@ def _columns(facts: Facts) -> Table:
 
 def _repairs(columns: Sequence[Facts]) -> Iterator[str]:
     for column in columns:
-        if repairs := [f"{fix['count']:,} {fix['description']}" for fix in column["repairs"]]:
-            yield f"{quoted(column['name'])}: {'; '.join(repairs)}"
+        for repair in column["repairs"]:
+            cells = counted(repair["count"], "cell")
+            yield f"{quoted(column['name'])}: {cells} {repair['description']}"
 
 
 def _target(target: Facts) -> Iterator[str]:

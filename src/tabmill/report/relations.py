@@ -35,7 +35,8 @@ def associations(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Any] | No
     names = list(sample)
     ordered = np.array([kinds[name] in ORDERED for name in names])
     signed = _association_matrix(sample, kinds, ordered)
-    strengths = np.nan_to_num(np.abs(signed)) * ~np.eye(len(names), dtype=bool)
+    np.fill_diagonal(signed, np.nan)
+    strengths = np.nan_to_num(np.abs(signed))
     firsts, seconds = np.nonzero(np.triu(strengths) > STRONG)
     strongest = np.argsort(-strengths[firsts, seconds], kind="stable")[:MOST_PAIRS]
     measures = ("Cramér's V", "correlation ratio", "Spearman")
@@ -125,7 +126,8 @@ def principal_components(table: Table, kinds: Mapping[str, Kind]) -> dict[str, A
     sample = _sample(table, every)
     varying = []
     for values in map(positions, sample.values()):
-        if (values[~np.isnan(values)][:1] != values[~np.isnan(values)]).any():
+        present = values[~np.isnan(values)]
+        if (present != present[:1]).any():
             scaled = values / np.nanmax(np.abs(values))
             varying.append(_unit_length(scaled - np.nanmean(scaled)))
     if len(varying) < 2:

@@ -44,11 +44,12 @@ def percent(share: float | None) -> str:
 
 
 def moment(microseconds: float) -> datetime:
-    return EPOCH + timedelta(microseconds=float(microseconds))
+    since = timedelta(microseconds=float(microseconds))
+    return EPOCH + min(max(since, datetime.min - EPOCH), datetime.max - EPOCH)
 
 
-def day(microseconds: float) -> str:
-    return moment(microseconds).date().isoformat()
+def iso(microseconds: float, length: int) -> str:
+    return str(moment(microseconds))[:length]
 
 
 def plain(facts: Any) -> Any:
@@ -74,10 +75,14 @@ def cell(value: Any) -> str:
     """A value of any type, for a table."""
     if isinstance(value, float) or value is None:
         return score(value)
-    if type(value) is int:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
         return number(value)
     if isinstance(value, list):
         return ", ".join(map(cell, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {cell(inner)}" for key, inner in value.items())
     return str(value)
 
 

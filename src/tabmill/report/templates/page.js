@@ -4,6 +4,7 @@ const axis = {
   automargin: true,
   fixedrange: true,
   zeroline: false,
+  ticklabelstandoff: 4,
   gridcolor: "#edf0f3",
   title: { font: { size: 12 }, standoff: 10 },
 };
