@@ -3,7 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -193,6 +193,8 @@ class _ByModel(Step):
 
     accepts = NUMERIC
     needs_target = True
+    norm: ClassVar[int]
+    """How a column's coefficients for several classes combine, as in scikit-learn's own."""
 
     def _features(self, names: list[str], training: Training) -> tuple[list[str], np.ndarray]:
         """The columns in an order of their own, since a model's fit depends on the order."""
@@ -204,20 +206,23 @@ class _ByModel(Step):
         if len(training.target) < 2 or np.ptp(training.target) == 0:
             return np.zeros(features.shape[1])
         rng = np.random.default_rng([training.seed, self.seed])
+        seed = int(rng.integers(2**31))
         if hasattr(model, "get_params"):
-            return _of_estimator(model, filled(features)[0], training, int(rng.integers(2**31)))
+            return _of_estimator(model, filled(features)[0], training, seed, self.norm)
         learner, scaled = learner_named(model), standardised(features).astype(np.float32)
         if learner.needs == "gaps":
             scaled[np.isnan(features)] = np.nan
         width = len(training.classes) if training.task is Task.MULTICLASS else 1
         rows = Rows(scaled, training.target, training.weights)
-        problem = Problem(rows, training.task, width, seed=int(rng.integers(2**31)))
+        problem = Problem(rows, training.task, width, seed=seed)
         some = scaled[rng.permutation(len(scaled))[:ROWS_EXPLAINED]]
         typical = np.zeros(features.shape[1], np.float32)
         return quick_fit(learner, problem).contributions(some, typical).values.std(axis=0).sum(0)
 
 
-def _of_estimator(model: Any, features: np.ndarray, training: Training, seed: int) -> np.ndarray:
+def _of_estimator(
+    model: Any, features: np.ndarray, training: Training, seed: int, norm: int
+) -> np.ndarray:
     fitted = clone(model)
     if getattr(fitted, "random_state", 0) is None:
         fitted.set_params(random_state=seed)
@@ -226,7 +231,7 @@ def _of_estimator(model: Any, features: np.ndarray, training: Training, seed: in
         features, training.target, **({"sample_weight": training.weights} if weighted else {})
     )
     if hasattr(fitted, "coef_"):
-        return np.abs(np.atleast_2d(fitted.coef_)).sum(axis=0)
+        return np.linalg.norm(np.atleast_2d(fitted.coef_), norm, axis=0)
     if hasattr(fitted, "feature_importances_"):
         return fitted.feature_importances_
     most = min(ROWS_SHUFFLED, len(features))
@@ -242,6 +247,8 @@ class SelectByModel(_ByModel):
     model: Model = "lightgbm"
     k: Keep | None = None
     """By default, those whose importance is at least the mean."""
+
+    norm = 1
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not names:
@@ -261,6 +268,8 @@ class SelectRecursive(_ByModel):
     k: Keep = 0.5
     pace: Annotated[int, Between(1)] | Annotated[float, Between(0, 1)] = 0.05
     """How many columns go in each round, or what share of those left."""
+
+    norm = 2
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not names:
