@@ -167,7 +167,7 @@ def test_nothing_starts_after_the_deadline(name):
 def test_a_deadline_on_the_way_gives_the_model_so_far(name, monkeypatch):
     problem, whole = fitted(name, Task.BINARY)
     monkeypatch.setattr("tabmill.learners.base.time.monotonic", count().__next__)
-    found = fit(name, replace(problem, deadline=18))
+    found = fit(name, replace(problem, deadline=36 if name == "svm" else 18))
     monkeypatch.undo()
     assert found.cut_short
     assert not whole.cut_short
@@ -194,7 +194,7 @@ def test_no_learner_prints(capfd):
 
 
 def test_a_wrong_name_gets_the_closest():
-    with pytest.raises(InputError, match='no learner named "lightbgm". Closest: "lightgbm"'):
+    with pytest.raises(InputError, match=r'no learner named "lightbgm"\. Closest: "lightgbm"'):
         learner_named("lightbgm")
 
 

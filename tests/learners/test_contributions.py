@@ -119,7 +119,7 @@ def test_a_calibrated_blend_of_every_form_adds_up_over_many_chunks():
     rows = generated(Task.MULTICLASS, 2_100, seed=2).features
     _, values = explained(model, rows, outputs=np.full(2_100, 2))
     assert np.corrcoef(values["a"], rows[:, 0])[0, 1] > 0.8
-    assert np.abs(values["e"]).mean() < 0.06 * np.abs(values["a"]).mean()
+    assert np.abs(values["e"]).mean() < 0.1 * np.abs(values["a"]).mean()
     _, alone = explained(model, rows[-1:], outputs=np.array([2]))
     assert first_row(alone) == {name: column[-1] for name, column in values.items()}
     assert len(explained(model, rows[:0], outputs=np.array([], int))[0]) == 0

@@ -131,7 +131,7 @@ def test_linear_is_scikit_learns_ridge_or_logistic_regression(task, columns, for
 def test_svm_with_every_row_a_landmark_is_kernel_ridge():
     features, target, _ = generated(Task.REGRESSION, rows=100)
     problem = problem_of(Task.REGRESSION, Rows(features, target), stop_at=10)
-    predictor = fit("svm", problem, landmarks=100, gamma=1.0).predictor
+    predictor = fit("svm", problem, landmarks=100, gamma=1.0, focus=0).predictor
     reference = KernelRidge(0.1, kernel="rbf", gamma=1 / features.var(axis=0).sum())
     reference.fit(features, target - predictor.intercepts)
     expected = predictions(reference, features) + predictor.intercepts

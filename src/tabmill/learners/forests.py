@@ -19,7 +19,7 @@ from tabmill.predictors.trees import Trees
 from tabmill.ranges import Search
 
 MOST_LEAF_VALUES = 8_000
-MOST_CELLS_IN_A_TREE = 1_500_000
+MOST_CELLS_IN_A_TREE = 800_000
 FEWEST_ROWS_IN_A_SAMPLE = 500
 """A tree cannot be interrupted, so on a large table it grows on a sample of the rows."""
 

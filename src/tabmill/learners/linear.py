@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from copy import copy
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -41,7 +43,7 @@ class LinearModel(Family):
 
 
 def follow_penalties(problem: Problem, settings: Mapping[str, Any]) -> Fit:
-    """A linear model of the problem's features. With nothing to judge by, the penalty is about 1."""
+    """A linear model of the features. With nothing to judge by, the penalty is about 1."""
     first, last = 1 / settings["most_penalty"], 1 / settings["least_penalty"]
     if problem.stop_at is not None:
         last = problem.stop_at
@@ -60,7 +62,7 @@ def _path(problem: Problem, stops: list[float]) -> Iterator[Stop]:
         if problem.watched is not None:
             raw = problem.watched.features @ model.weights.astype(np.float32) + model.intercepts
             watched = through_link(problem.link, raw)
-        yield Stop(stop, watched, lambda model=model: model)  # type: ignore[misc]
+        yield Stop(stop, watched, partial(copy, model))
 
 
 class _Solver:

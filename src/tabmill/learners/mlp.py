@@ -28,7 +28,7 @@ FAINTEST_SLOPE = 1e-15
 
 
 class Perceptron(Family):
-    """A stop is an epoch. The rate rises, then falls to zero at `epochs`, wherever the fit stops."""
+    """A stop is an epoch. The rate rises, then falls to zero at `epochs`, wherever it stops."""
 
     name = "mlp"
     needs = "scaled"
@@ -44,10 +44,10 @@ class Perceptron(Family):
         return {
             "epochs": 48 if rows <= 3_000 else 24 if rows <= 30_000 else 12,
             "batch": 256 if rows > 3_000 else min(max(rows // 6, 8), 128),
-            "learning_rate": 0.01,
+            "learning_rate": 0.004 if rows <= 3_000 else 0.015,
             "units": 96,
             "layers": 2,
-            "weight_decay": 0.1,
+            "weight_decay": 0.5,
             "dropout": 0.1,
         }
 

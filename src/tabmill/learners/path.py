@@ -14,6 +14,7 @@ SMALLEST_CHANCE = 1e-15
 BOOSTING_GROWTH = 1.18
 BOOSTING_PATIENCE = 3
 BOOSTING_PATIENCE_IN_ROUNDS = 30
+BOOSTING_GAIN = 5e-4
 
 
 class Stop(NamedTuple):
@@ -45,30 +46,41 @@ def boosting_stops(problem: Problem, rounds: int) -> list[int]:
 
 
 def follow_boosting(problem: Problem, path: Iterable[Stop]) -> Fit:
-    return follow(problem, path, BOOSTING_PATIENCE, BOOSTING_PATIENCE_IN_ROUNDS)
+    return follow(problem, path, BOOSTING_PATIENCE, BOOSTING_PATIENCE_IN_ROUNDS, BOOSTING_GAIN)
 
 
-def follow(problem: Problem, path: Iterable[Stop], patience: int, distance: float = 0) -> Fit:
-    """Ends `patience` stops and at least `distance` past the best. A path may raise `OutOfTime`."""
+def follow(
+    problem: Problem,
+    path: Iterable[Stop],
+    patience: int,
+    distance: float = 0,
+    least_gain: float = 0,
+) -> Fit:
+    """Ends `patience` stops and at least `distance` past the last one that cut the watched loss
+    by the share `least_gain`. A path may raise `OutOfTime`.
+    """
     passed: list[Stop] = []
-    best, least, cut_short = 0, math.inf, False
+    losses: list[float] = []
+    gained, cut_short = 0, False
     judge = problem.watched if problem.stop_at is None else None
     try:
         for position, stop in enumerate(path):
             passed.append(stop)
             if judge is None or stop.watched is None:
-                best = position
-            elif (loss := _loss(problem, judge, stop.watched)) < least:
-                best, least = position, loss
-            elif position - best >= patience and stop.at - passed[best].at >= distance:
+                gained = position
+                continue
+            losses.append(_loss(problem, judge, stop.watched))
+            if losses[-1] < losses[gained] * (1 - least_gain):
+                gained = position
+            elif position - gained >= patience and stop.at - passed[gained].at >= distance:
                 break
     except OutOfTime:
         if not passed:
             raise
-        cut_short = best >= len(passed) - 2
+        cut_short = gained >= len(passed) - 2
     watched = [stop.watched for stop in passed if stop.watched is not None]
     return Fit(
-        passed[best].predictor(),
+        passed[int(np.argmin(losses)) if losses else -1].predictor(),
         tuple(float(stop.at) for stop in passed),
         np.stack(watched, dtype=np.float64) if watched else None,
         cut_short,
@@ -85,4 +97,5 @@ def _loss(problem: Problem, rows: Rows, predicted: np.ndarray) -> float:
         else:
             chances = predicted[np.arange(len(predicted)), rows.target.astype(np.intp)]
         losses = -np.log(np.maximum(chances, SMALLEST_CHANCE))
-    return float(losses.sum() if rows.weights is None else losses @ rows.weights)
+    total = float(losses.sum() if rows.weights is None else losses @ rows.weights)
+    return math.inf if math.isnan(total) else total

@@ -17,6 +17,8 @@ from tabmill.ranges import Search
 
 MOST_LANDMARKS, FEWEST_LANDMARKS = 500, 100
 MOST_CELLS = 30_000_000
+PILOT_ROWS, PILOT_LANDMARKS = 3_000, 200
+PILOT = {"gamma": 0.3, "most_penalty": 0.1, "least_penalty": 0.1}
 JITTER = 1e-4
 FAINTEST_BUMP = -30.0
 """Lower logarithms lead to subnormal numbers, which some processors multiply very slowly."""
@@ -25,39 +27,68 @@ FAINTEST_BUMP = -30.0
 class KernelMachine(Family):
     """Nyström's method: a linear model of each row's likeness to some training rows.
 
-    `gamma` is relative to the features' total variance, so 1 is scikit-learn's "scale".
+    `gamma` is relative to the features' total variance, so 1 is scikit-learn's "scale". Features
+    count in the distance by their steepness to the power `focus`, so at 0 they all count alike.
     """
 
     name = "svm"
     needs = "scaled"
     space: ClassVar = {
         "gamma": Search(0.03, 5.0, log=True),
+        "focus": Search(0.0, 2.5),
         "landmarks": Search(100, 800, log=True),
     }
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         landmarks = min(max(MOST_CELLS // max(rows, 1), FEWEST_LANDMARKS), MOST_LANDMARKS)
-        return {"landmarks": landmarks, "gamma": 0.3, "most_penalty": 10.0, "least_penalty": 1e-4}
+        return {
+            "landmarks": landmarks,
+            "gamma": 0.5,
+            "focus": 1.5,
+            "most_penalty": 10.0,
+            "least_penalty": 1e-4,
+        }
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
-        features = densified(problem.rows.features)
-        chosen = np.random.default_rng(problem.seed).permutation(len(features))
-        landmarks = np.unique(features[chosen[: settings["landmarks"]]], axis=0)
-        exact = landmarks.astype(np.float64)
-        gammas = np.full(features.shape[1], settings["gamma"] / (exact.var(axis=0).sum() or 1))
-        bumps = Bumps(exact, gammas)
-        likeness = bumps.heights(exact) + JITTER * np.eye(len(landmarks))
-        whitening = np.linalg.inv(np.linalg.cholesky(likeness)).T
+        order = np.random.default_rng(problem.seed).permutation(len(problem.rows.target))
+        relevance = _steepness(problem, order[:PILOT_ROWS]) ** settings["focus"]
+        landmarks = densified(problem.rows.features[order[: settings["landmarks"]]])
+        return _fitted(problem, landmarks, relevance, settings)
 
-        mapped = replace(
-            problem,
-            rows=_mapped(problem, problem.rows, bumps, whitening),
-            watched=problem.watched and _mapped(problem, problem.watched, bumps, whitening),
-        )
-        fit = follow_penalties(mapped, settings)
-        top = cast(Linear, fit.predictor)
-        kernel = Kernel(top.link, landmarks, gammas, whitening @ top.weights, top.intercepts)
-        return replace(fit, predictor=kernel)
+
+def _fitted(
+    problem: Problem, rows: np.ndarray, relevance: np.ndarray, settings: Mapping[str, Any]
+) -> Fit:
+    landmarks = np.unique(rows, axis=0)
+    exact = landmarks.astype(np.float64)
+    gammas = settings["gamma"] * relevance / (exact.var(axis=0) @ relevance or 1)
+    bumps = Bumps(exact, gammas)
+    likeness = bumps.heights(exact) + JITTER * np.eye(len(landmarks))
+    whitening = np.linalg.inv(np.linalg.cholesky(likeness)).T
+    mapped = replace(
+        problem,
+        rows=_mapped(problem, problem.rows, bumps, whitening),
+        watched=problem.watched and _mapped(problem, problem.watched, bumps, whitening),
+    )
+    fit = follow_penalties(mapped, settings)
+    top = cast(Linear, fit.predictor)
+    kernel = Kernel(top.link, landmarks, gammas, whitening @ top.weights, top.intercepts)
+    return replace(fit, predictor=kernel)
+
+
+def _steepness(problem: Problem, sample: np.ndarray) -> np.ndarray:
+    """The root mean square of a small first model's slope along each feature, at most 1."""
+    features = densified(problem.rows.features[sample])
+    rows = Rows(features, problem.rows.target[sample], problem.rows.weights_or_ones()[sample])
+    pilot = replace(problem, rows=rows, watched=None, stop_at=None)
+    fit = _fitted(pilot, features[:PILOT_LANDMARKS], np.ones(features.shape[1]), PILOT)
+    kernel = cast(Kernel, fit.predictor)
+    heights, squares = kernel.bumps.heights(features), np.zeros(features.shape[1])
+    for weights in kernel.weights.T:
+        slopes = (heights * weights) @ kernel.bumps.pulls.T
+        slopes -= 2 * (heights @ weights)[:, None] * kernel.gammas * features
+        squares += (slopes**2).sum(axis=0)
+    return np.sqrt(squares / (squares.max() or 1))
 
 
 def _mapped(problem: Problem, rows: Rows, bumps: Bumps, whitening: np.ndarray) -> Rows:

@@ -18,6 +18,9 @@ from tabmill.predictors.base import (
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+MOST_FEATURES_IN_A_ROW = 1_000
+"""A wider matrix is nearly always sparse."""
+
 
 class Constant(Predictor):
     """The same prediction for every row."""
@@ -56,7 +59,7 @@ class Linear(Predictor):
         return np.flatnonzero(self.weights.any(axis=1))
 
     def cost(self) -> float:
-        return 10 * self.weights.size / MULTIPLICATIONS_A_MICROSECOND
+        return 10 * self.weights[:MOST_FEATURES_IN_A_ROW].size / MULTIPLICATIONS_A_MICROSECOND
 
     def _base(self, rows: int, typical: np.ndarray) -> np.ndarray:
         return np.tile(self.raw(typical[None]), (rows, 1))

@@ -47,11 +47,11 @@ class Kernel(Predictor):
     intercepts: np.ndarray
 
     @cached_property
-    def _bumps(self) -> Bumps:
+    def bumps(self) -> Bumps:
         return Bumps(self.landmarks.astype(np.float64), self.gammas.astype(np.float64))
 
     def raw(self, features: Matrix) -> np.ndarray:
-        sums = in_blocks(lambda block: self._bumps.heights(block) @ self.weights, features)
+        sums = in_blocks(lambda block: self.bumps.heights(block) @ self.weights, features)
         return sums + self.intercepts
 
     def rescaled(self, scale: float, shift: float) -> "Kernel":
@@ -66,7 +66,7 @@ class Kernel(Predictor):
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """A bump's logarithm is a sum over features, which share its change in proportion."""
         rows, start = densified(features), typical.astype(np.float64)[None]
-        bumps = self._bumps
+        bumps = self.bumps
         ends, starts = bumps.logs(rows), bumps.logs(start)
         run = np.maximum(np.abs(ends - starts), np.finfo(float).tiny)
         slopes = np.exp(np.maximum(ends, starts)) * (-np.expm1(-run) / run)

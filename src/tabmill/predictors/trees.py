@@ -18,7 +18,7 @@ from tabmill.predictors.native import (
 
 
 class Trees(Predictor):
-    """The mean of the leaves that a row reaches. The arrays are every tree's `Nodes`, end to end."""
+    """The mean of the leaves that a row reaches. The arrays are the trees' `Nodes`, end to end."""
 
     features: int
     roots: np.ndarray

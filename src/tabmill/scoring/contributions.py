@@ -11,7 +11,6 @@ from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.predictors.base import Contributions, through_link
-from tabmill.scoring.reasons import reasons as reasons
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Route
 
