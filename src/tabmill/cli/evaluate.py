@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tabmill.cli.screen import console, print_json, progress
+from tabmill.cli.screen import print_json, progress, show
 from tabmill.model import Model
 from tabmill.report.terminal import evaluation_view
 
@@ -16,4 +16,4 @@ def run(model: str, data: str, json: bool, threads: int | None, **inputs: Any) -
     if json:
         print_json(scores)
     else:
-        console().print(evaluation_view(scores, opened.summary))
+        show(evaluation_view(scores, opened.summary))

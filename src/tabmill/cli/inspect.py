@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tabmill.cli.screen import console, notice, print_json
+from tabmill.cli.screen import notice, print_json, show
 from tabmill.model import Model
 from tabmill.report.terminal import columns_view, summary_view
 from tabmill.tables.atomic import refuse_overwriting
@@ -18,4 +18,4 @@ def run(model: str, json: bool, report: str | None, save_config: str | None) -> 
     if json:
         print_json(opened.summary)
     elif not (report or save_config):
-        console().print(summary_view(opened.summary, full=True), columns_view(opened.summary))
+        show(summary_view(opened.summary, full=True), columns_view(opened.summary))

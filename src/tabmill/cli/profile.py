@@ -4,7 +4,7 @@ from typing import Any
 
 from tabmill.api import profile
 from tabmill.cleaning.rules import by_column
-from tabmill.cli.screen import console, notice, print_json, progress
+from tabmill.cli.screen import notice, print_json, progress, show
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 
 
@@ -29,4 +29,4 @@ def run(
     if json:
         print_json(described.facts)
     elif not output:
-        console().print(described)
+        show(described)

@@ -6,18 +6,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from tabmill.report.terminal import visible
 
-PIPED_WIDTH = 120
+PIPED_WIDTH = 1_000
 SECONDS_BETWEEN_LOG_LINES = 15
 
 
-def console(*, notices: bool = False) -> Console:
-    width = None if (sys.stderr if notices else sys.stdout).isatty() else PIPED_WIDTH
-    return Console(stderr=notices, width=width, markup=False, emoji=False, highlight=False)
+def show(*views: RenderableType) -> None:
+    """In colour on a terminal; otherwise as plain text whose sentences are not wrapped."""
+    width = None if sys.stdout.isatty() else PIPED_WIDTH
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        console.print(*views)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def notice(message: object) -> None:
@@ -47,5 +51,5 @@ def progress() -> Iterator[Callable[[str], None]]:
     if not sys.stderr.isatty():
         yield log
         return
-    with console(notices=True).status("Starting", refresh_per_second=6) as status:
+    with Console(stderr=True).status("Starting", refresh_per_second=6) as status:
         yield lambda stage: status.update(Text(timed(stage)))

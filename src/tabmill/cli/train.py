@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from tabmill.cli.screen import console, notice, print_json, progress
+from tabmill.cli.screen import notice, print_json, progress, show
 from tabmill.config import options_from
 from tabmill.options import Options
 from tabmill.report.terminal import summary_view
@@ -46,9 +46,8 @@ def run(
         print_json(trained.model.summary)
         notice(f"Saved {options.output}.")
         return
-    screen = console()
     full = bool(verbose)
-    screen.print(summary_view(trained.model.summary, trained.repairs, trained.findings, full=full))
+    show(summary_view(trained.model.summary, trained.repairs, trained.findings, full=full))
     print(_what_next(options))
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from tabmill.findings import Finding
 from tabmill.model.bundle import Bundle
 from tabmill.plan.context import Context, Note
 from tabmill.plan.table import Table
-from tabmill.scoring.history import History
 from tabmill.scoring.inputs import matched, refuse_unreadable
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
 from tabmill.tables.stream import stream
+
+if TYPE_CHECKING:
+    from tabmill.scoring.history import History
 
 MOST_COLUMNS_NAMED = 5
 
@@ -34,7 +36,8 @@ class Session:
         self, bundle: Bundle, related: Any = (), history: Any = None, **reading: Any
     ) -> None:
         self.bundle, self.scorer, self._reading = bundle, bundle.scorer, reading
-        self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
+        sides: Any = self.scorer.sides
+        self._history: History | None = next((s for s in sides if hasattr(s, "next_rows")), None)
         self.sides = self._related_sides(related) | self._history_side(history)
         self._tally = Tally(bundle.reference)
         self._noted: Counter[str] = Counter()

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tabmill import selectors, steps
+from tabmill.audit.leaks import solo_scores
+from tabmill.kinds import Kind
 from tabmill.search.shape import FEW_LEVELS, Shape
 from tabmill.steps.base import Learned, Step
 from tabmill.steps.training import Training
@@ -26,6 +28,19 @@ class Chain(NamedTuple):
 class _Drop(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         return Learned(drop=names)
+
+
+class _KeepBest(Step):
+    """Like `SelectByScore`, for categories."""
+
+    count: int = 1
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        assert training.target is not None
+        assert training.task is not None
+        kinds = dict.fromkeys(names, Kind.CATEGORY)
+        scores = solo_scores(training.table, kinds, training.target, training.task, training.groups)
+        return Learned(drop=sorted(names, key=lambda name: -scores[name])[self.count :])
 
 
 class _DateDifferences(Step):
@@ -66,7 +81,9 @@ def _best(count: int, columns: list[str], *sequence: Step, each: float = 1.0) ->
     """A chain on the columns that score best alone in the fold's own training rows."""
     if len(columns) <= count:
         return _chain(columns, *sequence, each=each)
-    chain = _chain(columns, steps.SelectByScore(k=count), *sequence)
+    crossing = getattr(sequence[0], "kind", None) == "cross"
+    choose = _KeepBest(count=count) if crossing else steps.SelectByScore(k=count)
+    chain = _chain(columns, choose, *sequence)
     return chain._replace(outputs=each * count)
 
 
