@@ -1,0 +1,1 @@
+"""Forecasts: one model across entities, judged by a rolling backtest."""

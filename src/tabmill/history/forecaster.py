@@ -1,0 +1,269 @@
+"""Trains a forecaster: reads the past, backtests the learners, and refits their blend."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tabmill.cleaning.cleaned import Cleaned
+from tabmill.config import flag
+from tabmill.errors import InputError, counted, listed, quoted
+from tabmill.findings import Finding
+from tabmill.history.backtest import Backtest, Blending, departures
+from tabmill.history.examples import Examples, backtests, lessons
+from tabmill.history.facts import baseline_name, history_facts
+from tabmill.history.features import Blueprint
+from tabmill.history.models import LEARNERS, Fitter
+from tabmill.history.past import Past, read_past
+from tabmill.kinds import Kind, Task
+from tabmill.learners.base import OutOfTime
+from tabmill.options import Options
+from tabmill.plan.context import Context
+from tabmill.plan.ops.history import HISTORY
+from tabmill.plan.plan import Plan
+from tabmill.predictors.dense import Constant
+from tabmill.scoring.history import History, Rescale
+from tabmill.scoring.runner import Runner
+from tabmill.scoring.scorer import Scorer
+from tabmill.scoring.target import Target
+from tabmill.scoring.tree import Blend, Member
+from tabmill.search.outcome import Judged, Outcome
+from tabmill.tables.cells import Cells
+from tabmill.validation.metrics import metric_for
+
+UNSUPPORTED = (
+    "positive threshold cost holdout test group weight related segment balance recipe trials "
+    "max_latency scheduler resume"
+)
+MOST_LESSONS = 240_000
+MOST_BACKTESTED = 150_000
+LESSONS_IN_A_SECOND = 5_000
+FEWEST_LESSONS = 5_000
+ROWS_OF_THE_TRAINING_SCORE = 5_000
+SHARE_FOR_FITTING = 0.85
+
+Models = dict[str, Member | None]
+
+
+def train_forecaster(
+    cleaned: Cleaned,
+    cells: Cells,
+    target: Target,
+    values: np.ndarray,
+    options: Options,
+    deadline: float | None,
+    progress: Callable[[str], None],
+) -> Outcome:
+    _check(options, target)
+    assert options.horizon is not None
+    metric, end = metric_for(Task.REGRESSION, options.metric), deadline or math.inf
+    past = read_past(cleaned, cells, target, values, options)
+    if options.holidays and past.panel.frequency.unit == "number":
+        raise InputError(f"--holidays needs dates, but {quoted(options.time)} holds numbers.")
+    blueprint = Blueprint(past, options.horizon, options.holidays)
+    rng = np.random.default_rng(options.seed)
+    most = int(
+        np.clip((end - time.monotonic()) * LESSONS_IN_A_SECOND, FEWEST_LESSONS, MOST_LESSONS)
+    )
+    tested, fold = backtests(blueprint, options.folds, min(most, MOST_BACKTESTED), rng)
+    cuts = [int(tested.origins[fold == at].min()) for at in range(fold.max() + 1)]
+    progress(f"Backtesting {counted(options.horizon, past.panel.frequency.noun)} ahead")
+    fitter = Fitter(lessons(blueprint, most, rng), metric.name, options)
+
+    started = time.monotonic()
+    clock = _Clock(started + SHARE_FOR_FITTING * (end - started), len(cuts) + 1)
+    if deadline is not None:
+        fitter.pace(clock.fits, clock.end)
+    names, models = list(fitter.plans), []
+    for cut in cuts:
+        models.append(_fitted(fitter, names, cut, clock.next_deadline()))
+        names = list(models[-1])
+    floor = 0.0 if np.nanmin(past.panel.values[:, 0]) >= 0 else None
+    backtest = Backtest(tested, fold, [{n: own[n] for n in names} for own in models], metric, floor)
+
+    progress("Fitting the whole history")
+    blending = backtest.final_blending()
+    wanted = [name for name in names if blending[name]]
+    # Should time run out, the last backtest's models stand in.
+    final = models[-1] | _fitted(fitter, wanted, past.panel.latest, clock.next_deadline())
+    tree = _tree(backtest, final, blending)
+    scorer = _scorer(backtest, tree, target, cleaned, cells, options)
+    return _outcome(backtest, scorer, fitter, final, models[-1], options.seed)
+
+
+def _check(options: Options, target: Target) -> None:
+    if options.time is None:
+        raise InputError("--horizon needs --time, the column that holds each row's date.")
+    for field in msgspec.structs.fields(options):
+        if field.name in UNSUPPORTED.split() and getattr(options, field.name) is not field.default:
+            if getattr(options, field.name) == ():
+                continue
+            raise InputError(
+                f"{flag(field.name)} does not apply to a forecast, which is judged by a backtest "
+                "of its own. Leave it out, or leave out --horizon."
+            )
+    for name in (*options.learners, *options.settings):
+        if name not in LEARNERS:
+            raise InputError(
+                f"A forecast cannot use {quoted(name)}. Choose from {listed(LEARNERS)}."
+            )
+    if target.task is not Task.REGRESSION:
+        raise InputError(
+            f"--horizon forecasts numbers, but {quoted(target.name)} was read as classes. If it "
+            "holds amounts, pass --task regression; if not, leave out --horizon."
+        )
+    roles = [options.target, options.time, *options.entity, *options.known, *options.drop]
+    if twice := [name for at, name in enumerate(roles) if name in roles[:at]]:
+        raise InputError(
+            f"{quoted(twice[0])} is named twice among --target, --time, --entity, --known and "
+            "--drop. Give each column one part."
+        )
+
+
+class _Clock:
+    """Shares the time that is left among the fits that are left."""
+
+    def __init__(self, end: float, fits: int) -> None:
+        self.end, self.fits = end, fits
+
+    def next_deadline(self) -> float:
+        now, self.fits = time.monotonic(), self.fits - 1
+        return now + (self.end - now) / (self.fits + 1)
+
+
+def _fitted(fitter: Fitter, names: list[str], until: int, deadline: float) -> Models:
+    """Those learners that finished in time. The line goes first, as boosting can stop anywhere."""
+    models = {}
+    for name in sorted(names, key=lambda name: name != "linear"):
+        try:
+            models[name] = fitter.fit(name, until, deadline)
+        except OutOfTime:
+            continue
+    return {name: models[name] for name in names if name in models}
+
+
+def _tree(backtest: Backtest, models: Models, blending: Blending) -> Rescale:
+    shares = {
+        member: share for name, share in blending.items() if share and (member := models[name])
+    }
+    blueprint = backtest.examples.blueprint
+    if not shares:
+        plan = Plan.passing([blueprint.ahead])
+        shares = {Member((plan,), Constant("identity", np.zeros(1)), np.zeros(1)): 1.0}
+    blend = Blend(tuple(shares), tuple(shares.values()))
+    return Rescale(blend, blueprint.frame(), backtest.floor, float(backtest.examples.level.mean()))
+
+
+def _scorer(
+    backtest: Backtest,
+    tree: Rescale,
+    target: Target,
+    cleaned: Cleaned,
+    cells: Cells,
+    options: Options,
+) -> Scorer:
+    blueprint = backtest.examples.blueprint
+    past, timeline = blueprint.past, blueprint.past.timeline
+    history = History(
+        HISTORY,
+        past.panel.tail(blueprint.reach),
+        timeline,
+        past.measures,
+        past.reading.pruned((*timeline.columns, *past.measures)),
+        blueprint.horizon,
+        options.known,
+        tuple(name for name in timeline.entity if cells.frame.schema[name].is_integer()),
+    )
+    kinds = {name: cleaned.kinds[name].value for name in cleaned.reading.inputs}
+    return Scorer(blueprint.reading(), tree, target, None, backtest.spread(), (history,), kinds)
+
+
+def _outcome(
+    backtest: Backtest, scorer: Scorer, fitter: Fitter, final: Models, last: Models, seed: int
+) -> Outcome:
+    tested, blueprint = backtest.examples, backtest.examples.blueprint
+    past, origins = blueprint.past, len(np.unique(tested.origins))
+    score, baseline = backtest.score(backtest.predicted), backtest.score(backtest.naive)
+    judged = Judged(tested.table, tested.target, backtest.predicted[:, None])
+    rows = np.flatnonzero(backtest.fold == backtest.fold.max())
+    train_scores = _train_scores(backtest, scorer, fitter.examples, final)
+    findings = [*past.findings, *_gaps(past)]
+    if backtest.metric.error(score) > backtest.metric.error(baseline):
+        message = (
+            f"In the backtest the model did worse than the {baseline_name(blueprint)} forecast. "
+            "It may need a longer history, or columns that are known ahead (--known)."
+        )
+        findings.insert(0, Finding("baseline", None, message))
+    return Outcome(
+        scorer=scorer,
+        kinds=dict.fromkeys(tested.table, Kind.NUMBER),
+        metric=backtest.metric.name,
+        score=score,
+        interval=backtest.interval(seed),
+        train_score=train_scores["blend"],
+        baseline=baseline,
+        baseline_name=baseline_name(blueprint),
+        validation=f"a rolling backtest from {counted(origins, 'origin')}, "
+        f"{counted(blueprint.horizon, blueprint.frequency.noun)} ahead",
+        rows_used=len(past.panel.observed),
+        leaderboard=_leaderboard(backtest, fitter, train_scores),
+        judged=judged,
+        witness=_tree(backtest, last, backtest.blendings[-1]),
+        unseen=Judged(judged.table.take(rows), judged.target[rows], judged.predicted[rows]),
+        findings=findings,
+        details={"history": history_facts(backtest, scorer), "columns": past.reasons},
+    )
+
+
+def _gaps(past: Past) -> list[Finding]:
+    panel = past.panel
+    gaps = int(panel.tail(len(panel.grid.length) + panel.grid.length.max()).grid.length.sum())
+    gaps -= len(panel.observed)
+    if not gaps:
+        return []
+    message = (
+        f"{quoted(past.measures[0])} has no value for {counted(gaps, panel.frequency.noun)} within "
+        "the history. They count as unknown; if they mean zero, add rows that say so."
+    )
+    return [Finding("gaps", past.measures[0], message)]
+
+
+def _train_scores(
+    backtest: Backtest, scorer: Scorer, examples: Examples, final: Models
+) -> dict[str, float | None]:
+    rows = np.arange(0, len(examples.rows), 1 + len(examples.rows) // ROWS_OF_THE_TRAINING_SCORE)
+    if not len(rows):
+        return {"blend": None}
+    table, level, scale = examples.table.take(rows), examples.level[rows], examples.scale[rows]
+    predicted = {
+        name: (level + scale * departures(member, table))[:, None] for name, member in final.items()
+    }
+    predicted["blend"] = Runner(scorer.tree).predict(table, Context())
+    return {name: backtest.metric(examples.target[rows], own) for name, own in predicted.items()}
+
+
+def _leaderboard(
+    backtest: Backtest, fitter: Fitter, train_scores: Mapping[str, float | None]
+) -> list[dict[str, Any]]:
+    blending = backtest.final_blending()
+
+    def row(name: str, predicted: np.ndarray | None, weight: float) -> dict[str, Any]:
+        finished = predicted is not None
+        return {
+            "name": name,
+            "score": None if predicted is None else backtest.score(predicted),
+            "train_score": train_scores.get(name) if weight else None,
+            "seconds": fitter.seconds.get(name, 0.0),
+            "weight": weight,
+            "status": "ok" if finished else "cut short",
+            "reason": None if finished else "the budget ran out",
+        }
+
+    rows = [row(name, backtest.blended({name: 1}), share) for name, share in blending.items()]
+    rows.append(row("usual level", backtest.blended({}), 1 - sum(blending.values())))
+    rows.append(row(baseline_name(backtest.examples.blueprint), backtest.naive, 0.0))
+    rows.sort(key=lambda own: np.nan_to_num(backtest.metric.error(own["score"]), nan=np.inf))
+    return rows + [row(name, None, 0.0) for name in fitter.plans if name not in blending]
