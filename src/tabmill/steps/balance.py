@@ -124,7 +124,8 @@ class Smote(_Balance):
 
         def extended(name: str) -> pl.Series:
             made = _between(numbers[name], start, end, along)
-            return _appended(table[name], made)
+            # A tree could tell synthetic rows from real ones by their fractions.
+            return _appended(table[name], np.rint(made) if _is_whole(numbers[name]) else made)
 
         made = dict(zip(amounts, each(extended, amounts, len(start)), strict=True))
         rest = table.select(name for name in table if name not in made)
@@ -140,6 +141,10 @@ def _is_flag(values: np.ndarray) -> bool:
     return True
 
 
+def _is_whole(values: np.ndarray) -> bool:
+    return not any((some > np.floor(some)).any() for some in (values[:100], values))
+
+
 def _between(
     values: np.ndarray, start: np.ndarray, end: np.ndarray, along: np.ndarray
 ) -> np.ndarray:
@@ -153,7 +158,5 @@ def _between(
 
 
 def _appended(column: pl.Series, values: np.ndarray) -> pl.Series:
-    if column.dtype.is_integer():
-        np.rint(values, out=values)
     added = pl.Series(values, nan_to_null=column.has_nulls())
     return pl.concat([column, added.cast(column.dtype, strict=False)], rechunk=False)
