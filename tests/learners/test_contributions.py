@@ -18,6 +18,7 @@ from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.predictors.dense import Linear, Network
 from tabmill.scoring.contributions import contributions
+from tabmill.scoring.history import Rescale
 from tabmill.scoring.reasons import reasons
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.target import Target
@@ -96,6 +97,13 @@ def test_a_log_target_is_explained_in_the_targets_own_units():
     base, values = explained(model, [[1, 1], [1, -2]])
     assert base == pytest.approx(1e6)
     assert values["a"] == pytest.approx([7e6 * 2 / 3, 1e6 * np.log(4)], rel=1e-4)
+
+
+def test_a_forecast_is_its_level_and_its_features_in_the_entitys_scale():
+    model = Rescale(linear("identity", [0.5]), Plan.passing(["b", "c", "d"]), None, 100.0)
+    base, values = explained(model, [[2, 130, 0, 10]])
+    assert base == pytest.approx(100)
+    assert first_row(values) == {"a": 10, "b": 30, "c": 0, "d": 0}
 
 
 def test_a_feature_splits_among_its_sources_but_a_joined_one_keeps_its_name():

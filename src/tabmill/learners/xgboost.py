@@ -32,7 +32,7 @@ class XGBoost(Family):
     name = "xgboost"
     needs = "gaps"
     space: ClassVar = {
-        "eta": Search(0.02, 0.3, log=True),
+        "learning_rate": Search(0.02, 0.3, log=True),
         "max_depth": Search(2, 10),
         "min_child_weight": Search(0.1, 30.0, log=True),
         "colsample_bytree": Search(0.2, 1.0),
@@ -47,7 +47,7 @@ class XGBoost(Family):
         depth, rate = (4, 0.05) if rows <= 3_000 else (6, 0.07) if rows <= 12_000 else (7, 0.1)
         return {
             "rounds": 2_000,
-            "eta": rate,
+            "learning_rate": rate,
             "max_depth": depth,
             "min_child_weight": min(rows / 200, 1.0),
             "colsample_bytree": 0.5 if features >= 8 else 1.0,

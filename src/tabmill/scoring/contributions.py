@@ -11,6 +11,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.predictors.base import Contributions, through_link
+from tabmill.scoring.history import Rescale
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Route
 
@@ -108,6 +109,8 @@ class _Explainer:
                 return self._route(node, features)
             case Adjustment():
                 return _through(node.adjust, self.explained(node.part, features))
+            case Rescale():
+                return self._rescale(node, features)
         raise TypeError(f"No way is known to explain a {type(node).__name__}.")
 
     def _member(self, member: Member, features: Features) -> Contributions:
@@ -130,6 +133,14 @@ class _Explainer:
         rows, base, values = map(np.concatenate, zip(*pieces, strict=True))
         order = rows.argsort()
         return Contributions(base[order], values[order])
+
+    def _rescale(self, node: Rescale, features: Features) -> Contributions:
+        """What a forecast's features leave unexplained is due to the entity's usual level."""
+        values = self.explained(node.part, features).values * node.frame(features)[1][:, None]
+        rest = node.predict(features) - node.typical - values.sum(axis=2)
+        levels = self.behind[node.plan][0]
+        values[:, :, levels] += rest[:, :, None] / len(levels)
+        return Contributions(np.full_like(rest, node.typical), values)
 
 
 def _through(change: Callable[[np.ndarray], np.ndarray], found: Contributions) -> Contributions:
