@@ -9,7 +9,8 @@ import pytest
 from postgres import PASSWORD, free_port, postgres  # noqa: F401
 
 import tabmill
-from tabmill.errors import InputError, TabmillWarning
+from tabmill.cleaning.clean import clean
+from tabmill.errors import InputError
 from tabmill.tables.load import load
 from tabmill.tables.write import check_destination, write
 
@@ -120,8 +121,9 @@ def test_a_sqlite_column_of_mixed_types_survives(tmp_path):
         connection.executemany("INSERT INTO t VALUES (?, ?)", enumerate(cells))
     for source in (f"sqlite:///{tmp_path}/t.db", tmp_path / "t.db"):
         assert load(source, table="t").frame["size"][-3:].to_list() == ["4", "2.5", "late"]
-    with pytest.warns(TabmillWarning, match="303"):
-        assert tabmill.read(source, table="t")["size"].drop_nulls().to_list() == [4, 2.5]
+    assert tabmill.read(source, table="t")["size"].drop_nulls().to_list() == [4, 2.5]
+    repairs = {repair.kind: repair for repair in clean(load(source, table="t"), {}).repairs}
+    assert repairs["unreadable"].examples[0].startswith('row 303: "late"')
 
 
 def test_no_sqlite_file_is_left_by_reading_checking_or_failing(tmp_path):

@@ -68,6 +68,7 @@ def test_columns_aligned_by_spaces():
 
 def test_one_column_whose_cells_hold_commas():
     assert load(b"price\n1,5\n2,5\n", expected=["Price"]).frame.rows() == [("1,5",), ("2,5",)]
+    assert load(b"price\n1,5\n2\n3,5\n").frame.shape == (3, 1)
     assert load(b"city\nSan Luis Obispo\nRome\n").frame.shape == (2, 1)
 
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pytest
 
 import tabmill
-from tabmill.errors import InputError, TabmillWarning
+from tabmill.cleaning.clean import clean
+from tabmill.errors import InputError
 from tabmill.tables.load import load
 
 
@@ -50,11 +51,9 @@ def test_cells_of_a_workbook_survive(tmp_path, cells, wanted):
 def test_a_late_text_cell_is_reported_with_its_row(tmp_path):
     rows = [["Title"], [], [None, "n", "size"], *([None, n, 5] for n in range(1200))]
     path = workbook(tmp_path / "book.xlsx", data=[*rows, [None, 1200, "pending"]])
-    with pytest.warns(TabmillWarning) as caught:
-        assert tabmill.read(path)["size"].to_list() == [5] * 1200 + [None]
-    said = " ".join(str(warning.message) for warning in caught).replace(",", "")
-    assert "pending" in said
-    assert "1204" in said
+    [repair] = clean(load(path), {}).repairs
+    assert (repair.kind, repair.count) == ("unreadable", 1)
+    assert repair.examples[0].replace(",", "").startswith('row 1204: "pending"')
 
 
 def test_the_sheet_that_holds_the_table_is_found(tmp_path):

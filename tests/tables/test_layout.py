@@ -90,6 +90,11 @@ def test_a_file_without_names():
     assert read("s0,Ely,,\n", expected=["column_2", "column_4"]).frame.row(0)[:2] == ("s0", "Ely")
 
 
+def test_a_word_in_a_column_of_codes_does_not_make_a_row_of_names():
+    rows = [f"{n},{n % 2},{f'PC {n}' if n % 5 == 0 else 3000 + n}\n" for n in range(30)]
+    assert read("".join(rows)).frame.height == 30
+
+
 @pytest.mark.parametrize("names", ["land,2019,2020,2021", "0,1,2,3", "0,1,2,target"])
 def test_numbers_can_be_names(names):
     body = "".join(f"{n * 3},{n}.5,{n % 4},7\n" for n in range(9))

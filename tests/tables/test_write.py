@@ -12,6 +12,7 @@ import pytest
 
 from tabmill.errors import InputError
 from tabmill.tables.atomic import refuse_overwriting, replacing
+from tabmill.tables.load import load
 from tabmill.tables.write import check_destination, write
 
 FRAME = pl.DataFrame({"*": ['é, "x"', "b", "c"], "p": [0.25, 0.5, 1e-9]})
@@ -32,6 +33,16 @@ def test_what_is_written_reads_back_whole_or_from_batches(tmp_path, name):
     assert write(FRAME.clear(), tmp_path / name) == 0
     assert list(READERS[name](tmp_path / name)) == FRAME.columns
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_names_that_polars_takes_for_patterns_go_out_and_come_back(tmp_path, name):
+    cells = {"^a$": "x", "^b$": [float("nan"), 1.5], "^c$": datetime(2021, 4, 3), "*": 1}
+    write(pl.DataFrame(cells).iter_slices(1), tmp_path / name)
+    for source in (tmp_path / name, pl.DataFrame(cells)):
+        frame = load(source).frame
+        assert frame.columns == list(cells)
+        assert frame.null_count().row(0) == (0, 1, 0, 0)
 
 
 @pytest.mark.parametrize("name", READERS)

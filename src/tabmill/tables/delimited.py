@@ -31,7 +31,8 @@ def read_delimited(
     splitter = Splitter(file, find_dialect(sniffed, expected))
     declared = int(splitter.dialect.declared)
     records = splitter.records(lines[declared:], 1 + declared, is_last and head_size == len(block))
-    head = [([], 0)] * declared + list(islice(records, HEAD_ROWS + (header or 0)))
+    head: list[tuple[list[str], int]] = [([], 0)] * declared
+    head += islice(records, HEAD_ROWS + (header or 0))
     rows = [row for row, _ in head]
     _check_is_text(file, rows)
     layout = find_layout(rows, file.name, header, expected)
@@ -70,16 +71,17 @@ def _blocks(file: File, encoding: str | None) -> Iterator[tuple[bytes, bool]]:
         chunks = file.chunks(BLOCK_BYTES)
     else:
         chunks = (text.encode() for text in decoded(file, encoding, BLOCK_BYTES) if text)
-    pending = next(chunks, b"")
-    for chunk in chunks:
+    rest, chunk = b"", next(chunks, b"")
+    for following in chunks:
         # A carriage return at the very end may be half of a line end.
-        end = pending.rfind(b"\n") + 1 or pending.rfind(b"\r", 0, -1) + 1
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
         if end:
-            yield pending[:end], False
-        elif len(pending) > MAX_LINE_BYTES:
+            yield rest + memoryview(chunk)[:end], False
+            rest = b""
+        rest, chunk = rest + chunk[end:], following
+        if len(rest) > MAX_LINE_BYTES:
             raise InputError(
                 f"{file.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the limit "
                 f"(for one cell it is {MAX_CELL_LENGTH:,} characters). Check that it is a table."
             )
-        pending = pending[end:] + chunk
-    yield pending, True
+    yield rest + chunk, True

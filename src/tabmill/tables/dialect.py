@@ -37,7 +37,7 @@ def find_dialect(lines: Sequence[str], expected: Collection[str]) -> Dialect:
     if declared and declared[1].isascii():
         return Dialect(declared[1], _is_padded(_split(lines[1:], declared[1])), declared=True)
     splits = {separator: _split(lines, separator) for separator in SEPARATORS}
-    if _is_one_expected_column(splits.values(), expected):
+    if _is_one_expected_column(splits.values(), expected) or _is_one_column_of_decimals(lines):
         return Dialect(NO_SEPARATOR)
     fitting = [separator for separator, rows in splits.items() if _divides(rows)]
     if fitting:
@@ -66,6 +66,16 @@ def _is_one_expected_column(splits: Collection[list[list[str]]], expected: Colle
         and matches(rows[0], expected)
         and not any(matches(row, expected) for row in rows[1:])
         for rows in splits
+    )
+
+
+def _is_one_column_of_decimals(lines: Sequence[str]) -> bool:
+    """Whether one name stands right above numbers such as 4,3."""
+    return (
+        len(lines) > 1
+        and bool(lines[0].strip())
+        and not any(separator in lines[0] for separator in SEPARATORS)
+        and all(re.fullmatch(r"\s*(-?[\d.]+(,\d+)?)?\s*", line) for line in lines[1:])
     )
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from tabmill.errors import InputError, listed, quoted, suggestion
 from tabmill.tables.cells import Cells
 from tabmill.tables.files import File
+from tabmill.tables.frames import with_each
 from tabmill.tables.layout import HEAD_ROWS, find_layout, layout_notice, matches
 from tabmill.tables.names import trimmed
 from tabmill.tables.rows import data_rows, empty_rows
@@ -53,8 +54,7 @@ def read_excel(
     [cells] = data_rows(
         [Cells(body, file.name, layout.rows_above + 1, False, False, notices)], layout
     )
-    typed = {column.name: _typed(column) for column in cells.frame.iter_columns()}
-    return replace(cells, frame=pl.DataFrame(typed))
+    return replace(cells, frame=with_each(cells.frame, _typed))
 
 
 def _content(file: File) -> bytes:

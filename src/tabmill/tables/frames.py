@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -14,7 +14,7 @@ import polars as pl
 
 from tabmill.errors import InputError, counted, quoted
 from tabmill.tables.limits import check_width
-from tabmill.tables.names import distinct_names
+from tabmill.tables.names import distinct_names, nameless
 
 LARGEST_EXACT_FLOAT = 2**53
 TAG_SEPARATOR = "|"
@@ -154,12 +154,12 @@ def series_from_pandas(column: Any) -> pl.Series:
 
 
 def plain_series(column: pl.Series) -> pl.Series:
-    """A Polars column as numbers, booleans, dates, times or text."""
+    """A nameless Polars column as numbers, booleans, dates, times or text."""
     dtype = column.dtype
     if isinstance(dtype, pl.Categorical | pl.Enum | pl.Null):
         return column.cast(pl.String)
     if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
-        return series_from_values(column.to_list()).alias(column.name)
+        return series_from_values(column.to_list())
     if isinstance(dtype, pl.Decimal):
         return column.cast(pl.Float64 if dtype.scale else pl.String)
     return without_nan(column)
@@ -174,7 +174,11 @@ def frame_of(
 
 
 def frame_from_polars(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame_of(frame.columns, map(plain_series, frame.iter_columns()))
+    return frame_of(frame.columns, map(plain_series, nameless(frame).values()))
+
+
+def with_each(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({name: change(column) for name, column in nameless(frame).items()})
 
 
 def frame_from_pandas(frame: Any) -> pl.DataFrame:
@@ -233,7 +237,7 @@ def frame_from_columns(columns: Mapping[Any, Any], name: str = "the data") -> pl
 
 def _series_from_column(key: object, cells: Any, name: str) -> pl.Series:
     if isinstance(cells, pl.Series):
-        return plain_series(cells)
+        return plain_series(cells.alias(""))
     if is_pandas(cells, "Series") or is_pandas(cells, "Index"):
         return series_from_pandas(cells)
     if isinstance(cells, np.ndarray) and cells.ndim == 1:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, compress
 
@@ -181,7 +181,7 @@ class _Top:
         if at == 0 or filled(upper := self.rows[at - 1]) < 2 or _extent(upper) <= PAIR:
             return row
         counts = Counter(row)
-        groups = accumulate(upper, lambda group, cell: cell or group)
+        groups: Iterator[str] = accumulate(upper, lambda group, cell: cell or group)
         return [
             f"{group} {cell}".strip() if cell and counts[cell] > 1 else cell or above
             for cell, above, group in zip(row, upper, groups, strict=True)

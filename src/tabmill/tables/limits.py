@@ -3,6 +3,7 @@
 import polars as pl
 
 from tabmill.errors import InputError, quoted
+from tabmill.tables.names import nameless
 
 MAX_COLUMNS = 60_000
 MAX_CELL_LENGTH = 1_000_000
@@ -25,7 +26,7 @@ def cell_too_long(where: str) -> InputError:
 
 
 def check_cells(frame: pl.DataFrame, name: str, first_row: int = 1) -> None:
-    for column in frame.iter_columns():
+    for heading, column in nameless(frame).items():
         if column.dtype == pl.String and (column.str.len_bytes() > MAX_CELL_LENGTH).any():
             for index in (column.str.len_chars() > MAX_CELL_LENGTH).arg_true():
-                raise cell_too_long(f"Row {first_row + index:,} of {quoted(column.name)} in {name}")
+                raise cell_too_long(f"Row {first_row + index:,} of {quoted(heading)} in {name}")

@@ -11,13 +11,15 @@ Row = Sequence[str]
 
 COLUMNS_JUDGED = 200
 VALUE_SHARE = 0.7
+WORD_SHARE = 0.1
 ROWS_TO_KNOW_LEVELS = 8
 LONG_SERIES = 10
 
 _VALUE = re.compile(r"\(?[-+−]?[$€£¥₹]? ?[-+−]?[.,]?\d[\d.,:/'’\s+TZeE-]*[%€)]?")
 _NO_VALUE = re.compile(r"|\W+|#?n\W?a\W?|nan|nat|null|none|missing|unknown|-?inf|#.*[!?]", re.I)
 _UNIT = re.compile(
-    r"[(\[][^\d$€£-].*[)\]]|[(\[][$€£-][)\]]|-+|(in )?[%‰$€£¥₹#]|°[CF]?|(?!#?n/a)[^\d\s]{1,4}/[^\d\s]\S{0,3}"
+    r"[(\[][^\d$€£-].*[)\]]|[(\[][$€£-][)\]]|-+"
+    r"|(in )?[%‰$€£¥₹#]|°[CF]?|(?!#?n/a)[^\d\s]{1,4}/[^\d\s]\S{0,3}"
     r"|[kmcµμ]?([gmlsw]|pa|wh|hz)[23²³]?"
     r"|usd|eur|gbp|inr|chf|jpy|lbs?|ft|in|mph|hpa|pp[mb]|h|min|sec|pcs|count|percent|units?"
     r"|(second|minute|hour|day|week|month|year|yr|dollar|euro)s?",
@@ -80,12 +82,16 @@ class Body:
         self._levels = [Counter(filter(None, column)) for column in columns]
 
     def compare(self, row: Row) -> Likeness:
-        values, words, known, new = [], [], 0, 0
+        values: list[str] = []
+        words: list[str] = []
+        known = new = 0
         for cell, of_values, levels in zip(row, self.of_values, self._levels, strict=False):
             if not says_something(cell):
                 continue
-            if of_values:
-                (values if is_value(cell) else words).append(cell)
+            if of_values and is_value(cell):
+                values.append(cell)
+            elif of_values:
+                words += [] if _often_holds_words(levels) else [cell]
             elif cell in levels:
                 known += 1
             elif levels.total() >= max(ROWS_TO_KNOW_LEVELS, 4 * len(levels)):
@@ -102,6 +108,12 @@ class Body:
             return False
         alike = len(seen.values) + seen.known_levels
         return alike > seen.new_levels and 2 * alike >= min(filled(row), COLUMNS_JUDGED)
+
+
+def _often_holds_words(levels: Counter[str]) -> bool:
+    """Whether a column of mostly numbers is one of codes, in which a word proves nothing."""
+    words = sum(says_something(cell) and not is_value(cell) for cell in levels)
+    return words >= max(3, WORD_SHARE * levels.total())
 
 
 def _names_a_series(cells: list[str]) -> bool:

@@ -3,12 +3,19 @@
 import re
 from collections.abc import Iterable
 
+import polars as pl
+
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)*|__index_level_\d+__")
 
 
 def is_unnamed(name: str) -> bool:
     """Whether the name stands in for none, here or in a file that pandas wrote."""
     return _UNNAMED.fullmatch(name) is not None
+
+
+def nameless(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """Columns that are safe to compute on: Polars takes a name such as ^a$ for a pattern."""
+    return {column.name: column.alias("") for column in frame.iter_columns()}
 
 
 def trimmed(label: object) -> str:

@@ -76,7 +76,7 @@ def _rows_where(
     """Rows that pass in each of some columns. The first column nearly always settles it."""
     found = None
     for place in places:
-        column = frame.to_series(place)
+        column = frame.to_series(place).alias("")
         passed = test(place, column if found is None else column.gather(found))
         found = passed.arg_true() if found is None else found.filter(passed)
         if found.is_empty():

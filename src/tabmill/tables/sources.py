@@ -132,7 +132,8 @@ def _aligned(batch: Cells, names: list[str], first: Path) -> pl.DataFrame:
             f"{batch.name} and {first.name} are in one folder but differ in the columns "
             f"{listed(sorted(odd))}. Keep only the parts of one table there."
         )
-    return _labelled(batch, dict.fromkeys(names)).frame[names]
+    frame = _labelled(batch, dict.fromkeys(names)).frame
+    return pl.DataFrame([frame[name] for name in names])
 
 
 def _partitions(folder: Path) -> dict[str, str | None]:

@@ -147,7 +147,7 @@ def _read_with_polars(data: bytes, separator: str, width: int) -> pl.DataFrame |
                 has_header=False,
                 separator=separator,
                 schema=_schema(columns),
-                null_values="",
+                null_values="" if b'"' in data else None,
                 missing_columns="insert",
                 raise_if_empty=False,
             ).slice(1)

@@ -19,7 +19,7 @@ from tabmill.errors import InputError, listed, quoted
 from tabmill.tables.atomic import check_writable, replacing, writing
 from tabmill.tables.database import IfExists, check_database, write_database
 from tabmill.tables.files import as_path, is_url
-from tabmill.tables.frames import plain_series, series_as_text
+from tabmill.tables.frames import plain_series, series_as_text, with_each
 
 Destination = str | os.PathLike[str] | None
 Frames = Iterator[pl.DataFrame]
@@ -121,17 +121,13 @@ def _write_delimited(frames: Frames, path: Path, separator: str, pack: bool) -> 
 def _delimited(frames: Frames, separator: str) -> Iterator[memoryview]:
     is_first = True
     for frame in frames:
-        frame = _with_columns(frame, _for_text)
+        frame = with_each(frame, _for_text)
         step = max(CELLS_PER_WRITE // max(frame.width, 1), 1)
         for start in range(0, max(frame.height, 1), step):
             buffer = io.BytesIO()
             frame.slice(start, step).write_csv(buffer, separator=separator, include_header=is_first)
             yield buffer.getbuffer()
             is_first = False
-
-
-def _with_columns(frame: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame({column.name: change(column) for column in frame.iter_columns()})
 
 
 def _for_people(column: pl.Series) -> pl.Series:
@@ -155,7 +151,7 @@ def _for_text(column: pl.Series) -> pl.Series:
 def _write_workbook(frames: Frames, path: Path) -> None:
     from tabmill.tables.workbook import workbook_bytes
 
-    path.write_bytes(workbook_bytes(_with_columns(frame, _for_people) for frame in frames))
+    path.write_bytes(workbook_bytes(with_each(frame, _for_people) for frame in frames))
 
 
 def _write_parquet(frames: Frames, path: Path) -> None:
