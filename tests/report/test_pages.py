@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+from awkward import AWKWARD_TABLES, MARKUP_LEVELS, MARKUP_NAME, RIGHT_TO_LEFT, markup
 
 import tabmill
-from awkward import AWKWARD_TABLES, MARKUP_LEVELS, MARKUP_NAME, RIGHT_TO_LEFT, markup
 
 PHONE = {"width": 375, "height": 800}
 QUIET = [

@@ -5,13 +5,13 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from awkward import AWKWARD_TABLES
 from rich.console import Console
 from scipy import stats
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import tabmill
-from awkward import AWKWARD_TABLES
 
 
 def column(values):

@@ -149,8 +149,15 @@ def effect(facts: Facts, labels: Sequence[Any], extent: Sequence[float]) -> Figu
     series = list(zip(names, facts["predicted"], strict=True))
     if facts["kind"] in ("number", "date"):
         return _figure([_dots(values, line, name=name) for name, line in series], {}, scale)
+    order = sorted(range(len(values)), key=lambda at: -facts["predicted"][0][at])
+    values = [values[at] for at in order]
     dots = [
-        {"x": line, "y": list(range(len(values))), "mode": "markers", "name": name}
+        {
+            "x": [line[at] for at in order],
+            "y": list(range(len(values))),
+            "mode": "markers",
+            "name": name,
+        }
         | {"marker": {"size": 10}, "hoverinfo": "x+text"}
         | {"hovertext": [label(value, 80) for value in values]}
         for name, line in series

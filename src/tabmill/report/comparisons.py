@@ -84,8 +84,8 @@ def against_file(
     given = matched(cells, list(found))
     other = cleaned.reading.pruned(found).run(given, Context(from_pandas=cells.from_pandas))
     # A file of rows to predict may have an empty column for the target.
-    unlabelled = target in other and other[target].null_count() == other.height
-    other = other.select(name for name in other if not (unlabelled and name == target))
+    blank = {name for name in other if name == target and not other[name].count()}
+    other = other.select(name for name in other if name not in blank)
     changed = shifts(Tally(reference(table.select(other), cleaned.kinds)).add(other))
     shifted: list[dict[str, Any]] = [
         {

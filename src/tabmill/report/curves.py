@@ -9,6 +9,7 @@ from tabmill.report.distributions import histogram
 CURVE_POINTS = 100
 CALIBRATION_BINS = 10
 RESIDUAL_BINS = 20
+HISTOGRAM_BINS = 80
 FEWEST_ROWS_IN_A_BIN = 10
 DECIMALS = 6
 EXTREME_THRESHOLD = 0.05
@@ -75,7 +76,7 @@ def residuals(target: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
         [np.quantile(errors[rows], [0.1, 0.5, 0.9]) for rows in members]
     )
     return {
-        "histogram": histogram(np.sort(errors)),
+        "histogram": histogram(np.sort(errors), bins=HISTOGRAM_BINS),
         "usual": np.median(np.abs(errors)),
         "large": np.quantile(np.abs(errors), 0.9),
         "predicted": [predicted[rows].mean() for rows in members],

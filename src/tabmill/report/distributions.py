@@ -46,7 +46,7 @@ def distribution(column: pl.Series, kind: Kind) -> dict[str, Any]:
     return facts | describe(present)
 
 
-def histogram(ordered: np.ndarray, whole: bool = False) -> dict[str, Any]:
+def histogram(ordered: np.ndarray, whole: bool = False, bins: int = BINS) -> dict[str, Any]:
     """Bins of a round width over sorted numbers. Values far from all others are only counted."""
     ordered = ordered.clip(-LARGEST, LARGEST)
     tail = math.ceil(TAIL * (len(ordered) - 1))
@@ -56,7 +56,7 @@ def histogram(ordered: np.ndarray, whole: bool = False) -> dict[str, Any]:
         first = int(ordered.searchsorted(low - FAR * (high - low)))
         end = int(ordered.searchsorted(high + FAR * (high - low), "right"))
     drawn = ordered[first:end]
-    width = _round_width(drawn[0], drawn[-1], whole)
+    width = _round_width(drawn[0], drawn[-1], whole, bins)
     start = min(math.floor(drawn[0] / width) * width, drawn[0])
     inner = start + width * np.arange(1, math.floor((drawn[-1] - start) / width) + 1)
     return {
@@ -69,8 +69,8 @@ def histogram(ordered: np.ndarray, whole: bool = False) -> dict[str, Any]:
     }
 
 
-def _round_width(low: float, high: float, whole: bool) -> float:
-    rough = max((high - low) / BINS, abs(high) * 1e-10, 1.0 if whole else 1 / LARGEST)
+def _round_width(low: float, high: float, whole: bool, bins: int) -> float:
+    rough = max((high - low) / bins, abs(high) * 1e-10, 1.0 if whole else 1 / LARGEST)
     power = 10.0 ** math.floor(math.log10(rough))
     return next(step * power for step in (1, 2, 5, 10) if step * power >= rough)
 

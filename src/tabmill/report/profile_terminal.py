@@ -9,12 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from tabmill.errors import counted, listed, quoted
-from tabmill.report.wording import in_brief, metric_name, percent, score, sparkline
+from tabmill.report.terminal import visible
+from tabmill.report.wording import in_brief, metric_name, percent, score, shortened, sparkline
 
 Facts = Mapping[str, Any]
 
 MOST_COLUMNS = 100
 MOST_LINES = 15
+LONGEST_NAME = 80
 
 
 def profile_view(facts: Facts) -> RenderableType:
@@ -37,7 +39,7 @@ def profile_view(facts: Facts) -> RenderableType:
 
 
 def _text(words: str, style: str = "") -> Text:
-    return Text(quoted(words, len(words) + 1)[1:-1], style)
+    return Text(visible(words), style)
 
 
 def _points(sentences: Iterable[str], most: int = MOST_LINES) -> Table | None:
@@ -61,7 +63,7 @@ def _columns(facts: Facts) -> Table:
     table.add_column("values", overflow="fold")
     for column in facts["columns"][:MOST_COLUMNS]:
         table.add_row(
-            Text(quoted(column["name"])[1:-1]),
+            _text(shortened(column["name"], LONGEST_NAME)),
             column["kind"],
             percent(column["missing_share"]) if column["missing"] else "",
             f"{column['distinct']:,}",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from tabmill.errors import counted, listed, quoted
+from tabmill.errors import listed, quoted
 from tabmill.report.wording import metric_name, number, percent, score
 from tabmill.validation.metrics import METRICS
 
@@ -13,7 +13,6 @@ Facts = Mapping[str, Any]
 SLIGHT_GAIN = 0.1
 DOMINANT_SHARE = 0.8
 WEAK_RECALL = 0.2
-FEW_ROWS_OF_A_CLASS = 30
 MAIN_COLUMNS = 3
 STEADY = 0.7
 """An effect is steady if this share of all its movement goes one way."""
@@ -37,14 +36,11 @@ def verdict(summary: Facts, facts: Facts) -> Verdict:
         f"Its {metric_name(summary['metric'])} is {score(summary['score'])}, against "
         f"{score(summary['baseline'])} for the baseline, {summary['baseline_name']}."
     )
-    findings = sorted(summary["findings"], key=lambda finding: finding["kind"] != "leak")
-    leaks = sum(finding["kind"] == "leak" for finding in findings)
-    checks = [finding["message"] for finding in findings]
-    checks[leaks:leaks] = [*_weak_classes(summary), *_reliance(summary)]
+    found = [finding["message"] for finding in summary["findings"]]
     return Verdict(
         headline=_headline(summary),
         sentences=[" ".join([against, *_in_practice(summary, facts)]), sure],
-        checks=checks,
+        checks=[*found, *_weak_classes(summary), *_reliance(summary)],
         effects=[_effect(effect, summary["task"]) for effect in facts.get("effects", ())],
         higher_is_better=METRICS[summary["metric"]].higher_is_better,
     )
@@ -86,11 +82,6 @@ def _weak_classes(summary: Facts) -> Iterator[str]:
     classes = [row for row in summary.get("by_class") or () if row["rows"]]
     if missed := [row["label"] for row in classes if row["recall"] < WEAK_RECALL]:
         yield f"The model finds under {percent(WEAK_RECALL)} of the rows of {listed(missed)}."
-    if rare := [row["label"] for row in classes if row["rows"] < FEW_ROWS_OF_A_CLASS]:
-        yield (
-            f"The scores of {listed(rare)} are unsure: they rest on fewer than "
-            f"{counted(FEW_ROWS_OF_A_CLASS, 'row')}."
-        )
 
 
 def _reliance(summary: Facts) -> Iterator[str]:

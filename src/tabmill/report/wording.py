@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 EPOCH = datetime(1970, 1, 1)
+YEARS = frozenset(range(1800, 2101))
 NOTHING = "–"
 BLOCKS = " ▁▂▃▄▅▆▇█"
 SPARKLINE_WIDTH = 10
@@ -28,7 +29,7 @@ def number(value: float | None, digits: int = 4) -> str:
     if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
         return f"{value:.{digits}g}"
     if abs(value) >= 10 ** (digits - 1) or value == round(value):
-        return f"{value:z,.0f}" if abs(value) >= 10_000 else f"{value:z.0f}"
+        return f"{value:.0f}" if isinstance(value, float) and value in YEARS else f"{value:z,.0f}"
     return f"{value:.{digits}g}"
 
 
