@@ -44,6 +44,17 @@ def test_an_unsettled_order_gets_a_notice_that_names_the_cure(tmp_path):
     assert read_column(tmp_path, cells, format="%d/%m/%Y")[0] == APRIL_3
 
 
+def test_two_digit_years_may_come_first(tmp_path):
+    path = column_file(tmp_path, [f"21-04-{day:02d}" for day in range(3, 28)])
+    with pytest.warns(tabmill.TabmillWarning, match="read year first"):
+        assert tabmill.read(path)["x"][0] == APRIL_3
+
+
+def test_a_date_that_means_never_is_missing_however_common(tmp_path):
+    cells = ["9999-12-31", "0000-00-00", "12/31/9999", "2021-04-03"]
+    assert read_column(tmp_path, cells) == [None, None, None, APRIL_3]
+
+
 def test_offsets_are_kept_beside_the_instant(tmp_path):
     path = column_file(tmp_path, ["2022-01-10T09:00+01:00", "2022-07-10T09:00+02:00"])
     table = tabmill.read(path)

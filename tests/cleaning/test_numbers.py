@@ -16,6 +16,7 @@ AGES = [str(age) for age in range(20, 60)] * 3
     [
         (["$1,200", "900", "(45.00)", "-$3.50", "$-4"], [1200, 900, -45, -3.5, -4]),
         (["$ (1,000.25)", "($7)", "USD 12", "5 $"], [-1000.25, -7, 12, 5]),
+        (["$ -", "$ 1,200.00"], [0, 1200]),
         (["12%", "7.5 %", "30"], [12, 7.5, 30]),
         (["12%", "0.25", "0.5"], [0.12, 0.25, 0.5]),
         (["4,25,000", "80,000", "Rs. 1,20,00,000/-"], [425000, 80000, 12000000]),
@@ -60,6 +61,20 @@ def test_a_semicolon_file_groups_with_points(tmp_path):
     assert read_column(tmp_path, ["1.250", "2.500,75"], separator=";") == [1250, 2500.75]
 
 
+@pytest.mark.parametrize(
+    ("first", "later", "numbers"),
+    [
+        (["12%", "7.5%"], ["0.25", "30", "0.5%"], [25, 30, 0.5]),
+        (["0.12", "0.075"], ["25%"], [0.25]),
+        (["1,5", "2,25"], ["1.125"], [1.125]),
+        (["150,5", "920,25"], ["1.125"], [1125]),
+    ],
+)
+def test_later_cells_are_read_on_the_first_ones_scale(first, later, numbers):
+    plan = clean(load({"x": first})).reading
+    assert clean(load({"x": later}), like=plan).table["x"].to_list() == numbers
+
+
 def test_one_slip_does_not_turn_decimals_into_thousands(tmp_path):
     cells = [f"{1 + step / 8:.3f}" for step in range(60)] + ["2,5"]
     assert read_column(tmp_path, cells)[:2] == [1, 1.125]
@@ -85,6 +100,7 @@ def test_mixed_units_become_a_column_under_a_free_name():
         ["1", "2", "X"] * 10,
         ["0", "1", "2", "0", "1", "3+"] * 10,
         ["1Story", "2Story", "1.5Fin", "1Story", "SLvl"] * 10,
+        ["2G", "3G", "4G", "5G"] * 10,
         ["1st", "2nd", "3rd", "4th"] * 10,
         ["18-29", "30-44", "45-60"] * 10,
         ["< 1 year", "2 years", "3 years", "10+ years"] * 10,

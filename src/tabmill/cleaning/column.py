@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
+import polars as pl
 
 from tabmill.cleaning.cleaned import ColumnRule, Repair
 from tabmill.errors import quoted
@@ -90,6 +91,11 @@ class Reading(NamedTuple):
             f" → {_shown(self.parsed.columns[0][row])}"
             for cell, row in list(first_rows.items())[:EXAMPLES]
         )
+
+
+def extent(numbers: pl.Series) -> tuple[float, float] | None:
+    low, high = numbers.min(), numbers.max()
+    return (low, high) if isinstance(low, float) and isinstance(high, float) else None
 
 
 def _shown(value: Any) -> str:

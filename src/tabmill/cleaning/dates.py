@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabmill.cleaning.column import Column, Reading
+from tabmill.cleaning.column import Column, Reading, extent
 from tabmill.cleaning.names import Name
 from tabmill.errors import quoted
 from tabmill.findings import Finding
@@ -52,9 +52,7 @@ def date_reading(column: Column) -> Reading | None:
 
 def numeric_date_reading(column: Column, numbers: pl.Series) -> Reading | None:
     """Numbers that are all dates: 20210403 or, given a name that says so, serials and Unix time."""
-    low, high = numbers.min(), numbers.max()
-    if not isinstance(low, float) or not isinstance(high, float):
-        return None
+    low, high = extent(numbers) or (0, 0)
     if not any(first <= low and high < last for first, last in NUMERIC_DATES):
         return None
     if not Name(column.name).is_date:
@@ -79,8 +77,9 @@ def _holds_clock_times(series: pl.Series) -> bool:
 
 def _as_dates(column: Column) -> Reading:
     layout = column.rule.format
+    orders: dict[str, str] = {}
+    findings: list[Finding] = []
     if column.raw.series.dtype in (pl.Date, pl.Datetime):
-        orders, findings = {}, []
         zoned = bool(getattr(column.raw.series.dtype, "time_zone", None))
     else:
         orders, findings = _orders_of(layout) if layout else _settled_orders(column)
@@ -116,9 +115,24 @@ def _settled_orders(column: Column) -> tuple[dict[str, str], list[Finding]]:
         merit = {order: (own[order], overall[order]) for order in ORDERS}
         best = [order for order in ORDERS if merit[order] == max(merit.values())]
         orders[separator] = usual_order(separator) if usual_order(separator) in best else best[0]
-        if own and "mdy" in best and "dmy" in best:
+        if (
+            own.total()
+            and len(best) > 1
+            and "ymd" in best
+            and _starts_with_years(column, separator)
+        ):
+            orders[separator] = "ymd"
+            unsettled.append(separator)
+        elif own.total() and "mdy" in best and "dmy" in best:
             unsettled.append(separator)
     return orders, [_ambiguous_order(column.name, mark, orders[mark]) for mark in unsettled[:1]]
+
+
+def _starts_with_years(column: Column, separator: str) -> bool:
+    """`21-04-25` fits two orders. Of its two ends, the year is the one that varies far less."""
+    ends = [(text[:2], text[6:8]) for text in column.sample if text[2:6:3] == separator * 2]
+    firsts, lasts = ({pair[end] for pair in ends} for end in (0, 1))
+    return firsts != {"01"} and 2 * len(firsts) < len(lasts)
 
 
 def _valid_counts(column: Column) -> dict[str, Counter[str]]:
@@ -133,10 +147,11 @@ def _valid_counts(column: Column) -> dict[str, Counter[str]]:
 
 
 def _ambiguous_order(name: str, separator: str, order: str) -> Finding:
-    taken, other = ("day", ("%m", "%d")) if order == "dmy" else ("month", ("%d", "%m"))
-    option = quoted(f"{name}={separator.join((*other, '%Y'))}", 200)
+    taken = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
+    other = {"dmy": "%m/%d/%Y", "mdy": "%d/%m/%Y", "ymd": "%d/%m/%y"}[order]
+    option = quoted(f"{name}={other.replace('/', separator)}", 200)
     message = (
-        f"The dates in {quoted(name)} could be day first or month first, and were read {taken} "
-        f"first. For the other order, pass --format {option}."
+        f"The order of day and month in {quoted(name)} is ambiguous, and its dates were read "
+        f"{taken} first. For the other order, pass --format {option}."
     )
     return Finding("ambiguous_format", name, message)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tabmill.cleaning.column import Column
+from tabmill.cleaning.column import Column, extent
 from tabmill.cleaning.names import Name
 from tabmill.kinds import Kind
 
@@ -20,24 +20,24 @@ SPIKE = 10
 
 def label_kind(column: Column, values: pl.Series) -> Kind | None:
     """IDENTIFIER or CODE, for a column of numbers that are labels."""
+    name, (low, high) = Name(column.name), extent(values) or (-1, -1)
+    if name.is_quantity or (low < 0 and not name.is_label) or low % 1 or high % 1:
+        return None
     filled = values.drop_nulls().to_numpy()
     glance = filled[:: max(1, len(filled) // ROWS_SAMPLED)]
-    if not _are_natural(glance) or not _are_natural(filled):
+    if not _are_whole(glance) or not _are_whole(filled):
         return None
-    name = Name(column.name)
-    if name.is_quantity:
-        return None
-    low, high = filled.min(), filled.max()
-    if high >= LARGEST_EXACT_FLOAT:
+    if max(-low, high) >= LARGEST_EXACT_FLOAT:
         return _kind_of_long_numbers(column, name)
     padded = is_zero_padded(column)
     if name.is_place:
         return Kind.CODE
+    serial = padded or _is_running(len(filled), low, high) or _is_serial(low, high)
     may_be_distinct = high - low + 1 > MOSTLY_DISTINCT * len(filled)
-    distinct = values.n_unique() - values.has_nulls() if may_be_distinct else 0
-    serial = padded or _is_running(distinct, low, high) or _is_serial(low, high)
-    if is_identifier(name, distinct, len(filled), coded=serial):
-        return Kind.IDENTIFIER
+    if may_be_distinct and (serial or name.is_label or name.is_serial):
+        distinct = values.n_unique() - values.has_nulls()
+        if is_identifier(name, distinct, len(filled), coded=serial):
+            return Kind.IDENTIFIER
     named = name.is_label and high - low > 1
     return Kind.CODE if padded or named or _repeats_like_codes(glance) else None
 
@@ -50,18 +50,13 @@ def is_identifier(name: Name, distinct: int, filled: int, *, coded: bool) -> boo
     return distinct >= FEWEST_TO_JUDGE and (coded or name.is_serial or name.is_label)
 
 
-def _are_natural(numbers: np.ndarray) -> bool:
-    return len(numbers) > 0 and numbers.min() >= 0 and bool((numbers == np.floor(numbers)).all())
+def _are_whole(numbers: np.ndarray) -> bool:
+    return len(numbers) > 0 and bool((numbers == np.floor(numbers)).all())
 
 
 def is_zero_padded(column: Column) -> bool:
-    series = column.raw.series
-    if (
-        not column.raw.is_text
-        or not (series.str.starts_with("0") | series.str.starts_with(" ")).any()
-    ):
-        return False
-    return bool(series.str.contains(r"^\s*0[0-9]+\s*$").any())
+    raw = column.raw
+    return raw.is_text and bool(raw.series.str.contains(r"^[\s']*0[0-9]+\s*$").any())
 
 
 def _kind_of_long_numbers(column: Column, name: Name) -> Kind | None:
@@ -69,13 +64,14 @@ def _kind_of_long_numbers(column: Column, name: Name) -> Kind | None:
     raw = column.raw
     if raw.series.dtype.is_float() and not name.is_label:
         return None
-    if raw.is_text and not raw.series.str.contains(r"^\s*[0-9]{16}").any():
+    if raw.is_text and not raw.series.str.contains(r"^\s*-?[0-9]{16,}\s*$").any():
         return None
     return Kind.IDENTIFIER if raw.series.n_unique() > MOSTLY_DISTINCT * raw.filled else Kind.CODE
 
 
-def _is_running(distinct: int, low: float, high: float) -> bool:
-    return distinct >= SEQUENCE_DENSITY * (high - low + 1)
+def _is_running(rows: int, low: float, high: float) -> bool:
+    """Whether the rows fill their range so densely that chance would repeat many values."""
+    return rows >= SEQUENCE_DENSITY * (high - low + 1)
 
 
 def _is_serial(low: float, high: float) -> bool:

@@ -1,5 +1,6 @@
 """Decides whether a column holds numbers, and how they are written."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.cleaning.column import Column, Reading
+from tabmill.cleaning.column import Column, Reading, extent
 from tabmill.errors import quoted
 from tabmill.findings import Finding
 from tabmill.kinds import Kind
@@ -24,10 +25,15 @@ FEW_VALUES = 12
 
 STRAY_SHARE = 0.02
 MINORITY_SHARE = 0.2
+FAR_BELOW_A_THOUSAND = 100
+"""Among numbers this small, a later `1.125` has decimals even where commas marked them."""
+
 FEW_WORDS = 3
 NUMBERS_THAT_PROVE_A_UNIT = 5
 MOST_UNKNOWN_UNITS = 3
 CURRENCIES_WITH_A_DECIMAL_POINT = ("$", "£", "₹", "¥")
+_GRADE = re.compile(r"\d[A-Z]")
+"""The G of `3G`, `4G` and `5G` is no gram."""
 
 
 class Written(NamedTuple):
@@ -47,19 +53,25 @@ def number_reading(column: Column) -> Reading | None:
     written = [] if raw.is_plain or not raw.is_text else _written(column)
     grouping, findings = _grouping(column, written)
     units = _units(written, forced=forced)
-    within_one, whole = _extent(raw.floats)
+    within_one, whole = _within_one(raw.floats)
     op = ParseNumber(
         column.name,
         Kind.NUMBER,
         grouping,
         units,
         fractions=within_one and not whole,
+        percents=units == ("%",)
+        and all(form.unit for form, *_ in written)
+        and not raw.floats.abs().sum(),
         binary=within_one and whole,
         sentinels=_given_sentinels(column),
         markers=_markers(column),
         companions=(f"{column.name}_unit",) if len(units) > 1 else (),
     )
     reading = Reading.by(op, column, *findings)
+    low, high = extent(reading.parsed.columns[0]) or (0, 0)
+    if "." in grouping and not column.rule.format and max(-low, high) < FAR_BELOW_A_THOUSAND:
+        reading = reading._replace(op=replace(op, grouping=grouping.replace(".", "")))
     return reading if forced or not raw.is_text or _is_convincing(reading, column) else None
 
 
@@ -88,6 +100,9 @@ def _may_hold_numbers(column: Column) -> bool:
         return raw.series.dtype.is_numeric()
     if 2 * (len(raw.series) - raw.floats.null_count()) > raw.filled:
         return True
+    few = len(column.sample) < NUMBERS_THAT_PROVE_A_UNIT
+    if few and all(map(_GRADE.fullmatch, column.sample)):
+        return False
     numbers = sum(number_form(text) is not None or text.isdigit() for text in column.sample)
     return numbers > 0 and 3 * numbers >= len(column.sample)
 
@@ -169,10 +184,10 @@ def _units(written: list[Written], *, forced: bool) -> tuple[str, ...]:
     return tuple(sorted(unit for unit in cells if forced or unit in proven or unit not in unknown))
 
 
-def _extent(plain: pl.Series) -> tuple[bool, bool]:
+def _within_one(plain: pl.Series) -> tuple[bool, bool]:
     """Whether the plain numbers lie within ±1 and, if so, whether they are whole."""
-    low, high = plain.min(), plain.max()
-    if not (isinstance(low, float) and isinstance(high, float) and low >= -1 and high <= 1):
+    low, high = extent(plain) or (-np.inf, np.inf)
+    if low < -1 or high > 1:
         return False, False
     return True, not (low % 1 or high % 1) and plain.equals(plain.floor())
 

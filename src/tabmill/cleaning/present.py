@@ -3,6 +3,7 @@
 import polars as pl
 
 from tabmill.cleaning.cleaned import Cleaned
+from tabmill.cleaning.column import extent
 from tabmill.cleaning.labels import LARGEST_EXACT_FLOAT
 from tabmill.kinds import Kind
 from tabmill.parallel import each
@@ -31,8 +32,8 @@ def presented(cleaned: Cleaned, *, narrow: bool = True) -> pl.DataFrame:
 
 def _narrower(column: pl.Series, kind: Kind) -> type[pl.DataType] | None:
     if kind is Kind.NUMBER:
-        largest = max(-column.min(), column.max())  # type: ignore[operator, type-var]
-        return pl.Int64 if largest <= LARGEST_EXACT_FLOAT else None  # type: ignore[operator]
+        low, high = extent(column) or (0, 0)
+        return pl.Int64 if max(-low, high) <= LARGEST_EXACT_FLOAT else None
     return {Kind.DATE: pl.Date, Kind.IDENTIFIER: pl.Int64}.get(kind)
 
 

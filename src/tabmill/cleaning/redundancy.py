@@ -67,7 +67,7 @@ def _copies(table: Table, kinds: Mapping[str, Kind]) -> dict[str, str]:
             FEWEST_ROWS_TO_SHOW_A_RECODING, ROWS_FOR_EACH_RECODED_LEVEL * column.n_unique()
         )
         groups[_digest(column, recoded=recoded)].append(name)
-    reasons = {}
+    reasons: dict[str, str] = {}
     for group in groups.values():
         kept = max(group, key=lambda name: _descriptiveness(table[name], kinds[name]))
         reasons |= {name: f"a copy of {quoted(kept)}" for name in group if name != kept}
@@ -97,7 +97,7 @@ def repeated_rows(table: Table, kinds: Mapping[str, Kind]) -> np.ndarray:
         return repeated
     suspects = np.logical_or.reduce([column.is_not_null().to_numpy() for column in identifiers])
     for column in identifiers:
-        suspects &= column.is_duplicated().to_numpy()
+        suspects &= _may_repeat(column)
     rows = np.flatnonzero(suspects)
     if len(rows):
         cells = table.take(rows).numbered()
@@ -105,3 +105,11 @@ def repeated_rows(table: Table, kinds: Mapping[str, Kind]) -> np.ndarray:
             ~cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
         )
     return repeated
+
+
+def _may_repeat(column: pl.Series) -> np.ndarray:
+    # Sorting hashes is several times faster than grouping millions of distinct texts.
+    hashes = column.hash()
+    ordered = np.sort(hashes.to_numpy())
+    repeats = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    return hashes.is_in(repeats.implode()).to_numpy()

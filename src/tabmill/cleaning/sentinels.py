@@ -5,6 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
+from tabmill.cleaning.column import extent
+
 FEWEST_IN_A_SPIKE = 3
 NEIGHBOURS = 10
 _NINES = re.compile(r"-?99+(\.9+)?")
@@ -13,7 +15,7 @@ _ROUND_NEGATIVE = re.compile(r"-[1-9]0*")
 
 def sentinels_in(values: pl.Series) -> tuple[float, ...]:
     """The extremes that are shaped like a code, repeated, and far from every other value."""
-    suspects = sorted({end for end in (values.min(), values.max()) if _is_shaped_like_code(end)})
+    suspects = [end for end in extent(values) or () if _is_shaped_like_code(end)]
     if not suspects:
         return ()
     distinct, counts = np.unique(values.drop_nulls().to_numpy(), return_counts=True)
@@ -25,7 +27,7 @@ def sentinels_in(values: pl.Series) -> tuple[float, ...]:
     return tuple(far)
 
 
-def _is_shaped_like_code(value: object) -> bool:
+def _is_shaped_like_code(value: float) -> bool:
     text = repr(value).removesuffix(".0")
     return bool(_NINES.fullmatch(text) or _ROUND_NEGATIVE.fullmatch(text))
 

@@ -16,6 +16,7 @@ from tabmill.cleaning.levels import level_reading
 from tabmill.cleaning.names import Name
 from tabmill.cleaning.numbers import number_reading, with_sentinels
 from tabmill.cleaning.sentinels import sentinels_in
+from tabmill.cleaning.task import doubt_about, likely_task
 from tabmill.cleaning.words import word_kind
 from tabmill.errors import InputError, counted, listed, quoted
 from tabmill.findings import Finding
@@ -29,10 +30,7 @@ from tabmill.scoring.target import Target
 from tabmill.tables.cells import Cells
 
 MOST_CLASSES = 1_000
-FEW_NUMBERS = 10
-MOST_NUMBERS_THAT_MAY_BE_CLASSES = 30
-LARGEST_CLASS_NUMBER = 100
-MOST_RISE_AND_FALL_OF_A_COUNT = 1.4
+LONGEST_CODE = 5
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,8 @@ def read_target(
     _refuse_constant(name, values)
     findings = list(reading.findings)
     if task is None:
-        task = _task(column, values)
-        findings += _doubt_about(task, column, values)
+        task = likely_task(column, values)
+        findings += doubt_about(task, column, values)
     plan = Plan((name,), (reading.op,), (name,))
     target = Target(name, task, plan)
     if task is not Task.REGRESSION:
@@ -82,30 +80,22 @@ def _reading(column: Column, task: Task | None) -> Reading:
     kind = column.rule.kind
     if task is Task.REGRESSION:
         return _as_quantity(column)
-    if kind in CATEGORICAL:
-        return _typed_numbers(column) or level_reading(column)
     if kind in (Kind.NUMBER, Kind.BOOLEAN):
         return as_told(column, kind)
-    if kind:
+    if kind and kind not in CATEGORICAL:
         raise _unpredictable(column, kind)
     if column.raw.series.dtype == pl.Boolean:
         return as_told(column, Kind.BOOLEAN)
+    if kind and column.raw.is_text:
+        return level_reading(column)
     if numbers := number_reading(column):
-        return (
-            level_reading(column, markers=MARKERS)
-            if _are_labels(numbers, column, task)
-            else numbers
-        )
-    if dates := date_reading(column):
-        if dates.op.kind is Kind.NUMBER:
-            return dates
-        if task is None:
+        labels = column.raw.is_text and _are_labels(numbers, column, task)
+        return level_reading(column, markers=MARKERS) if labels else numbers
+    if task is None and (dates := date_reading(column)):
+        if dates.op.kind is Kind.DATE:
             raise _unpredictable(column, Kind.DATE)
+        return dates
     return _as_words(column, task)
-
-
-def _typed_numbers(column: Column) -> Reading | None:
-    return None if column.raw.is_text else number_reading(column)
 
 
 def _as_quantity(column: Column) -> Reading:
@@ -121,33 +111,29 @@ def _as_quantity(column: Column) -> Reading:
 
 
 def _are_labels(numbers: Reading, column: Column, task: Task | None) -> bool:
-    """Whether classes that read as numbers must come back as text: `01`, `30 minutes`."""
-    if not column.raw.is_text:
+    """Whether texts that read as numbers are classes that stay text: `01`, `30 minutes`."""
+    if is_zero_padded(column) and not Name(column.name).is_quantity:
+        return True
+    has_units = isinstance(numbers.op, ParseNumber) and bool(numbers.op.units)
+    if not (has_units or column.from_frame or is_zero_padded(column)):
         return False
     values = numbers.parsed.columns[0].drop_nulls()
-    if len(values) == 0 or (task or _task(column, values)) is Task.REGRESSION:
-        return task is None and is_zero_padded(column) and not Name(column.name).is_quantity
-    has_units = isinstance(numbers.op, ParseNumber) and bool(numbers.op.units)
-    return has_units or is_zero_padded(column) or column.from_frame
+    return (task or likely_task(column, values)) is not Task.REGRESSION
 
 
 def _as_words(column: Column, task: Task | None) -> Reading:
     kind = word_kind(column)
     if kind is Kind.BOOLEAN and not column.from_frame:
         return as_told(column, kind)
-    if kind in (Kind.TEXT, Kind.IDENTIFIER) and task is None and _is_varied(column):
+    varied = len(column.raw.texts) >= FEWEST_TO_JUDGE
+    if kind in (Kind.TEXT, Kind.IDENTIFIER) and varied and task is None:
         raise _unpredictable(column, kind)
     # Beside EU and APAC, NA is a class. Beside good and bad, it is an unknown outcome.
-    if any(folded(text) == "na" for text in column.raw.sample) and not (
-        column.sample
-        and all(text.isupper() and folded(text) not in TRUTH for text in column.sample)
-    ):
-        return level_reading(column, markers=(*MARKERS_AMONG_WORDS, "na"))
-    return level_reading(column)
-
-
-def _is_varied(column: Column) -> bool:
-    return len(column.raw.texts) >= FEWEST_TO_JUDGE
+    among_codes = bool(column.sample) and all(
+        text.isupper() and len(text) <= LONGEST_CODE and folded(text) not in TRUTH
+        for text in column.sample
+    )
+    return level_reading(column, markers=None if among_codes else (*MARKERS_AMONG_WORDS, "na"))
 
 
 def _unpredictable(column: Column, kind: Kind) -> InputError:
@@ -197,48 +183,6 @@ def _refuse_constant(name: str, values: pl.Series) -> None:
             f"The target {quoted(name)} has only one class, {quoted(level_of(values[0]))}, so "
             "there is nothing to learn. Add rows with another outcome, or choose another target."
         )
-
-
-def _task(column: Column, values: pl.Series) -> Task:
-    if values.dtype != pl.Float64 or column.rule.kind in CATEGORICAL:
-        return Task.MULTICLASS
-    if column.rule.kind is Kind.NUMBER:
-        return Task.REGRESSION
-    distinct, counts = np.unique(values.to_numpy(), return_counts=True)
-    if len(distinct) <= 2:
-        return Task.BINARY
-    few = len(distinct) <= min(MOST_NUMBERS_THAT_MAY_BE_CLASSES, len(values) / 2)
-    if not few or (distinct % 1).any():
-        return Task.REGRESSION
-    name, small = Name(column.name), np.abs(distinct).max() <= LARGEST_CLASS_NUMBER
-    if len(distinct) <= FEW_NUMBERS:
-        return Task.REGRESSION if name.is_quantity and not small else Task.MULTICLASS
-    measured = name.is_quantity or not small or _tails_off(distinct, counts)
-    return Task.REGRESSION if measured and not name.is_label else Task.MULTICLASS
-
-
-def _tails_off(distinct: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether frequencies rise once and fall away, as a count's or a score's do."""
-    heights = np.sqrt(counts[distinct != 0])
-    rise_and_fall = np.abs(np.diff(heights, prepend=0, append=0)).sum() / (2 * heights.max())
-    thin_end = min(heights[0], heights[-1]) < heights.max() / 2
-    return bool(thin_end and rise_and_fall < MOST_RISE_AND_FALL_OF_A_COUNT)
-
-
-def _doubt_about(task: Task, column: Column, values: pl.Series) -> list[Finding]:
-    if values.dtype != pl.Float64 or column.rule.kind or task is Task.BINARY:
-        return []
-    distinct = values.n_unique()
-    if distinct > MOST_NUMBERS_THAT_MAY_BE_CLASSES or (values % 1).sum():
-        return []
-    taken, other = (
-        ("a quantity", "multiclass") if task is Task.REGRESSION else ("classes", "regression")
-    )
-    message = (
-        f"The target {quoted(column.name)} holds {distinct} different whole numbers, which were "
-        f"taken as {taken}. Otherwise, pass --task {other}."
-    )
-    return [Finding("task", column.name, message)]
 
 
 def _classes(column: Column, values: pl.Series, task: Task) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ import polars as pl
 
 from tabmill.kinds import Kind
 from tabmill.plan.levels import level_of
-from tabmill.plan.ops.parse_base import Outcome, Outcomes, Parse, Parsed, unreadable
+from tabmill.plan.ops.parse_base import MARKED, Outcome, Outcomes, Parse, Parsed, unreadable
 from tabmill.plan.parsing.dates import (
     DateForm,
     date_form,
@@ -34,6 +34,7 @@ GUESSED = Outcome(
     "could be day first, but was read month first; write it as year-month-day",
 )
 AS_HOURS = Outcome("time", "holding a time, read as hours")
+YEARS_THAT_MEAN_NEVER = (0, 1, 9999)
 MINUTE = np.timedelta64(60_000_000, "us")
 
 Local = tuple[datetime | None, float, Outcome | None]
@@ -94,7 +95,8 @@ class ParseDate(Parse):
         days = (midnight(*form.day(fields, order)) for order in self._orders(form))
         day = next(filter(None, days), None)
         if day is None or not valid:
-            return None, 0, NOT_A_DATE
+            year = form.day(fields, self._orders(form)[0])[0]
+            return None, 0, MARKED if year in YEARS_THAT_MEAN_NEVER else NOT_A_DATE
         outcome = GUESSED if self._guesses(form, fields) else _outcome(form)
         return day + timedelta(microseconds=clock), form.offset(fields), outcome
 
@@ -112,17 +114,17 @@ class ParseDate(Parse):
         moments = np.full(len(raw.texts) + 1, np.datetime64("NaT", "us"))
         offsets, outcomes = np.zeros(len(moments)), Outcomes(raw)
         for shape, members in raw.shapes:
-            form = None if self.layout or self.markers else date_form(shape)
-            if form is None:
-                for member, text in zip(members, raw.shapes.texts.gather(members), strict=True):
-                    moments[member], offsets[member], outcome = self._written(text)
-                    outcomes.set(member, outcome)
-                continue
-            fields = date_fields(raw.shapes, shape, form)
-            moments[members], offsets[members] = self._collected(form, fields), form.offset(fields)
-            outcomes.set(members, _outcome(form))
-            outcomes.set(members[self._guesses(form, fields)], GUESSED)
-            outcomes.set(members[np.isnat(moments[members])], NOT_A_DATE)
+            left = members
+            if not self.layout and not self.markers and (form := date_form(shape)):
+                fields = date_fields(raw.shapes, shape, form)
+                moments[members] = self._collected(form, fields)
+                offsets[members] = form.offset(fields)
+                outcomes.set(members, _outcome(form))
+                outcomes.set(members[self._guesses(form, fields)], GUESSED)
+                left = members[np.isnat(moments[members])]
+            for member, text in zip(left, raw.shapes.texts.gather(left), strict=True):
+                moments[member], offsets[member], outcome = self._written(text)
+                outcomes.set(member, outcome)
         return self._parsed(moments.take(raw.codes), offsets.take(raw.codes), outcomes.rows())
 
     def _collected(self, form: DateForm, fields: dict[str, np.ndarray]) -> np.ndarray:

@@ -1,11 +1,11 @@
 """The ops that read categories, codes and booleans."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import polars as pl
 
@@ -15,6 +15,8 @@ from tabmill.plan.ops.parse_base import Outcome, Parse, Parsed, unreadable
 from tabmill.plan.parsing.markers import MARKERS_AMONG_WORDS, TRUTH, folded
 from tabmill.plan.parsing.raw import Raw
 from tabmill.plan.parsing.spellings import spelling_key, tidied, word_for
+
+Key = TypeVar("Key")
 
 MOST_LEVELS_WITH_INITIALS = 12
 RESPELLED = Outcome("spelling", "spelled another way, merged with their level")
@@ -48,11 +50,11 @@ class ParseLevel(Parse):
         return frozenset(self.levels)
 
     @cached_property
-    def _by_key(self) -> dict[Hashable, str | None]:
+    def _by_key(self) -> dict[str, str | None]:
         return {**_unique_by(spelling_key, self.levels), **self.aliases} if self.merge else {}
 
     @cached_property
-    def _by_number(self) -> dict[Hashable, str | None]:
+    def _by_number(self) -> dict[Decimal, str | None]:
         return _unique_by(Decimal, list(filter(_DECIMAL.fullmatch, self.levels)))
 
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
@@ -90,9 +92,9 @@ class ParseLevel(Parse):
         return Parsed([from_codes(raw.codes, pl.Series(levels, dtype=pl.String))], outcomes)
 
 
-def _unique_by(key: Callable[[str], Hashable], levels: Sequence[str]) -> dict[Hashable, str | None]:
+def _unique_by(key: Callable[[str], Key], levels: Sequence[str]) -> dict[Key, str | None]:
     """The level that has each key, or None where several do."""
-    found: dict[Hashable, str | None] = {}
+    found: dict[Key, str | None] = {}
     for level, its_key in zip(levels, map(key, levels), strict=True):
         found[its_key] = None if its_key in found else level
     return found

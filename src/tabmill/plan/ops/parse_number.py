@@ -12,13 +12,14 @@ from tabmill.kinds import Kind
 from tabmill.plan.levels import from_codes, level_of
 from tabmill.plan.ops.parse_base import Outcome, Outcomes, Parse, Parsed, unreadable
 from tabmill.plan.parsing.markers import TRUTH, folded
-from tabmill.plan.parsing.numbers import NumberForm, is_known_unit, number_form
+from tabmill.plan.parsing.numbers import NumberForm, is_accounting_zero, is_known_unit, number_form
 from tabmill.plan.parsing.raw import Raw, Shapes
 
 DIGITS_A_FLOAT_HOLDS = 15
 NOT_A_NUMBER = unreadable("a number")
 INFINITE = Outcome("infinite", "infinite, read as missing", "is not a finite number")
 FORMATTED = Outcome("number", "with spaces, symbols, units or separators, read as numbers")
+SHARE = Outcome("number", "holding a share, read as percents", "was read as a share of 100%")
 _INFINITIES = ("inf", "infinity", "∞")
 
 
@@ -31,6 +32,9 @@ class ParseNumber(Parse):
     units: tuple[str, ...] = ()
     fractions: bool = False
     """The plain numbers lie within ±1, so `12%` is 0.12 rather than 12."""
+
+    percents: bool = False
+    """Every number had a percent sign, so a bare 0.12 is a spreadsheet's way to hold 12%."""
 
     binary: bool = False
     """The plain numbers are 0 and 1, so `yes` and `true` are 1."""
@@ -55,6 +59,8 @@ class ParseNumber(Parse):
 
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
         value, unit, outcome = self._number(cell)
+        if self.percents and value and not unit and abs(value) < 1:
+            value, outcome = value * 100, SHARE
         if not self.companions and not self.sentinels:
             return [value], outcome
         code = self.missing_means if value is None else value
@@ -86,6 +92,8 @@ class ParseNumber(Parse):
             word = folded(text)
             if self.binary and word in TRUTH:
                 return float(TRUTH[word]), "", FORMATTED
+            if is_accounting_zero(word):
+                return 0.0, "", FORMATTED
             return None, "", INFINITE if word.lstrip("+-") in _INFINITIES else NOT_A_NUMBER
         if refusal := self._refusal(form.unit):
             return None, "", refusal
@@ -102,16 +110,22 @@ class ParseNumber(Parse):
     def parse(self, raw: Raw) -> Parsed:
         point_groups = "." in self.grouping and raw.is_text
         values, outcomes = raw.floats, {}
-        units = np.full(len(values) if self._keeps_unit else 0, len(self.units))
+        needs_units = self._keeps_unit or self.percents
+        units = np.full(len(values) if needs_units else 0, len(self.units))
         if point_groups or not raw.is_plain:
             rows, odd = raw.odd(point_groups=point_groups)
             numbers = values.to_numpy(writable=True)
             odd_numbers, odd_units, odd_outcomes = self._parse_odd(odd)
             numbers[rows] = odd_numbers.take(odd.codes)
-            if self._keeps_unit:
+            if needs_units:
                 units[rows] = odd_units.take(odd.codes)
             values = pl.Series(numbers, nan_to_null=True)
             outcomes = {outcome: rows[held] for outcome, held in odd_outcomes.rows().items()}
+        if self.percents:
+            is_share = (values.abs() < 1) & (values != 0) & pl.Series(units == len(self.units))
+            if is_share.any():
+                outcomes[SHARE] = is_share.arg_true().to_numpy()
+                values = (values * 100).zip_with(is_share.fill_null(False), values)
         parsed = self._without_sentinels(values, outcomes)
         if self._keeps_unit:
             parsed.columns.append(from_codes(units, pl.Series([*self.units, None])))

@@ -40,9 +40,8 @@ class ParseText(Parse):
         return Parsed([texts], {outcome: rows for outcome, rows in outcomes.items() if len(rows)})
 
     def _marked(self, texts: pl.Series) -> np.ndarray:
-        markers = [marker for marker in self.absent if marker]
-        short = _rows(texts.str.len_chars() <= max(map(len, markers), default=-1))
-        return short[_rows(texts.gather(short).str.to_lowercase().is_in(markers or [""]))]
+        markers = "|".join(pl.escape_regex(marker) for marker in self.absent if marker)
+        return _rows(texts.str.contains(f"(?i)^(?:{markers})$") & (texts != ""))
 
 
 def _rows(chosen: pl.Series) -> np.ndarray:

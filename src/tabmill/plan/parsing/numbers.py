@@ -79,6 +79,11 @@ def is_currency(unit: str) -> bool:
     return unit in _CURRENCIES or (len(unit) == 1 and unicodedata.category(unit) == "Sc")
 
 
+def is_accounting_zero(text: str) -> bool:
+    """Spreadsheets show no money as `$ -`."""
+    return "-" in text and is_currency(text.strip("- "))
+
+
 def is_known_unit(unit: str) -> bool:
     return is_currency(unit) or bool(_MEASURES.fullmatch(unit))
 

@@ -91,8 +91,11 @@ class Shapes:
     """
 
     def __init__(self, texts: pl.Series) -> None:
-        self.texts = texts.str.normalize("NFKC").str.replace_all("\0", "\ufffd", literal=True)
-        joined = self.texts.str.join("\0").cast(pl.Binary).item()
+        joined = _joined(texts)
+        if not joined.isascii() or joined.count(0) >= len(texts):
+            texts = texts.str.normalize("NFKC").str.replace_all("\0", "\ufffd", literal=True)
+            joined = _joined(texts)
+        self.texts = texts
         self._bytes = np.frombuffer(joined, np.uint8)
         self._starts = np.append(0, np.flatnonzero(self._bytes == 0) + 1)
         masked = pl.Series([_masked(self._bytes)]).cast(pl.String).str.split("\0")[0]
@@ -114,6 +117,10 @@ class Shapes:
                 number *= 10
                 number += self._bytes[place:].take(starts) - ord("0")
         return number
+
+
+def _joined(texts: pl.Series) -> bytes:
+    return texts.str.join("\0").cast(pl.Binary).item()
 
 
 def _masked(text: np.ndarray) -> bytes:
