@@ -15,6 +15,7 @@ from tabmill.errors import InputError
 from tabmill.kinds import CATEGORICAL, Task
 from tabmill.plan.levels import tally
 from tabmill.plan.ops.lookup import Lookup
+from tabmill.plan.summaries import run_starts
 from tabmill.ranges import Between, Search
 from tabmill.steps.base import ColumnStep, Learned, TaskName
 from tabmill.steps.encode import named_outputs, output_names
@@ -208,7 +209,7 @@ def _earlier_in_level(codes: np.ndarray, turns: np.ndarray) -> Summing:
         turns = np.unique(turns, return_inverse=True)[1]
     keys = codes * len(turns) + turns
     order = keys.argsort()
-    level_start, turn_start = _run_starts(codes[order]), _run_starts(keys[order])
+    level_start, turn_start = run_starts(codes[order]), run_starts(keys[order])
 
     def earlier(values: np.ndarray) -> np.ndarray:
         before = np.append(0, values[order].cumsum())
@@ -217,12 +218,6 @@ def _earlier_in_level(codes: np.ndarray, turns: np.ndarray) -> Summing:
         return sums
 
     return earlier
-
-
-def _run_starts(ordered: np.ndarray) -> np.ndarray:
-    starts = np.arange(len(ordered))
-    starts[1:] *= ordered[1:] != ordered[:-1]
-    return np.maximum.accumulate(starts)
 
 
 def _mean_so_far(target: np.ndarray, weights: np.ndarray, times: np.ndarray) -> np.ndarray:

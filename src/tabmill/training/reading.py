@@ -1,7 +1,7 @@
 """Reads and cleans the training table, and finds the columns that the options name."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ from tabmill.cleaning.rules import column_rules
 from tabmill.cleaning.target import read_target
 from tabmill.config import flag
 from tabmill.errors import InputError, quoted, suggestion
-from tabmill.kinds import Kind
+from tabmill.kinds import Kind, Task
 from tabmill.options import Options
 from tabmill.scoring.inputs import match_names
 from tabmill.scoring.scorer import Side
@@ -38,15 +38,14 @@ class Source:
     values: np.ndarray
     sides: tuple[Side, ...] = ()
     joins: tuple[dict[str, Any], ...] = ()
+    joined: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each feature of a related table, with that table's columns behind it."""
 
     def roots(self, column: str) -> tuple[str, ...]:
-        """The user's columns behind a cleaned one. A related table's feature is its own root."""
-        return (column,) if column in self.joined else self.cleaned.reading.sources[column]
-
-    @cached_property
-    def joined(self) -> frozenset[str]:
-        ops = self.cleaned.reading.ops if self.sides else ()
-        return frozenset(n for op in ops if getattr(op, "reads_side", False) for n in op.outputs)
+        """The user's columns behind a cleaned one. A related table's feature is a root too."""
+        if column in self.joined:
+            return (column, *self.joined[column])
+        return self.cleaned.reading.sources[column]
 
 
 def load_cells(data: Any, options: Options) -> Cells:
@@ -65,9 +64,8 @@ def read_source(cells: Cells, options: Options) -> Source:
     options = _with_names_as_typed(options, cells)
     rules = _rules(options, cells)
     rule = rules.pop(options.target, None)
-    read = read_target(
-        cells, options.target, task=options.task, positive=options.positive, rule=rule
-    )
+    task = options.task or (Task.REGRESSION if options.horizon else None)
+    read = read_target(cells, options.target, task=task, positive=options.positive, rule=rule)
     rest = cells.frame.clone()
     rest.drop_in_place(options.target)
     if not rest.width:
@@ -90,14 +88,20 @@ def _with_related(source: Source) -> Source:
     from tabmill.related.attach import attach
 
     options = source.options
-    cleaned, sides, joins = attach(
-        source.cleaned, options.related, target=options.target, time=options.time, drop=options.drop
+    cleaned, sides, joins, behind, dropped = attach(
+        source.cleaned,
+        options.related,
+        cells=source.cells,
+        target=options.target,
+        time=options.time,
+        drop=options.drop,
     )
+    known = [*cleaned.table, *dropped]
     for option in ("keep", "drop"):
         for name in getattr(options, option):
-            if name not in cleaned.table and not any(name in made for made in cleaned.table):
-                raise _no_such_column(source.cells, option, name, list(cleaned.table))
-    return replace(source, cleaned=cleaned, sides=sides, joins=tuple(joins))
+            if name not in known:
+                raise _no_such_column(source.cells, option, name, known)
+    return replace(source, cleaned=cleaned, sides=sides, joins=tuple(joins), joined=behind)
 
 
 def _no_such_column(cells: Cells, option: str, name: str, known: list[str]) -> InputError:
@@ -134,8 +138,8 @@ def _rules(options: Options, cells: Cells) -> dict[str, ColumnRule]:
     rules: dict[str, dict[str, Any]] = {}
     if options.weight:
         rules[options.weight] = {"kind": Kind.NUMBER}
-    if options.segment:
-        rules[options.segment] = {"kind": Kind.CATEGORY}
+    for name in filter(None, (options.segment, *options.entity)):
+        rules[name] = {"kind": Kind.CATEGORY}
     # Store 999 and a weight of 999 are no sentinels.
     for name in filter(None, (options.weight, options.group, options.time, *options.entity)):
         rules.setdefault(name, {})["missing"] = []
