@@ -153,7 +153,9 @@ def test_the_ends_of_its_space_can_be_fitted(name):
     }
     assert ends
     for end in (0, -1):
-        found = fit(name, problem, **{key: values[end] for key, values in ends.items()})
+        settings = {key: values[end] for key, values in ends.items()}
+        learner_named(name).check(settings)
+        found = fit(name, problem, **settings)
         assert squared_error(found.predictor, problem) < 0.26
 
 
@@ -202,3 +204,22 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
     with pytest.raises(InputError, match=r'pip install "\.\[xgboost\]"'):
         learner_named("xgboost")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("mlp", {"epoch": 3}, 'mlp has no setting "epoch". Closest: "epochs"'),
+        ("mlp", {"dropout": 1}, "cannot be 1. Give a share below 1"),
+        ("extra_trees", {"trees": 0}, "cannot be 0. Give a whole number above 0"),
+        ("svm", {"landmarks": "many"}, "Give a whole number"),
+        ("lightgbm", {"min_child_samples": 5}, 'as "min_data_in_leaf"'),
+        ("lightgbm", {"n_estimators": 5}, 'as "rounds"'),
+        ("lightgbm", {"num_leafs": 5}, 'Closest: "num_leaves"'),
+        ("lightgbm", {"boosting": "rf"}, "Leave it out"),
+        ("xgboost", {"maxdepth": 5}, 'Closest: "max_depth"'),
+    ],
+)
+def test_a_setting_that_would_be_ignored_or_cannot_work_is_refused(name, settings, message):
+    with pytest.raises(InputError, match=message):
+        learner_named(name).check(settings)

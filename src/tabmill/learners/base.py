@@ -3,13 +3,14 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from tabmill.kinds import Task
+from tabmill.learners.settings import check_values, refuse_unknown
 from tabmill.predictors.base import Link, Matrix, Predictor
 from tabmill.ranges import Choice, Search
 
@@ -115,6 +116,15 @@ class Learner(ABC):
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         return {}
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        """Raises `InputError` for a user's settings that would be ignored or cannot work."""
+        defaults = self.defaults(1, 1, Task.BINARY)
+        self.check_names(settings, defaults)
+        check_values(self.name, settings, defaults)
+
+    def check_names(self, names: Collection[str], own: Collection[str]) -> None:
+        refuse_unknown(self.name, names, own)
 
     def unsavable(self) -> str | None:
         """The name of the user's own estimator, if a model file cannot hold what it fits."""

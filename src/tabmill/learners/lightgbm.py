@@ -1,6 +1,6 @@
 """Gradient-boosted trees, by LightGBM."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,10 +11,13 @@ from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Problem
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, boosting_stops, follow_boosting
+from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
 from tabmill.predictors.booster import Booster
+from tabmill.predictors.native import setting_aliases
 from tabmill.ranges import Choice, Search
 
 OBJECTIVES = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass", Task.REGRESSION: "l2"}
+FIXED = ("objective", "num_class", "boosting", "linear_tree", "sigmoid", "reg_sqrt", "metric")
 ROWS_THAT_PLACE_BINS = 50_000
 
 
@@ -45,6 +48,14 @@ class LightGBM(Family):
             "bagging_freq": 1,
             "lambda_l2": 1.0,
         }
+
+    def check_names(self, names: Collection[str], own: Collection[str]) -> None:
+        aliases = setting_aliases()
+        main_names = {alias: name for name, others in aliases.items() for alias in others}
+        main_names |= dict.fromkeys(["num_iterations", *aliases["num_iterations"]], "rounds")
+        refuse_aliases(self.name, names, main_names)
+        refuse_fixed(self.name, names, FIXED)
+        refuse_unknown(self.name, names, {*own, *aliases})
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         own = dict(settings)

@@ -1,6 +1,6 @@
 """Gradient-boosted trees, by XGBoost. They are saved in a form that scores without it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from tabmill.learners.base import Fit, Problem
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, boosting_stops, follow_boosting
+from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
 from tabmill.predictors.base import Link, densified, through_link
 from tabmill.predictors.booster import Booster
 from tabmill.predictors.native import Nodes, model_text, tree_text
@@ -22,6 +23,13 @@ OBJECTIVES = {
     Task.BINARY: "binary:logistic",
     Task.MULTICLASS: "multi:softprob",
     Task.REGRESSION: "reg:squarederror",
+}
+FIXED = ("objective", "booster", "base_score", "num_parallel_tree", "multi_strategy", "eval_metric")
+MAIN_NAMES = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "n_estimators": "rounds",
 }
 ROOT_COUNT = 10**9
 
@@ -37,7 +45,7 @@ class XGBoost(Family):
         "min_child_weight": Search(0.1, 30.0, log=True),
         "colsample_bytree": Search(0.2, 1.0),
         "subsample": Search(0.6, 1.0),
-        "lambda": Search(0.01, 30.0, log=True),
+        "reg_lambda": Search(0.01, 30.0, log=True),
     }
 
     def __init__(self) -> None:
@@ -53,6 +61,13 @@ class XGBoost(Family):
             "colsample_bytree": 0.5 if features >= 8 else 1.0,
             "subsample": 0.85,
         }
+
+    def check_names(self, names: Collection[str], own: Collection[str]) -> None:
+        import xgboost
+
+        refuse_aliases(self.name, names, MAIN_NAMES)
+        refuse_fixed(self.name, names, FIXED)
+        refuse_unknown(self.name, names, {*own, *xgboost.XGBModel().get_xgb_params()})
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         own = dict(settings)

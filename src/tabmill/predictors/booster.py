@@ -1,6 +1,7 @@
 """Boosted trees in LightGBM's text format."""
 
 import re
+import threading
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,8 +23,17 @@ class Booster(Predictor):
         return NativeModel(self.text, Output.RAW, len(self.shifts))
 
     @cached_property
+    def _by_thread(self) -> threading.local:
+        return threading.local()
+
+    @property
     def _shapley(self) -> NativeModel:
-        return NativeModel(self.text, Output.SHAPLEY, len(self.shifts) * (self._sums.features + 1))
+        """LightGBM writes to a model as it prepares to explain, so threads must not share one."""
+        own = self._by_thread
+        if not hasattr(own, "model"):
+            size = len(self.shifts) * (self._sums.features + 1)
+            own.model = NativeModel(self.text, Output.SHAPLEY, size)
+        return own.model
 
     def raw(self, features: Matrix) -> np.ndarray:
         sums = in_blocks(self._sums, features)

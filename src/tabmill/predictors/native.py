@@ -70,6 +70,13 @@ def _checked(status: int) -> None:
         raise InputError(f"The model's trees cannot be used ({cause}). Train the model again.")
 
 
+def setting_aliases() -> dict[str, list[str]]:
+    """Each of LightGBM's settings, with its other names."""
+    text, length = ctypes.create_string_buffer(1 << 20), c_int64()
+    _checked(_library().LGBM_DumpParamAliases(c_int64(len(text)), byref(length), text))
+    return msgspec.json.decode(text.value)
+
+
 class NativeModel:
     """A parsed model that gives `size` numbers of one kind of output for each row."""
 
