@@ -83,7 +83,7 @@ def test_a_large_minority_keeps_its_shape():
 def test_smote_on_a_minority_of_three_with_every_kind_of_column():
     frame = pl.DataFrame(
         {
-            "amount": [1.0, None, 9.0] + [20.0] * 300,
+            "amount": [1.5, None, 9.0] + [20.0] * 300,
             "visits": [1, 5, 9] + [0] * 300,
             "flag": [1, 0, 0] + [0, 1] * 150,
             "city": ["a", "b", None] + ["c"] * 300,

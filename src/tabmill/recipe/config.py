@@ -38,7 +38,7 @@ def step_classes() -> list[str]:
     return [name for name in steps.__all__ if name not in bases]
 
 
-def entry_to_table(entry: Any, recipe: type) -> dict[str, Any]:
+def entry_to_table(entry: Any, recipe: Any) -> dict[str, Any]:
     if isinstance(entry, recipe):
         return {"step": NESTED, "steps": entry.to_config()}
     match entry:
@@ -91,7 +91,7 @@ def _marker(table: Mapping[str, Any]) -> str | None:
     return next((key for key in MARKERS if key in table), None) if len(table) == 1 else None
 
 
-def entries_from_tables(tables: Any, recipe: type) -> list[Any]:
+def entries_from_tables(tables: Any, recipe: Any) -> list[Any]:
     if isinstance(tables, str) or not isinstance(tables, Sequence):
         raise InputError('A recipe is a list of tables, each written [[recipe]] with step = "…".')
     entries = []
@@ -103,7 +103,7 @@ def entries_from_tables(tables: Any, recipe: type) -> list[Any]:
     return entries
 
 
-def _entry(table: Any, recipe: type) -> Any:
+def _entry(table: Any, recipe: Any) -> Any:
     match table:
         case {"named": str(name), **rest}:
             return (name, _entry(rest, recipe))

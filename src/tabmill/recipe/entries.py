@@ -114,7 +114,7 @@ def _space(step: Any, parameter: str, space: Search | Choice) -> Search | Choice
     return own[parameter]
 
 
-def step_key(value: Any) -> Hashable:
+def step_key(value: Any) -> tuple[type, Any]:
     """Equal for steps of one class with equal parameters, which therefore learn the same."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         return type(value), step_key(value.get_params(deep=False))

@@ -14,17 +14,19 @@ class Centred(NamedTuple):
     known: np.ndarray | None
     """None if nothing is missing."""
 
-    def only(self, columns: np.ndarray | slice) -> "Centred":
+    def only(self, columns: slice) -> "Centred":
         known = None if self.known is None else self.known[:, columns]
         return Centred(self.values[:, columns], known)
 
 
-def correlations(left: Centred, right: Centred, weights: np.ndarray | None) -> np.ndarray:
-    """A row for each column of `left`. It is 0 where too few rows or no variation decide it."""
+def correlations(right: Centred, start: int, weights: np.ndarray | None) -> np.ndarray:
+    """A row for each column from `start` on. It is 0 where too few rows or no variation decide."""
+    left = right.only(slice(start, None))
     a, b = left.values, right.values
     if left.known is None and right.known is None and weights is None:
         products = a.T @ b
-        squares_a, squares_b = np.einsum("ij,ij->j", a, a)[:, None], np.einsum("ij,ij->j", b, b)
+        squares_b = np.einsum("ij,ij->j", b, b) if start else products.diagonal()
+        squares_a = squares_b[start:, None]
     else:
         products, squares_a, squares_b = _over_shared_rows(left, right, weights)
     lengths = np.sqrt(squares_a * squares_b)

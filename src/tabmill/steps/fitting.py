@@ -16,6 +16,7 @@ def quick_fit(learner: Learner, problem: Problem) -> Predictor:
             f"the model {learner.name} cannot do {problem.task} prediction. "
             'Choose another, such as "lightgbm" or "linear".'
         )
-    defaults = learner.defaults(*problem.rows.features.shape, problem.task)
+    rows, features = problem.rows.features.shape
+    defaults = learner.defaults(rows, features, problem.task)
     settings = {name: QUICK_SETTINGS.get(name, value) for name, value in defaults.items()}
     return learner.fit(replace(problem, threads=thread_count()), settings).predictor

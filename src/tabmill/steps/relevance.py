@@ -69,8 +69,8 @@ class Relevance:
         if not self.is_amount and self._width > 2:
             weighted = values if self.weights is None else values * self.weights
             return np.bincount(self._classes, weighted, self._width)
-        whole = values.sum() if self.weights is None else values @ self.weights
-        parts = self._design @ values
+        whole = values.sum() if self.weights is None else _dot(values, self.weights)
+        parts = [_dot(row, values) for row in self._design]
         return np.array([whole, *parts] if self.is_amount else [whole - parts[0], parts[0]])
 
     @cached_property
@@ -82,7 +82,7 @@ class Relevance:
         return self._sums(np.ones(self.rows))
 
     def _square(self, values: np.ndarray) -> float:
-        return float(values @ (values if self.weights is None else values * self.weights))
+        return _dot(values, values if self.weights is None else values * self.weights)
 
     def variation(self, column: pl.Series) -> Variation:
         values, known, counts = as_floats(column), None, self._complete
@@ -124,6 +124,11 @@ class Relevance:
         table = np.bincount(codes * self._width + self._classes, self.weights, size)
         table = table.reshape(-1, self._width).astype(np.float64)
         return table[table.any(axis=1)][:, table.any(axis=0)]
+
+
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    # BLAS would start threads of its own inside each of ours.
+    return float(np.einsum("i,i", left, right))
 
 
 def _binned(values: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ class DropDuplicateRows(RowStep):
         columns = [training.table[name] for name in names]
         if self.columns is None and training.target is not None:
             columns.append(pl.Series(training.target))
-        repeats = _repeats(columns) if columns else []
+        repeats = _repeats(columns) if columns else np.empty(0, np.intp)
         if not len(repeats):
             return training
         kept = np.ones(training.table.height, bool)

@@ -48,7 +48,7 @@ def _count(k: float, columns: int) -> int:
 
 def _fingerprint(column: pl.Series) -> int:
     is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
-    return zlib.crc32(as_floats(column) if is_number else tally(column).codes)
+    return zlib.crc32((as_floats(column) if is_number else tally(column).codes).data)
 
 
 def _ranked(names: Sequence[str], merits: Sequence[Sequence[float]], table: Table) -> list[str]:
@@ -151,13 +151,11 @@ class SelectUncorrelated(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not (names and training.table.height):
             return Learned()
-        ranked = self._by_preference(names, training)
-        columns = self._centred(training.table.select(ranked))
+        ranked, columns = self._by_preference(names, training)
         twins, closeness = np.full(len(names), -1), np.zeros(len(names))
         for start in range(0, len(names), COLUMNS_IN_A_BLOCK):
-            end = min(start + COLUMNS_IN_A_BLOCK, len(names))
-            block, earlier = columns.only(slice(start, end)), columns.only(slice(end))
-            for place, row in enumerate(correlations(block, earlier, training.weights), start):
+            so_far = columns.only(slice(start + COLUMNS_IN_A_BLOCK))
+            for place, row in enumerate(correlations(so_far, start, training.weights), start):
                 strength = np.abs(row[:place]) * (twins[:place] < 0)
                 if strength.max(initial=0) > self.threshold:
                     twins[place] = strength.argmax()
@@ -170,21 +168,21 @@ class SelectUncorrelated(Step):
         }
         return Learned(drop=[ranked[i] for i in np.flatnonzero(twins >= 0)], facts=[facts])
 
-    def _by_preference(self, names: list[str], training: Training) -> list[str]:
-        table = training.table
-        against = relevance.Relevance(training)
+    def _by_preference(self, names: list[str], training: Training) -> tuple[list[str], Centred]:
+        table, against = training.table.select(names), relevance.Relevance(training)
+        if self.method == "spearman":
+            table = table.with_columns({name: table[name].rank() for name in names})
         found = each(lambda name: against.variation(table[name]), names, table.height)
         merits = [[getattr(one, merit) for one in found] for merit in ("fisher", "rows", "total")]
-        return _ranked(names, merits, table)
-
-    def _centred(self, table: Table) -> Centred:
-        if self.method == "spearman":
-            table = table.with_columns({name: table[name].rank() for name in table})
-        given = table.matrix()
-        values, means = filled(given)
-        centred = values - means
-        centred[:, spreads(centred, means) == 0] = 0
-        return Centred(centred, None if values is given else np.isfinite(given))
+        ranked, variation = _ranked(names, merits, table), dict(zip(names, found, strict=True))
+        centred = np.zeros((len(names), table.height))
+        for name, row in zip(ranked, centred, strict=True):
+            if variation[name].total:
+                np.subtract(as_floats(table[name]), variation[name].mean, out=row)
+        known = np.isfinite(centred)
+        if known.all():
+            return ranked, Centred(centred.T, None)
+        return ranked, Centred(np.where(known, centred, 0).T, known.T)
 
 
 class _ByModel(Step):

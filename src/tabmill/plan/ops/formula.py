@@ -42,10 +42,10 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
-    "/": lambda a, b: _finite(np.divide(a, b)),
-    "//": lambda a, b: _finite(np.floor_divide(a, b)),
+    "/": np.divide,
+    "//": np.floor_divide,
     "%": np.mod,
-    "**": lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, _finite(np.power(a, b))),
+    "**": lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, np.power(a, b)),
     "<": _compared(np.less),
     "<=": _compared(np.less_equal),
     ">": _compared(np.greater),
@@ -62,16 +62,17 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "max": np.maximum,
     "abs": np.abs,
     "sqrt": np.sqrt,
-    "exp": lambda a: _finite(np.exp(a)),
-    "log": lambda a: _finite(np.log(a)),
-    "log10": lambda a: _finite(np.log10(a)),
-    "log1p": lambda a: _finite(np.log1p(a)),
+    "exp": np.exp,
+    "log": np.log,
+    "log10": np.log10,
+    "log1p": np.log1p,
     "sin": np.sin,
     "cos": np.cos,
     "floor": np.floor,
     "ceil": np.ceil,
     "round": _rounded,
 }
+UNBOUNDED = frozenset({"/", "//", "**", "exp", "log", "log10", "log1p"})
 
 
 def _among(column: pl.Series, levels: Sequence[str]) -> np.ndarray:
@@ -115,7 +116,11 @@ def _value(tree: Tree, leaf: Callable[[Tree, Any], Any], given: Sequence[Any]) -
         return tree[1]
     if tree[0] not in OPERATIONS:
         return leaf(tree, given)
-    return OPERATIONS[tree[0]](*[_value(branch, leaf, given) for branch in tree[1:]])
+    arguments = []
+    for branch in tree[1:]:
+        value = _value(branch, leaf, given)
+        arguments.append(_finite(value) if branch[0] in UNBOUNDED else value)
+    return OPERATIONS[tree[0]](*arguments)
 
 
 class Formula(WideOp):
