@@ -38,7 +38,12 @@ def read(
         plan = (load(like) if isinstance(like, str | PathLike) else like).scorer.reading
     cells = load_cells(data, expected=plan.inputs if plan else tuple(columns or ()), **reading)
     cleaned = clean(cells, column_rules(columns), plan)
-    for notice in (*cells.notices, *cleaned.findings):
+    lost = [
+        repair
+        for repair in cleaned.repairs
+        if repair.kind in ("unreadable", "infinite", "sentinel")
+    ]
+    for notice in (*cells.notices, *cleaned.findings, *lost):
         warn(str(notice))
     return presented(cleaned)
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from tabmill.kinds import Kind, Task
+from tabmill.ranges import Choice, Search
 
 METRIC_NAMES = (
     "roc_auc",
@@ -95,3 +96,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     output: Any = None
     report: Any = None
+
+    @property
+    def is_tuned(self) -> bool:
+        given = [value for settings in self.settings.values() for value in settings.values()]
+        marked = any(isinstance(value, Choice | Search) for value in given)
+        return bool(self.trials or marked or (self.recipe and self.recipe.is_tuned))

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from tabmill.errors import quoted
 from tabmill.findings import Finding
 from tabmill.kinds import Kind
 from tabmill.plan.plan import Plan
@@ -30,6 +31,10 @@ class Repair:
 
     examples: tuple[str, ...] = ()
     """Such as `row 12: "$1,200" → 1200`. Shown when training, never saved."""
+
+    def __str__(self) -> str:
+        shown = f" ({'; '.join(self.examples)})" if self.examples else ""
+        return f"{quoted(self.column)}: {self.count:,} {self.description}{shown}"
 
 
 @dataclass(frozen=True)

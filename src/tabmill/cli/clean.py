@@ -13,7 +13,6 @@ from tabmill.cli.predict import write_out
 from tabmill.cli.screen import notice
 from tabmill.errors import counted, quoted
 from tabmill.model import Model
-from tabmill.report.terminal import repair_line
 from tabmill.tables.atomic import refuse_overwriting
 from tabmill.tables.load import load
 from tabmill.tables.write import IfExists, check_destination
@@ -37,7 +36,7 @@ def run(
     cells = load(data, expected=plan.inputs if plan else tuple(rules), **reading)
     cleaned = clean(cells, rules, plan)
     repeats = repeated_rows(cleaned.table, cleaned.kinds)
-    for line in (*cells.notices, *cleaned.findings, *map(repair_line, cleaned.repairs)):
+    for line in (*cells.notices, *cleaned.findings, *cleaned.repairs):
         notice(line)
     for name, reason in uninformative(cleaned.table, cleaned.kinds).items():
         notice(f"{quoted(name)} is kept, but training would set it aside: {reason}.")

@@ -1,6 +1,7 @@
 """A model's summary and its evaluation, for the terminal."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -26,11 +27,6 @@ def visible(value: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
-def repair_line(repair: Repair, examples: int = 3) -> str:
-    shown = f" ({'; '.join(repair.examples[:examples])})" if repair.examples else ""
-    return f"{quoted(repair.column)}: {repair.count:,} {repair.description}{shown}"
-
-
 def summary_view(
     summary: Facts,
     repairs: Sequence[Repair] | None = None,
@@ -49,9 +45,10 @@ def summary_view(
     repairs = [Repair(**row) for row in summary["repairs"]] if repairs is None else repairs
     findings = [Finding(**row) for row in summary["findings"]] if findings is None else findings
     ordered = sorted(repairs, key=lambda repair: repair.kind in ROUTINE_REPAIRS)
+    brief = [replace(repair, examples=repair.examples[:1]) for repair in ordered]
     return Group(
         Text(visible(_opening(summary)), "bold"),
-        *_section("Repaired", first(MOST_REPAIRS, (repair_line(r, 1) for r in ordered))),
+        *_section("Repaired", first(MOST_REPAIRS, map(str, brief))),
         *_section("Set aside", first(MOST_SET_ASIDE, _set_aside(summary))),
         *_section("Joined", first(MOST_FINDINGS, map(_join, summary["joins"]))),
         *_section("Findings", first(MOST_FINDINGS, map(str, findings))),

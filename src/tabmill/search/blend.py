@@ -13,10 +13,10 @@ MOST_ENTRIES = 30_000
 NEWTON_STEPS = 4
 MOST_MEMBERS = 8
 SMALLEST_WEIGHT = 0.03
-EVENING = 1.0
+EVENING = 3.0
 """How strongly weights are drawn towards each other, where rows are few."""
 
-PRICE_OF_COST = 0.001
+PRICE_OF_COST = 0.004
 """The share by which the loss must fall to pay for e times the cost of scoring."""
 
 

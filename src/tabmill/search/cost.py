@@ -4,8 +4,10 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from tabmill.search.candidate import Candidate
 from tabmill.search.features import feature_count
@@ -13,7 +15,8 @@ from tabmill.search.shape import Shape
 from tabmill.search.trial import Trial
 
 BOOSTERS = ("lightgbm", "xgboost")
-USUAL_DISTANCE = 12.0
+FEWEST_ROUNDS, MOST_ROUNDS, FASTEST_RATE = 30, 3_000, 0.25
+USUAL_DISTANCE = 10.0
 """A booster's rounds times its learning rate, until one has run."""
 
 OVERSHOOT = 1.5
@@ -74,17 +77,27 @@ class Pricer:
         return fold * growth
 
     def observe(self, trial: Trial, rows: int) -> None:
-        candidate = trial.candidate
-        if (
-            candidate.learner.name == "lightgbm"
-            and trial.stop
-            and "extra_trees" not in candidate.settings
-        ):
-            distance = trial.stop * self._settings(candidate, rows)["learning_rate"]
-            first = not self._predicted["lightgbm"]
+        candidate, family = trial.candidate, trial.candidate.learner.name
+        rounds = None
+        if family in BOOSTERS and trial.stop:
+            settings = self.settings(candidate, rows)
+            distance = trial.stop * settings["learning_rate"] * _reach(settings)
+            first = not self._predicted[family]
             self._distance = distance if first else (self._distance + distance) / 2
-        self._predicted[candidate.learner.name] += self._formula(candidate, rows)
-        self._actual[candidate.learner.name] += trial.seconds / len(trial.fits)
+            rounds = sum(fit.stops[-1] for fit in trial.fits.values()) / len(trial.fits)
+        self._predicted[family] += self._formula(candidate, rows, rounds)
+        self._actual[family] += trial.seconds / len(trial.fits)
+
+    def paced(self, candidate: Candidate, rows: int, seconds: float, slowest: float) -> Candidate:
+        """A booster whose rate, no lower than `slowest`, lets a fit end within `seconds`."""
+        start = self._formula(candidate, rows, 0)
+        each = self._formula(candidate, rows, 1) - start
+        affordable = (seconds / self._correction(candidate.learner.name) - start) / each
+        rounds = int(np.clip(affordable, FEWEST_ROUNDS, MOST_ROUNDS))
+        needed = self._distance / _reach(self.settings(candidate, rows))
+        rate = float(np.clip(OVERSHOOT * needed / rounds, slowest, FASTEST_RATE))
+        pace = {"learning_rate": float(f"{rate:.2g}"), "rounds": rounds}
+        return replace(candidate, settings={**candidate.settings, **pace})
 
     def _correction(self, family: str) -> float:
         predicted = sum(self._predicted.values())
@@ -94,43 +107,58 @@ class Pricer:
             return self._actual[family] / self._predicted[family]
         return max(sum(self._actual.values()) / predicted, 0.8)
 
-    def _settings(self, candidate: Candidate, rows: int) -> Mapping[str, Any]:
+    def settings(self, candidate: Candidate, rows: int) -> Mapping[str, Any]:
         rows = min(rows, candidate.rows or rows)
         defaults = candidate.learner.defaults(rows, self.features(candidate), self.shape.task)
         return {**defaults, **candidate.settings}
 
-    def _formula(self, candidate: Candidate, rows: int) -> float:
-        settings, family = self._settings(candidate, rows), candidate.learner.name
+    def _formula(self, candidate: Candidate, rows: int, rounds: float | None = None) -> float:
+        settings, family = self.settings(candidate, rows), candidate.learner.name
         rows, features = min(rows, candidate.rows or rows), self.features(candidate)
         width, cells = self.shape.width, rows * features
-        preparation = 0.004 + 6e-5 * features + 1.5e-8 * cells
+        preparation = 0.004 + 1e-4 * features + 3e-8 * cells + self._slow_features(candidate, rows)
         if family in BOOSTERS:
-            rounds = 30 + OVERSHOOT * self._distance / settings["learning_rate"]
-            rounds = min(rounds, settings["rounds"]) * (1.5 if settings.get("extra_trees") else 1)
-            tree = _tree_seconds(rows, features, settings)
-            return preparation + 3e-8 * cells + rounds * width * tree
+            if rounds is None:
+                needed = self._distance / _reach(settings) / settings["learning_rate"]
+                rounds = min(30 + OVERSHOOT * needed, settings["rounds"])
+            binning = features * (3e-8 * rows + 8e-8 * min(rows, 50_000))
+            return preparation + binning + rounds * width * _tree_seconds(rows, features, settings)
         if family == "mlp":
             units = settings["units"]
             weights = units * (features + (settings["layers"] - 1) * units + width)
-            step = 6e-5 + 2.5e-9 * weights + 7e-11 * weights * settings["batch"]
+            step = 5e-5 + 2e-9 * weights + 5e-11 * weights * settings["batch"]
             return preparation + settings["epochs"] * rows / settings["batch"] * step
         if family == "svm":
             marks = min(rows, settings["landmarks"])
-            return preparation + rows * marks * (4e-11 * marks + 3e-8 * width) + 3e-10 * marks**3
+            return (
+                preparation + rows * marks * (6e-11 * marks + 3e-8 * width**0.7) + 3e-10 * marks**3
+            )
         if family in ("random_forest", "extra_trees", "tree"):
-            looked = min(cells * settings["feature_share"], 1.5e6)
-            effort = 2e-8 if family == "extra_trees" else 1e-7
+            looked = min(cells * settings["feature_share"], 8e5)
+            effort = 6e-8 if family == "extra_trees" else 2e-7
             return preparation + settings.get("trees", 1) * (5e-4 + effort * looked + 1e-7 * rows)
         if family in ("linear", "lda", "naive_bayes"):
-            return preparation + (4e-8 * cells + 2e-6 * rows) * width**0.7
+            return preparation + (1e-7 * cells + 3e-6 * rows) * width**0.7
         return preparation + 1e-6 * cells
+
+    def _slow_features(self, candidate: Candidate, rows: int) -> float:
+        names, texts = candidate.features, len(self.shape.wordy) + len(self.shape.tags)
+        per_row = texts * (6e-6 + 2e-5 * ("spellings" in names))
+        return rows * (per_row + 4e-9 * min(rows, 5_000) * ("neighbours" in names))
+
+
+def _reach(settings: Mapping[str, Any]) -> float:
+    """How much one tree learns, next to one of 31 well-chosen leaves."""
+    return (settings.get("num_leaves", 31) / 31) ** 0.5 / (
+        1.8 if settings.get("extra_trees") else 1
+    )
 
 
 def _tree_seconds(rows: int, features: int, settings: Mapping[str, Any]) -> float:
     used = features * settings.get("feature_fraction", 0.5)
     leaves = min(settings.get("num_leaves", 31), rows / (2 * settings.get("min_data_in_leaf", 10)))
-    depth = math.log2(max(leaves, 2))
-    return 2e-5 + rows * depth * (3e-9 + 2.5e-10 * used) + leaves * (2e-6 + 4e-7 * used)
+    passes = rows * (1.4e-8 + math.log2(max(leaves, 2)) * (5e-9 + 1.1e-9 * used))
+    return 3e-5 + passes + leaves * (2.7e-6 + 2.7e-9 * used * settings.get("max_bin", 255))
 
 
 def grown_stop(trial: Trial, growth: float) -> float:

@@ -13,6 +13,7 @@ from tabmill.steps.training import Training
 MOST_ENCODED_OUTPUTS = 200
 MOST_SMOOTH_COLUMNS = 300
 MOST_CROSSED, MOST_COMPARED = 9, 6
+MOST_NEIGHBOUR_COLUMNS = 30
 TOPICS = 12
 
 
@@ -255,6 +256,14 @@ def group_statistics(shape: Shape) -> list[Chain]:
     ]
 
 
+def neighbours(shape: Shape) -> list[Chain]:
+    even = steps.TransformQuantile(distribution="uniform")
+    nearby = (steps.Impute(), even, steps.ScaleStandard(), steps.EncodeNeighbours())
+    originals = _Drop(selectors.named(*shape.numbers))
+    chain = _best(MOST_NEIGHBOUR_COLUMNS, shape.numbers, *nearby, originals)
+    return [chain._replace(outputs=1 + 2 * shape.width)]
+
+
 FEATURE_SETS: dict[str, Callable[[Shape], list[Chain]]] = {
     make.__name__: make
     for make in (
@@ -277,6 +286,7 @@ FEATURE_SETS: dict[str, Callable[[Shape], list[Chain]]] = {
         cross_means,
         cross_indicators,
         ratios,
+        neighbours,
         group_statistics,
     )
 }
@@ -288,6 +298,18 @@ BY_NEEDS = {
     "expanded": ("curves", "indicators", "terms"),
 }
 """The features that each kind of learner starts from."""
+
+
+AUTOMATIC = {
+    "cross_means": "crosses of categories",
+    "cross_indicators": "crosses of categories",
+    "neighbours": "targets of similar rows",
+    "prefixes": "prefixes of codes and names",
+    "ratios": "ratios and differences",
+    "group_statistics": "group statistics",
+    "spellings": "runs of letters in text",
+}
+"""The sets that a candidate adds on trial, as the summary names them."""
 
 
 def feature_count(names: Iterable[str], shape: Shape) -> int:

@@ -1,32 +1,171 @@
-"""Which candidates to try, and in what order."""
+"""Chooses the waves of candidates that a race runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, count, islice
 from typing import Any
+
+import numpy as np
 
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
+from tabmill.search import ideas
 from tabmill.search.candidate import Candidate
-from tabmill.search.features import BY_NEEDS
+from tabmill.search.features import AUTOMATIC, BY_NEEDS
 from tabmill.search.race import Race
-from tabmill.search.sizing import affordable_rows
+from tabmill.search.sizing import FEWEST_SAMPLED_ROWS, affordable_rows
 from tabmill.search.trial import Trial
+
+WAVE = 3
+"""Fixed, so that the candidates do not depend on the number of cores."""
+
+MOST_TRIALS = 80
+SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.3
+FEWEST_ROWS_TO_RACE_ON = 1_000
+CLOSE_ENOUGH = 1.005
+TINY_TABLE, PLENTY_OF_ROWS = 500, 50_000
+
+
+def explore(race: Race, options: Options) -> dict[str, Any]:
+    """Run the search that the options ask for, and return any facts for the summary."""
+    if options.is_tuned:
+        from tabmill.search.tuning import Tuner
+
+        return Tuner(race, options).run()
+    explorer = _Explorer(race, options)
+    if options.learners:
+        explorer.compare()
+    else:
+        explorer.open()
+    if race.finished and (not options.learners or race.allowance.timed):
+        explorer.improve()
+    return {}
 
 
 def plain(family: Any, options: Options) -> Candidate:
+    """A learner as it comes, with the user's settings and recipe."""
     learner = learner_named(family)
     settings = options.settings.get(learner.name, {})
     return Candidate(learner.name, family, BY_NEEDS[learner.needs], settings, recipe=options.recipe)
 
 
-def explore(race: Race, options: Options) -> dict[str, Any]:
-    race.run([plain(f, options) for f in options.learners or ("lightgbm", "linear")], insist=True)
-    return {}
-
-
 def cheapest(race: Race, options: Options) -> Candidate:
-    return replace(plain("linear", options), rows=1000)
+    """Of the candidates that have not failed, the cheapest, on a small sample."""
+    tried = [trial.candidate for trial in race.trials if trial.status != "failed"]
+    small = [replace(candidate, rows=2 * FEWEST_SAMPLED_ROWS) for candidate in tried]
+    candidate = min(small, key=race.price)
+    if candidate.family == "lightgbm":
+        candidate = race.pricer.paced(candidate, race.fold_rows, 0, 0.1)
+    return replace(candidate, name=f"{candidate.learner.name}, on a sample")
 
 
 def helpful_features(trials: Iterable[Trial]) -> list[str]:
-    return []
+    """The automatic features that validation let into the model."""
+    members = [trial.candidate for trial in trials]
+    names = [AUTOMATIC[name] for member in members for name in member.features if name in AUTOMATIC]
+    names += ["the log of the target" for member in members if member.log_target]
+    return list(dict.fromkeys(names))
+
+
+class _Explorer:
+    def __init__(self, race: Race, options: Options) -> None:
+        self.race, self.options, self.shape = race, options, race.pricer.shape
+        self.skewed = ideas.is_skewed(race.bench.target, race.bench.task)
+        blank = Candidate("", "", (), log_target=self.skewed, recipe=options.recipe)
+        self.linear, self.booster = map(self._with_users_settings, ideas.openers(self.shape, blank))
+        self.fit_seconds = race.spare() / (race.folds + 1)
+        self.rng = np.random.default_rng(options.seed)
+        self.variants = count(1)
+        self.tried: set[str] = set()
+
+    def _with_users_settings(self, candidate: Candidate) -> Candidate:
+        given = self.options.settings.get(candidate.family, {})
+        return replace(candidate, settings={**candidate.settings, **given})
+
+    def _sampled(self, candidate: Candidate, seconds: float) -> Candidate:
+        rows = affordable_rows(candidate, self.race.pricer, self.race.fold_rows, seconds)
+        return replace(candidate, rows=rows)
+
+    def _paced(self, candidate: Candidate, seconds: float) -> Candidate:
+        """With time to spare a booster learns slowly; when it is short, fast enough to finish."""
+        if candidate.family != "lightgbm" or "lightgbm" in self.options.settings:
+            return candidate
+        race = self.race
+        unpaced = replace(candidate, settings={})
+        usual = race.pricer.settings(unpaced, race.fold_rows)["learning_rate"]
+        ample = race.pricer.fit(unpaced, race.fold_rows) * 40 < self.fit_seconds
+        return race.pricer.paced(candidate, race.fold_rows, seconds, usual / 2 if ample else usual)
+
+    def compare(self) -> None:
+        """The user's learners, the quickest first, each within its share of a budget."""
+        wave = [plain(family, self.options) for family in self.options.learners]
+        if self.race.allowance.timed:
+            seconds = 0.7 * self.fit_seconds / len(wave)
+            wave = [self._paced(self._sampled(c, 2 * seconds), seconds) for c in wave]
+            wave.sort(key=self.race.price)
+        self.race.run(wave, insist=True)
+
+    def open(self) -> None:
+        seconds = SHARE_FOR_THE_FIRST_BOOSTER * self.fit_seconds
+        # Rows are given up only when even a hurried booster is too slow, or they are plentiful.
+        plentiful = self.race.fold_rows > PLENTY_OF_ROWS
+        self.booster = self._sampled(self.booster, seconds / 2 if plentiful else 2 * seconds)
+        self.linear = self._sampled(self.linear, seconds / 3)
+        self.race.run([self.linear, self._paced(self.booster, seconds)], insist=True)
+
+    def improve(self) -> None:
+        race = self.race
+        self.tried = {trial.candidate.name for trial in race.trials}
+        most = MOST_TRIALS if race.allowance.timed else 5 if race.rows < TINY_TABLE else 14
+        while len(race.trials) < most:
+            wave = list(islice(self._affordable(), WAVE))
+            if not wave or not race.run(wave, self._referee):
+                return
+
+    def _best(self, family: str, default: Candidate) -> tuple[Candidate, float]:
+        own = [trial for trial in self.race.finished if trial.candidate.family == family]
+        best = min(own, key=lambda trial: trial.loss, default=None)
+        return (default, np.nan) if best is None else (best.candidate, best.loss)
+
+    def _affordable(self) -> Iterator[Candidate]:
+        race, spare = self.race, self.race.spare()
+        booster, booster_loss = self._best("lightgbm", self.booster)
+        linear, linear_loss = self._best("linear", self.linear)
+        ratio = linear_loss / (booster_loss or np.nan)
+        planned = ideas.planned(self.shape, booster, linear, ratio, self.skewed)
+        seconds = max(SHARE_FOR_A_LATER_ONE * race.spare(), 0) / (race.folds + 1)
+        for idea in chain(planned, self._mutations()):
+            if idea.name in self.tried or not self._allowed(idea):
+                continue
+            candidate = self._paced(idea, max(seconds, self.fit_seconds / 12))
+            if (price := race.price(candidate)) <= spare:
+                self.tried.add(idea.name)
+                spare -= price
+                yield candidate
+
+    def _allowed(self, idea: Candidate) -> bool:
+        """Learners that the user did not name stay out, and settings that they gave stay fixed."""
+        named = not self.options.learners or idea.family in self.options.learners
+        return named and idea.family not in self.options.settings
+
+    def _mutations(self) -> Iterator[Candidate]:
+        leaders = {t: w for t, w in self.race.leaders.items() if t.candidate.family != "linear"}
+        trials = list(leaders) or [min(self.race.finished, key=lambda trial: trial.loss)]
+        chances = np.array([leaders.get(trial, 1.0) for trial in trials])
+        for position in self.rng.choice(len(trials), 2 * WAVE, p=chances / chances.sum()):
+            trial = trials[position]
+            if trial.candidate.learner.space and trial.candidate.family != "linear":
+                number = next(self.variants)
+                yield ideas.mutated(trial.candidate, trial.fits[0].settings, number, self.rng)
+
+    def _referee(self, trials: list[Trial]) -> None:
+        """A candidate goes on if it would join the blend, or is about as good as the best alone."""
+        race = self.race
+        if not trials or len(trials[0].predicted) < FEWEST_ROWS_TO_RACE_ON:
+            return
+        entries, field = len(trials[0].predicted), [*trials, *race.leaders]
+        weights = race.chooser(field)(race.ledger.weights)
+        best = min(race.ledger.mean_loss(trial.predicted[:entries]) for trial in field)
+        for trial, weight in zip(trials, weights, strict=False):
+            if not weight and trial.loss > CLOSE_ENOUGH * best:
+                trial.end("pruned", "its first folds added nothing")

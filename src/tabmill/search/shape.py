@@ -16,6 +16,7 @@ FEW_LEVELS = 16
 @dataclass
 class Shape:
     rows: int
+    columns: int
     task: Task
     width: int
     numbers: list[str] = field(default_factory=list)
@@ -40,7 +41,7 @@ class Shape:
     def of(cls, training: Training) -> "Shape":
         assert training.task is not None
         width = len(training.classes) if training.task is Task.MULTICLASS else 1
-        shape = cls(training.table.height, training.task, width)
+        shape = cls(training.table.height, len(training.table), training.task, width)
         for name in training.table:
             kind = training.kind(name)
             if kind in NUMERIC:

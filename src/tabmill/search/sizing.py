@@ -7,8 +7,8 @@ from tabmill.search.features import BY_NEEDS
 from tabmill.validation.design import DEFAULT_FOLDS, Design, Layout, cross_validation, holdout
 
 YARDSTICK = Candidate("lightgbm", "lightgbm", BY_NEEDS["gaps"])
-REPEATED_BELOW = 1_000
-FEWEST_CANDIDATES = 8
+REPEATED_BELOW, MOST_REPEATS = 1_000, 4
+FEWEST_CANDIDATES = 5
 """Folds are given up only when not even this many plain boosters could be validated on them."""
 
 ENOUGH_HELD_ROWS, MOST_HELD_CELLS = 10_000, 400_000
@@ -21,14 +21,19 @@ def nominal_work(rows: int, columns: int) -> float:
 
 
 def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) -> Design:
-    rows = len(layout.target)
+    rows, columns = len(layout.target), pricer.shape.columns
     if options.holdout:
         return holdout(layout, options.holdout)
     if options.folds:
         return cross_validation(layout, options.folds)
+    if options.is_tuned:
+        # The config that tuning writes has no budget, and must lead to the same folds.
+        work = nominal_work(rows, columns)
     fits = work / FEWEST_CANDIDATES / pricer.fit(YARDSTICK, rows)
     if fits >= DEFAULT_FOLDS or rows < 3 * REPEATED_BELOW:
         repeats = 2 if rows < REPEATED_BELOW and fits >= 2 * DEFAULT_FOLDS else 1
+        if options.budget and not options.is_tuned and rows < 5 * REPEATED_BELOW:
+            repeats = max(repeats, min(MOST_REPEATS, int(fits / 6 / DEFAULT_FOLDS)))
         return cross_validation(layout, DEFAULT_FOLDS, repeats)
     share = min(0.2, max(0.1, ENOUGH_HELD_ROWS / rows))
     most = max(MOST_HELD_CELLS / 4 / pricer.shape.width, ENOUGH_HELD_ROWS / 2)

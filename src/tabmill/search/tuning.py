@@ -1,6 +1,5 @@
 """One Optuna search over a recipe's choices, the learner and the learner's settings."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,24 +25,35 @@ RANDOM_TRIALS = 8
 FEWEST_TRIALS = 12
 
 
-def is_tuned(options: Options) -> bool:
-    given = [value for settings in options.settings.values() for value in settings.values()]
-    marked = any(isinstance(value, Choice | Search) for value in given)
-    return bool(options.trials or marked or (options.recipe and options.recipe.is_tuned))
-
-
 class Tuner:
-    def __init__(self, race: Race, options: Options, families: Sequence[Any]) -> None:
+    def __init__(self, race: Race, options: Options) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(seed=options.seed, n_startup_trials=RANDOM_TRIALS)
         self._study = optuna.create_study(sampler=sampler)
         self._race, self._options = race, options
-        self._families = Choice(tuple(families or DEFAULT_LEARNERS))
+        self._families = Choice(options.learners or DEFAULT_LEARNERS)
         self._opening_losses: list[float] = []
         self._fit_seconds = race.spare() / FEWEST_TRIALS / race.folds
-        self.choices: dict[Candidate, dict[str, Any]] = {}
+        self._choices: dict[Candidate, dict[str, Any]] = {}
 
-    def run(self) -> None:
+    def run(self) -> dict[str, Any]:
+        """Search, and return the summary's facts on what won."""
+        self._race.blends = False
+        self._search()
+        if not self._race.leaders:
+            return {}
+        (winner,) = self._race.leaders
+        candidate, trials = winner.candidate, self._race.trials
+        facts = {
+            "choices": self._choices[candidate],
+            "trials": len(trials),
+            "pruned": sum(trial.status == "pruned" for trial in trials),
+        }
+        fixed = {"learners": (candidate.family,), "recipe": candidate.recipe}
+        fixed["settings"] = {candidate.learner.name: dict(candidate.settings)}
+        return {"tuning": facts, "winner": fixed | {"trials": None, "budget": None}}
+
+    def _search(self) -> None:
         timed = self._race.allowance.timed
         wanted = self._options.trials or (MOST_TRIALS if timed else TRIALS_WITHOUT_A_BUDGET)
         for done in range(0, wanted, BATCH):
@@ -94,7 +104,7 @@ class Tuner:
             race = self._race
             rows = affordable_rows(candidate, race.pricer, race.fold_rows, self._fit_seconds)
             candidate = replace(candidate, rows=rows)
-        self.choices[candidate] = chosen
+        self._choices[candidate] = chosen
         return candidate
 
 

@@ -23,6 +23,7 @@ _FAMILIES = {
         "EncodeWoE",
     ),
     "text": ("EncodeTags", "EncodeTermTarget", "EncodeText", "ExtractNumbers", "ExtractWords"),
+    "likeness": ("EncodeNeighbours",),
     "scale": (
         "ClipOutliers",
         "ScaleMinMax",

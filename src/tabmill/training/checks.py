@@ -11,6 +11,7 @@ from tabmill.errors import InputError, quoted, suggestion
 from tabmill.kinds import Task
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.options import Options
+from tabmill.ranges import Choice, Search
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.training.reading import Source
 from tabmill.validation.metrics import metric_for
@@ -34,6 +35,10 @@ def check_before_reading(data: Any, options: Options) -> None:
         if name not in LEARNER_NAMES:
             hint = suggestion(name, LEARNER_NAMES)
             raise InputError(f"The settings name a learner {quoted(name)}, which is none. {hint}")
+        fixed = {
+            k: v for k, v in options.settings[name].items() if not isinstance(v, Choice | Search)
+        }
+        learner_named(name).check(fixed)
     if options.resume and options.output is None:
         raise InputError("--resume goes on with the run that was writing a model. Give its -o.")
     if options.output is not None and (foreign := foreign_parts(options)):

@@ -1,0 +1,138 @@
+"""The whole of `tabmill.train` as scikit-learn estimators."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from tabmill.api import train
+from tabmill.errors import InputError
+from tabmill.tables.cells import Cells
+from tabmill.tables.frames import is_pandas, series_from_values
+from tabmill.tables.load import load
+from tabmill.tables.names import distinct_names
+
+PER_ROW = {"sample_weight": "weight", "groups": "group"}
+
+
+class _Estimator(BaseEstimator):
+    """The parameters are options of `tabmill.train`, and `options` holds any others.
+
+    After `fit`, `model_` is the trained `Model`, to explain, report on or save.
+    """
+
+    def __init__(
+        self,
+        *,
+        budget: float | None = None,
+        metric: str | None = None,
+        learners: Any = None,
+        recipe: Any = None,
+        balance: str | None = None,
+        folds: int | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.budget, self.metric, self.learners, self.recipe = budget, metric, learners, recipe
+        self.balance, self.folds, self.seed, self.threads = balance, folds, seed, threads
+        self.options = options
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.non_deterministic = self.budget is not None
+        return tags
+
+    def _cells(self, X: Any, *, reset: bool) -> Cells:
+        is_frame = is_pandas(X) or isinstance(X, pl.DataFrame)
+        if not is_frame:
+            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        cells = load(X)
+        if reset:
+            self._names = cells.frame.columns
+        elif not is_frame or not hasattr(self, "feature_names_in_"):
+            named = map(pl.Series.alias, cells.frame.get_columns(), self._names)
+            cells = replace(cells, frame=pl.DataFrame(list(named)))
+        return cells
+
+    def _target(self, X: Any, y: Any, dtype: Any) -> np.ndarray:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        target = check_array(y, dtype=dtype, ensure_2d=False, input_name="y", estimator=self)
+        check_consistent_length(X, target)
+        if len(target) == 1:
+            raise InputError("A model cannot be trained and validated on 1 sample.")
+        return column_or_1d(target, warn=True)
+
+    def _train(self, cells: Cells, y: np.ndarray, per_row: dict[str, Any], **fixed: Any) -> Self:
+        if unknown := per_row.keys() - PER_ROW.keys():
+            raise TypeError(f"fit takes sample_weight and groups, not {', '.join(unknown)}.")
+        added = {"target": y} | {PER_ROW[k]: v for k, v in per_row.items() if v is not None}
+        names = distinct_names([*self._names, *added])[len(self._names) :]
+        columns = [
+            series_from_values(np.asarray(values).tolist()).alias(name)
+            for name, values in zip(names, added.values(), strict=True)
+        ]
+        given = self.get_params(deep=False)
+        given |= given.pop("options") or {}
+        given |= dict(zip(added, names, strict=True)) | fixed
+        # A scikit-learn target is taken as it is: none of its values is a code for missing.
+        given["columns"] = {**given.get("columns", {}), names[0]: {"missing": []}}
+        self.model_ = train(replace(cells, frame=cells.frame.hstack(columns)), **given)
+        return self
+
+
+class TabmillClassifier(ClassifierMixin, _Estimator):
+    """Cleans, builds features, searches and blends, as `tabmill.train` does.
+
+    `predict` gives the likeliest class, so with two classes the threshold is 0.5. `model_` knows
+    each class by its position in `classes_`.
+    """
+
+    def fit(self, X: Any, y: Any, **per_row: Any) -> Self:
+        """`per_row` takes `sample_weight` and `groups`."""
+        cells, target = self._cells(X, reset=True), self._target(X, y, None)
+        check_classification_targets(target)
+        self.classes_, codes = np.unique(target, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise InputError("y has only one class, so there is nothing to learn.")
+        # Cleaning might merge or retype labels, so the model sees their positions in `classes_`.
+        if len(self.classes_) > 2:
+            return self._train(cells, codes, per_row, task="multiclass")
+        return self._train(cells, codes, per_row, task="binary", positive=1, threshold=0.5)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict_proba(self._cells(X, reset=False))
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+class TabmillRegressor(RegressorMixin, _Estimator):
+    """Cleans, builds features, searches and blends, as `tabmill.train` does."""
+
+    def fit(self, X: Any, y: Any, **per_row: Any) -> Self:
+        """`per_row` takes `sample_weight` and `groups`."""
+        cells, target = self._cells(X, reset=True), self._target(X, y, np.float64)
+        return self._train(cells, target, per_row, task="regression")
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict(self._cells(X, reset=False))
