@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.inspection import permutation_importance
@@ -303,8 +304,8 @@ class ProjectPCA(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not names:
             return Learned()
-        values, means = filled(training.table.select(names).matrix())
-        centred = values - means
+        centred, means = filled(np.array([as_floats(training.table[name]) for name in names]).T)
+        centred -= means
         scales = spreads(centred, means) if self.scale else np.ones(len(names))
         scales[scales == 0] = 1
         if self.scale:
@@ -332,7 +333,8 @@ class ProjectPCA(Step):
         count = _count(self.components or 1, min(centred.shape)) if is_count else None
         if not (centred[:100].any() or centred.any()):
             return np.eye(count or 1, centred.shape[1]), np.zeros(count or 1)
-        fitted = PCA(count, random_state=0).fit(centred)
+        with config_context(assume_finite=True):
+            fitted = PCA(count, random_state=0).fit(centred)
         shares = fitted.explained_variance_ratio_
         if self.components is not None and not is_count:
             count = int(np.searchsorted(np.cumsum(shares), self.components - 1e-12)) + 1
