@@ -38,7 +38,7 @@ def _is_far(spike: float, others: np.ndarray) -> bool:
     low, high = others[0], others[-1]
     if spike > high:
         priced_alike = np.mean([f"{value:g}".endswith("9") for value in others[-NEIGHBOURS:]]) > 0.5
-        return bool(spike - high > 1.5 * (high - low)) and not priced_alike
+        return bool(spike - high > high - low) and not priced_alike
     if spike < 0 <= low:
         high = others[:NEIGHBOURS][-1]
-    return bool(low - spike > 1.5 * (high - low))
+    return bool(low - spike > high - low)
