@@ -15,6 +15,9 @@ from tabmill.validation.metrics import Metric
 
 SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 FEWEST_GROUPS = 10
+CLEAR_GAIN = 2.0
+"""In standard errors."""
+
 MOST_ERRORS_SAVED = 2_000
 DOUBT_OF_ONE_ORIGIN = 0.4
 """Errors from one origin share its luck, so with few origins the bounds are widened."""
@@ -35,7 +38,7 @@ class Backtest:
         """`models` holds, for each fold, every learner as it was fitted before that fold."""
         self.metric, self.floor, self.names = metric, floor, list(models[0])
         self.examples, self.fold, self.target = examples, fold, examples.target
-        tables = [examples.table.take(np.flatnonzero(fold == at)) for at in range(len(models))]
+        tables = [examples.table.take(rows) for rows in rows_of(fold)]
         self.departures = {
             name: np.concatenate(
                 [departures(own[name], table) for own, table in zip(models, tables, strict=True)]
@@ -78,18 +81,30 @@ class Backtest:
         return self.metric(self.target[rows], predicted[rows, None])
 
     def interval(self, seed: int) -> tuple[float, float]:
-        """Where the score of another such stretch of time may fall."""
-        examples, folds = self.examples, len(self.blendings)
-        groups = examples.entities
-        if len(np.unique(groups)) < FEWEST_GROUPS:
-            blocks = np.linspace(examples.periods.min(), examples.periods.max(), FEWEST_GROUPS + 1)
-            groups = np.searchsorted(blocks[1:-1], examples.periods)
-        scores = np.array([self.score(self.predicted, self.fold == fold) for fold in range(folds)])
-        scores = scores[np.isfinite(scores)]
-        drift = scores.std(ddof=1) * np.sqrt(1 + 1 / len(scores)) if len(scores) > 1 else 0.0
+        """It allows for the luck of the entities, and for that which they share in time."""
+        groups, shared = self._stretches(), 0.0
+        if len(np.unique(self.examples.entities)) >= FEWEST_GROUPS:
+            groups = self.examples.entities
+            shared = _standard_error([self.score(self.predicted, r) for r in rows_of(self.fold)])
         weighing = self.metric.on(self.target, self.predicted[:, None])
         weights = np.ones(len(self.target))
-        return interval(self.metric, weighing, weights, groups, extra_error=drift, seed=seed)
+        return interval(self.metric, weighing, weights, groups, extra_error=shared, seed=seed)
+
+    def beats_naive(self) -> bool:
+        """Judged in pairs, since a hard stretch of time is hard for both."""
+        gains = [
+            self.metric.error(self.score(self.naive, rows))
+            - self.metric.error(self.score(self.predicted, rows))
+            for rows in rows_of(self._stretches())
+        ]
+        known = [gain for gain in gains if np.isfinite(gain)]
+        return bool(known and np.mean(known) > CLEAR_GAIN * _standard_error(known))
+
+    def _stretches(self) -> np.ndarray:
+        periods = self.examples.periods
+        return np.searchsorted(
+            np.linspace(periods.min(), periods.max(), FEWEST_GROUPS + 1)[1:-1], periods
+        )
 
     def spread(self) -> ForecastSpread:
         blueprint, table = self.examples.blueprint, self.examples.table
@@ -112,6 +127,16 @@ def departures(member: Member | None, table: Table) -> np.ndarray:
     if member is None:
         return np.zeros(table.height)
     return member.predictor.predict(member.plans[0].run(table).matrix(np.float32))[:, 0]
+
+
+def rows_of(groups: np.ndarray) -> list[np.ndarray]:
+    order = groups.argsort(kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+
+
+def _standard_error(scores: Sequence[float]) -> float:
+    known = [score for score in scores if np.isfinite(score)]
+    return float(np.std(known, ddof=1) / np.sqrt(len(known))) if len(known) > 1 else 0.0
 
 
 def _per(errors: np.ndarray, sizes: np.ndarray) -> np.ndarray:

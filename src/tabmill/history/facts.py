@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.history.backtest import Backtest
+from tabmill.history.backtest import Backtest, rows_of
 from tabmill.history.features import Blueprint
 from tabmill.plan.context import Context
 from tabmill.plan.ops.history import HISTORY
@@ -40,7 +40,6 @@ def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
         "horizon": blueprint.horizon,
         "origin": panel.label(panel.latest),
         "entities": len(panel.entities),
-        "missing_periods": int(panel.grid.length.sum()) - len(panel.observed),
         "origins": [panel.label(row["origin"]) for row in by_origin],
         "baseline_name": baseline_name(blueprint),
         "by_step": _scores(backtest, steps, "step"),
@@ -53,16 +52,14 @@ def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
 
 
 def _scores(backtest: Backtest, groups: np.ndarray, heading: str) -> list[dict[str, Any]]:
-    order = groups.argsort(kind="stable")
-    distinct, starts = np.unique(groups[order], return_index=True)
     return [
         {
-            heading: group,
+            heading: int(groups[rows[0]]),
             "score": backtest.score(backtest.predicted, rows),
             "baseline": backtest.score(backtest.naive, rows),
             "rows": len(rows),
         }
-        for group, rows in zip(distinct.tolist(), np.split(order, starts[1:]), strict=True)
+        for rows in rows_of(groups)
     ]
 
 

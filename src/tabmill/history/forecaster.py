@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from tabmill.cleaning.cleaned import Cleaned
@@ -17,7 +16,7 @@ from tabmill.history.examples import Examples, backtests, lessons
 from tabmill.history.facts import baseline_name, history_facts
 from tabmill.history.features import Blueprint
 from tabmill.history.models import LEARNERS, Fitter
-from tabmill.history.past import Past, read_past
+from tabmill.history.past import read_past
 from tabmill.kinds import Kind, Task
 from tabmill.learners.base import OutOfTime
 from tabmill.options import Options
@@ -35,8 +34,8 @@ from tabmill.tables.cells import Cells
 from tabmill.validation.metrics import metric_for
 
 UNSUPPORTED = (
-    "positive threshold cost holdout test group weight related segment balance recipe trials "
-    "max_latency scheduler resume"
+    *("holdout", "test", "group", "weight", "related", "balance", "recipe"),
+    *("trials", "max_latency", "scheduler", "resume"),
 )
 MOST_LESSONS = 240_000
 MOST_BACKTESTED = 150_000
@@ -95,15 +94,16 @@ def train_forecaster(
 
 
 def _check(options: Options, target: Target) -> None:
-    if options.time is None:
-        raise InputError("--horizon needs --time, the column that holds each row's date.")
-    for field in msgspec.structs.fields(options):
-        if field.name in UNSUPPORTED.split() and getattr(options, field.name) is not field.default:
-            if getattr(options, field.name) == ():
-                continue
+    for name in UNSUPPORTED:
+        value = getattr(options, name)
+        if (
+            value is not None
+            and value is not False
+            and not (isinstance(value, tuple) and not value)
+        ):
             raise InputError(
-                f"{flag(field.name)} does not apply to a forecast, which is judged by a backtest "
-                "of its own. Leave it out, or leave out --horizon."
+                f"{flag(name)} does not apply to a forecast, which is judged by a backtest of its "
+                "own. Leave it out, or leave out --horizon."
             )
     for name in (*options.learners, *options.settings):
         if name not in LEARNERS:
@@ -190,13 +190,6 @@ def _outcome(
     judged = Judged(tested.table, tested.target, backtest.predicted[:, None])
     rows = np.flatnonzero(backtest.fold == backtest.fold.max())
     train_scores = _train_scores(backtest, scorer, fitter.examples, final)
-    findings = [*past.findings, *_gaps(past)]
-    if backtest.metric.error(score) > backtest.metric.error(baseline):
-        message = (
-            f"In the backtest the model did worse than the {baseline_name(blueprint)} forecast. "
-            "It may need a longer history, or columns that are known ahead (--known)."
-        )
-        findings.insert(0, Finding("baseline", None, message))
     return Outcome(
         scorer=scorer,
         kinds=dict.fromkeys(tested.table, Kind.NUMBER),
@@ -213,22 +206,18 @@ def _outcome(
         judged=judged,
         witness=_tree(backtest, last, backtest.blendings[-1]),
         unseen=Judged(judged.table.take(rows), judged.target[rows], judged.predicted[rows]),
-        findings=findings,
+        findings=[*_verdict(backtest), *past.findings],
         details={"history": history_facts(backtest, scorer), "columns": past.reasons},
     )
 
 
-def _gaps(past: Past) -> list[Finding]:
-    panel = past.panel
-    gaps = int(panel.tail(len(panel.grid.length) + panel.grid.length.max()).grid.length.sum())
-    gaps -= len(panel.observed)
-    if not gaps:
-        return []
+def _verdict(backtest: Backtest) -> list[Finding]:
     message = (
-        f"{quoted(past.measures[0])} has no value for {counted(gaps, panel.frequency.noun)} within "
-        "the history. They count as unknown; if they mean zero, add rows that say so."
+        f"The model is no better than the {baseline_name(backtest.examples.blueprint)} forecast, "
+        "as far as the backtest can tell. It may need a longer history, or columns that are known "
+        "ahead (--known)."
     )
-    return [Finding("gaps", past.measures[0], message)]
+    return [] if backtest.beats_naive() else [Finding("baseline", None, message)]
 
 
 def _train_scores(

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,8 @@ FEWEST_TARGETS = 8
 LARGEST_LESSON = 100.0
 """A departure beyond this many times the scale teaches no more than one of this size."""
 
+LEAST_WEIGHT = 0.01
+FEW_TARGETS = 5_000
 ROUNDS = 400
 FEWEST_ROUNDS = 20
 TOTAL_LEARNING = 20.0
@@ -98,36 +99,35 @@ class Fitter:
         return Member((plan,), predictor, np.nan_to_num(features).mean(axis=0, dtype=np.float64))
 
 
-def _settings(name: str, rows: int, copies: float, rounds: int) -> Mapping[str, Any] | Any:
+def _settings(name: str, rows: int, copies: float, rounds: int) -> dict[str, Any]:
     """`copies` is how often the average target recurs, seen from different origins."""
     if name == "linear":
         return {"most_penalty": copies, "least_penalty": copies}
     targets = rows / copies
-    if targets < 5_000:
-        rounds //= 2
+    learning = TOTAL_LEARNING
+    if targets < FEW_TARGETS:
+        rounds, learning = rounds // 2, learning / 2
     return {
         "rounds": rounds,
-        "learning_rate": min(TOTAL_LEARNING / rounds / (1 + (targets < 5_000)), 0.3),
+        "learning_rate": min(learning / rounds, 0.3),
         "num_leaves": int(np.clip(math.sqrt(targets) / 4, 4, 63)),
         "min_data_in_leaf": math.ceil(copies * np.clip(targets / 50, 3, 20)),
         "feature_fraction": 0.5,
-        "max_bin": 255,
         "cat_smooth": 30,
         "lambda_l2": 1.0,
     }
 
 
 def _weights(examples: Examples, metric: str) -> np.ndarray:
-    """How much each departure matters to the metric, tempered so that small entities still count."""
+    """How much each departure matters to the metric, tempered so that small entities count."""
     scale = examples.scale
     if metric != "smape":
         return np.sqrt(scale) if metric in ABSOLUTE_METRICS else scale
     # The slope of sMAPE at the usual level: it hardly minds by how much a far value is missed.
     actual, usual = np.abs(examples.target), np.abs(examples.level)
-    slope = 4 * actual * usual / np.where(scale > 0, np.maximum(actual + usual, scale) ** 2, 1)
-    return np.where(
-        scale > 0, np.where((actual > 0) & (usual > 0), slope, 0.5 * (actual == usual)) + 0.01, 0
-    )
+    total = actual + usual
+    slope = np.divide(4 * actual * usual, total**2, out=np.ones(len(total)), where=total > 0)
+    return (slope + LEAST_WEIGHT) * (scale > 0)
 
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:

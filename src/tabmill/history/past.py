@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.cleaning.cleaned import Cleaned
-from tabmill.errors import InputError, listed, quoted
+from tabmill.errors import InputError, counted, listed, quoted
 from tabmill.findings import Finding
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
 from tabmill.options import Options
@@ -61,6 +61,7 @@ def read_past(
     whole, _, findings = arrange(timeline, cleaned.table, matrix, cells.name, cells.row_number)
     if not len(whole.observed):
         raise InputError(f"No row of {cells.name} has both a date and a {quoted(target.name)}.")
+    findings += _gaps(whole, target.name)
     columns = dict(zip(usable, whole.values.T[1:], strict=True))
 
     roots = cleaned.reading.sources
@@ -100,7 +101,7 @@ def _usable(
     usable, reasons = [], {}
     for name, kind in cleaned.kinds.items():
         root = cleaned.reading.sources[name][0]
-        if root in timeline.columns or root in options.drop:
+        if root in timeline.columns:
             continue
         if kind in NUMERIC | CATEGORICAL:
             usable.append(name)
@@ -160,6 +161,15 @@ def _closest(panel: Panel, columns: dict[str, np.ndarray]) -> list[str]:
         return float(abs(centred @ target) / (np.linalg.norm(centred) or 1))
 
     return sorted(columns, key=closeness, reverse=True)[:MOST_LAGGED_COLUMNS]
+
+
+def _gaps(panel: Panel, target: str) -> list[Finding]:
+    gaps = int(panel.take(panel.observed).grid.length.sum()) - len(panel.observed)
+    message = (
+        f"{quoted(target)} has no value for {counted(gaps, panel.frequency.noun)} within the "
+        "history. They count as unknown; if they mean zero, add rows that say so."
+    )
+    return [Finding("gaps", target, message)] if gaps else []
 
 
 def _only_lags(names: list[str]) -> Finding:

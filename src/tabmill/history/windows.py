@@ -1,4 +1,4 @@
-"""Which statistics of the past a forecast looks at, for each frequency, and what they are called."""
+"""The statistics of the past that a forecast looks at for each frequency, and their names."""
 
 from typing import NamedTuple
 

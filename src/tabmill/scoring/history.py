@@ -44,7 +44,7 @@ class History(Side):
     def describe(self) -> str:
         return (
             f"The last {counted(len(self.panel.period), 'row')} of the history, up to "
-            f"{self.panel.label(self.panel.latest)}, with the columns {listed(self.reading.inputs)}."
+            f"{self.panel.label(self.panel.latest)}, with {listed(self.reading.inputs)}."
         )
 
     def updated(self, cells: Cells) -> Panel:
@@ -118,7 +118,7 @@ class Rescale(Node):
         return (self.plan,)
 
     def frame(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        values = np.asarray(features[self.plan], np.float64)
+        values = np.asarray(features[self], np.float64)
         return values[:, :1] + values[:, 1:2], values[:, 2:]
 
     def predict(self, features: Features) -> np.ndarray:
