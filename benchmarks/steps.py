@@ -6,7 +6,6 @@ Peers get a pandas frame. Each time is the best of as many runs as fit in a frac
 """
 
 import argparse
-import math
 import time
 import warnings
 from collections import defaultdict
@@ -37,6 +36,7 @@ SIZES = {"small": (1_000, 1), "large": (1_000_000, 1), "wide": (1_000, 50)}
 """Rows, and how many times the usual number of columns."""
 
 SECONDS_OF_REPEATS = {"small": 0.03, "large": 0.15, "wide": 0.05}
+SECONDS_OF_A_SLOW_RUN = 0.5
 LEVELS = (20, 1000)
 
 
@@ -194,12 +194,13 @@ CASES = [
 
 
 def best_time(work, budget):
-    best, deadline = math.inf, time.perf_counter() + budget
-    while best == math.inf or time.perf_counter() < deadline:
+    """A first run pays for fresh memory, so only a very slow one stands alone."""
+    runs = []
+    while sum(runs) < budget or (len(runs) < 3 and sum(runs) < SECONDS_OF_A_SLOW_RUN):
         start = time.perf_counter()
         work()
-        best = min(best, time.perf_counter() - start)
-    return best
+        runs.append(time.perf_counter() - start)
+    return min(runs)
 
 
 def times(template, data, target, budget):

@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 from tabmill import InputError, steps, tune
 from tabmill import selectors as s
 from tabmill.kinds import CATEGORICAL, NUMERIC, Task
-from tabmill.plan.table import Table
 from tabmill.plan.ops.fill import Fill
 from tabmill.plan.ops.numeric import Affine
+from tabmill.plan.table import Table
 from tabmill.ranges import Between, Choice, Search
 
 

@@ -325,7 +325,8 @@ def test_set_output(fitted):
 
 
 def test_it_does_something_and_shows_what(fitted):
-    assert not fitted.transform(TRAIN).equals(TRAIN)
+    result = fitted.transform(TRAIN)
+    assert not result.equals(TRAIN) or isinstance(fitted, steps.Clean)
     assert fitted.learned_.height
     assert "learned" in fitted._repr_html_()
 

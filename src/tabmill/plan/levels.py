@@ -6,6 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from tabmill.plan.table import piecemeal
+
+ROWS_WORTH_HASHING = 10_000
+"""From here, text is matched by its 64-bit hash, which is several times quicker. Among a million
+levels, the chance that any two share one is 1 in 37 million."""
+
+LARGEST_TABLE_BITS = 21
+
 
 def level_of(cell: Any) -> str | None:
     """The level that a cell of any type names: 1, 1.0 and "1" are one level."""
@@ -30,6 +38,10 @@ def factorize(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
         return _filled(column.to_physical(), len(levels)), levels
     if column.dtype == pl.Categorical:
         column = column.cast(pl.String)
+    if column.dtype == pl.String and len(column) >= ROWS_WORTH_HASHING:
+        hashes = column.hash()
+        distinct = column.gather(hashes.arg_unique()).drop_nulls()
+        return _codes_of_hashes(hashes, distinct), distinct
     distinct = column.unique(maintain_order=True).drop_nulls()
     if column.dtype == pl.String:
         return codes_in(column, distinct), distinct
@@ -75,6 +87,8 @@ def codes_in(column: pl.Series, levels: pl.Series) -> np.ndarray:
     if column.dtype != pl.String:
         codes, own = factorize(column)
         return np.append(codes_in(own, levels), null).take(codes)
+    if len(column) >= ROWS_WORTH_HASHING:
+        return _codes_of_hashes(column.hash(), levels)
     found = column.cast(pl.Enum(levels), strict=False).to_physical()
     if found.null_count() == column.null_count():
         return _filled(found, null)
@@ -93,6 +107,26 @@ def relabelled(column: pl.Series, label: Callable[[str], str | None]) -> pl.Seri
     """An Enum column with each level's label, worked out once a level. Null stays null."""
     codes, levels, _ = tally(column)
     return from_codes(codes, pl.Series([*map(label, levels.to_list()), None], dtype=pl.String))
+
+
+def _codes_of_hashes(hashes: pl.Series, levels: pl.Series) -> np.ndarray:
+    """A hash's first bits pick a level from a table. Where that is not the one, a search decides."""
+    known = levels.cast(pl.String).extend_constant(None, 1).hash().to_numpy()
+    bits = min(len(known).bit_length() + 7, LARGEST_TABLE_BITS)
+    unseen = len(known)
+    table = np.full(2**bits, unseen)
+    table[known[::-1] >> (64 - bits)] = np.arange(len(known))[::-1]
+    order = known.argsort()
+    ordered = known[order]
+
+    def codes_of(wanted: np.ndarray) -> np.ndarray:
+        codes = table.take((wanted >> (64 - bits)).view(np.int64))
+        missed = np.flatnonzero((known.take(codes, mode="clip") != wanted) & (codes != unseen))
+        nearest = order.take(ordered.searchsorted(wanted[missed]), mode="clip")
+        codes[missed] = np.where(known[nearest] == wanted[missed], nearest, unseen)
+        return codes
+
+    return piecemeal(codes_of, hashes.to_numpy())
 
 
 def _filled(codes: pl.Series, null: int) -> np.ndarray:

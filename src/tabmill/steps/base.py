@@ -160,7 +160,7 @@ class RowStep(Step):
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> tuple[Any, ...]:
         """The rows and targets to train on, and their weights if any were given."""
-        return self.resampled(X, y, sample_weight, groups, cells_kept=True)
+        return self.resampled(X, y, sample_weight, groups)
 
     # imbalanced-learn's pipeline tells a sampler from a transformer by its lack of these.
     @property
@@ -176,6 +176,6 @@ def _row_counts(before: Training, after: Training) -> dict[str, Any]:
     width = len(before.classes)
     return {
         "class": list(before.classes),
-        "rows_before": np.bincount(before.target.astype(np.intp), minlength=width),
-        "rows_after": np.bincount(after.target.astype(np.intp), minlength=width),
+        "rows_before": np.bincount(before.target.astype(np.intp, copy=False), minlength=width),
+        "rows_after": np.bincount(after.target.astype(np.intp, copy=False), minlength=width),
     }

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.errors import InputError
+from tabmill.plan.levels import factorize
 from tabmill.plan.table import BlockColumn, Column, Deferred, Table, as_series
 from tabmill.tables.frames import is_pandas, series_from_numpy, series_from_pandas, without_nan
 
@@ -81,7 +82,11 @@ class GivenPolars(Given):
         return None if self._types[position].is_decimal() else self._types[position]
 
     def take(self, rows: np.ndarray) -> pl.DataFrame:
-        return self.data[rows]
+        if not rises(rows):
+            return self.data[rows]
+        kept = np.zeros(self.height, bool)
+        kept[rows] = True
+        return self.data.filter(pl.Series(kept))
 
     def alike(self, table: Table, source_of: SourceOf, index: Any) -> pl.DataFrame:
         types = dict(zip(self.names, self._types, strict=True))
@@ -113,6 +118,23 @@ class GivenMatrix(Given):
         return cells
 
 
+class GivenRows(Table):
+    """All of a given frame. Rows are taken by its own library, so no column need be converted."""
+
+    def __init__(self, frame: Given) -> None:
+        super().__init__(frame.table().columns, frame.height)
+        self.given = frame
+
+    def take(self, rows: np.ndarray | slice) -> Table:
+        if isinstance(rows, slice):
+            return super().take(rows)
+        return GivenRows(given(self.given.take(rows)))
+
+
+def rises(rows: np.ndarray) -> bool:
+    return bool((rows[1:] > rows[:-1]).all())
+
+
 def given(X: Any) -> Given:
     if isinstance(X, pl.DataFrame | pl.LazyFrame):
         return GivenPolars(X.collect() if isinstance(X, pl.LazyFrame) else X)
@@ -140,7 +162,10 @@ def series_of(values: Any) -> pl.Series:
     if not isinstance(values, pl.Series):
         return series_from_numpy(np.asarray(values))
     series = values.alias("")
-    return series.cast(pl.Float64) if series.dtype.is_decimal() else without_nan(series)
+    if series.dtype.is_decimal():
+        return series.cast(pl.Float64)
+    # A sum is much the quickest way to learn that there is no NaN.
+    return without_nan(series) if series.dtype.is_float() and np.isnan(series.sum()) else series
 
 
 def runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
@@ -173,4 +198,10 @@ def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) ->
 def _levels_like(levels: pl.Series, before: pl.DataType | None) -> pl.Series:
     if before == pl.Enum:
         return levels
-    return levels.cast(before if before is not None and before == pl.Categorical else pl.String)
+    if isinstance(before, pl.Categorical):
+        return levels.cast(before)
+    if levels.has_nulls():
+        return levels.cast(pl.String)
+    # The same as the cast, in a third of the time.
+    codes, labels = factorize(levels)
+    return labels.gather(codes)

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 
 from tabmill.errors import InputError, listed
+from tabmill.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize, from_codes, level_of
 from tabmill.plan.table import Block, Table
 from tabmill.steps.boundary import Given, SourceOf, runs, series_of
@@ -69,7 +70,9 @@ def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd
 def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
     for holder, names, columns in runs(table):
         if isinstance(holder, GivenPandas):
-            yield holder.data.iloc[:, _compact([column.position for column in columns])]
+            piece = holder.data.iloc[:, _compact([column.position for column in columns])]
+            piece.index = index
+            yield piece
         elif isinstance(holder, Block):
             matrix = holder.matrix
             dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="F")
@@ -77,7 +80,8 @@ def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iter
             yield pd.DataFrame(np.require(wanted, requirements="W"), index, copy=False)
         else:
             for are_floats, run in groupby(names, lambda n: table.columns[n].dtype == pl.Float64):
-                if are_floats:
+                # Short columns are quicker to hand over together, and long ones apart.
+                if are_floats and table.height < ROWS_WORTH_A_THREAD:
                     yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
                     continue
                 for array in (_array_of(table[name], type_before(name)) for name in run):
@@ -101,6 +105,8 @@ def _array_of(series: pl.Series, before: Any) -> Any:
         return pd.arrays.BooleanArray(*_masked(series, False))
     if dtype.is_integer() and was_nullable:
         return pd.arrays.IntegerArray(*_masked(series, 0))
+    if dtype.is_numeric() and series.has_nulls():
+        series = series.cast(pl.Float64).fill_null(np.nan)
     return series.to_numpy(writable=True)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from sklearn.tree import DecisionTreeRegressor
 
 from tabmill.plan.ops.numeric import buckets
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import as_floats, piecemeal
 from tabmill.steps.sample import Sample
 from tabmill.steps.training import Training
 
@@ -30,7 +30,7 @@ class Cutter(ABC):
 
     def error(self, edges: np.ndarray) -> float:
         """The root mean square distance of a value from the mean of its bin."""
-        rows, sums = np.diff(self._totals[:, self._positions(edges)])
+        rows, sums = np.diff(self._totals(edges))
         return _residual(self.sample.deviation**2, rows, sums[:, None])
 
     def counts(self, edges: np.ndarray) -> np.ndarray:
@@ -40,17 +40,21 @@ class Cutter(ABC):
         return np.diff(self._positions(edges))
 
     def _positions(self, edges: np.ndarray) -> np.ndarray:
-        ordered = self.sample.ordered
-        return np.concatenate([[0], ordered.searchsorted(edges), [len(ordered)]])
+        return np.concatenate([[0], self.sample.positions(edges), [len(self.sample.values)]])
+
+    def _totals(self, edges: np.ndarray) -> np.ndarray:
+        """Running totals of weight, and of distance from the mean, at each edge and both ends."""
+        return np.array([running[self._positions(edges)] for running in self._running])
 
     @cached_property
-    def _totals(self) -> np.ndarray:
-        """Running totals of weight, and of distance from the mean, along the ordered values."""
+    def _running(self) -> tuple[np.ndarray, np.ndarray]:
         sample, weights = self.sample, self.sample.ordered_weights
-        totals = np.zeros((2, len(sample.values) + 1))
-        totals[0, 1:] = 1.0 if weights is None else weights
-        totals[1, 1:] = (sample.ordered - sample.mean) * totals[0, 1:]
-        return np.cumsum(totals, axis=1, out=totals)
+        sums = np.zeros(len(sample.values) + 1)
+        np.subtract(sample.ordered, sample.mean, out=sums[1:])
+        if weights is None:
+            return np.arange(len(sums)), np.cumsum(sums, out=sums)
+        sums[1:] *= weights
+        return np.append(0, np.cumsum(weights)), np.cumsum(sums, out=sums)
 
     def _midway(self, positions: np.ndarray) -> np.ndarray:
         """Edges just before these positions among the ordered values, where there is a gap."""
@@ -81,15 +85,14 @@ class Uniform(Cutter):
 
 class Quantile(Cutter):
     def edges(self, bins: int) -> np.ndarray:
-        ordered = self.sample.ordered
-        edges = self.sample.quantiles(np.arange(1, bins) / bins)
+        sample = self.sample
+        edges = sample.quantiles(np.arange(1, bins) / bins)
         # A value that fills a whole bin gets an edge above it too, and so a bin to itself.
-        repeated = edges == np.concatenate([ordered[:1], edges[:-1]])
+        repeated = edges == np.append(sample.ends[0], edges[:-1])[: len(edges)]
         if repeated.any():
-            above = self._midway(ordered.searchsorted(edges[repeated], side="right"))
+            above = self._midway(sample.ordered.searchsorted(edges[repeated], side="right"))
             edges = np.union1d(edges, above)
-        positions = ordered.searchsorted(edges)
-        return edges[np.diff(positions, prepend=0) > 0]
+        return edges[np.diff(sample.positions(edges), prepend=0) > 0]
 
 
 class KMeans(Cutter):
@@ -101,10 +104,10 @@ class KMeans(Cutter):
         candidates = np.union1d(
             self._candidates(bins), self._midway(self.sample.ordered.searchsorted(spaced))
         )
-        rows, sums = self._totals[:, self._positions(candidates)]
+        rows, sums = self._totals(candidates)
         edges = candidates[_best_cuts(rows, sums, min(bins, len(candidates) + 1)) - 1]
         for _ in range(MOST_REFINEMENTS):
-            rows, sums = np.diff(self._totals[:, self._positions(edges)])
+            rows, sums = np.diff(self._totals(edges))
             centres = sums / rows + self.sample.mean
             moved = centres[1:] / 2 + centres[:-1] / 2
             if np.array_equal(moved, edges) or np.diff(self._positions(moved)).min() <= 0:
@@ -167,6 +170,7 @@ class Tree(Cutter):
 
     def _target_totals(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, weights, centred = self._rows
-        codes, bins = buckets(values, edges).astype(np.intp), len(edges) + 1
+        codes = piecemeal(lambda piece: buckets(piece, edges), values).astype(np.intp)
+        bins = len(edges) + 1
         sums = [np.bincount(codes, weights * target, bins) for target in centred.T]
         return np.bincount(codes, weights, bins), np.column_stack(sums)

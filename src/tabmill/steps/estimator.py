@@ -13,12 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, TransformerTags, estimator_html_repr
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.errors import InputError, counted, listed, quoted, suggestion, warn
 from tabmill.kinds import Task
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.steps.boundary import Given, given, to_polars
+from tabmill.scoring.inputs import record_notes
+from tabmill.steps.boundary import Given, GivenRows, given, rises, to_polars
 from tabmill.steps.learned import Lessons, Prepared, tabulated
 from tabmill.steps.picking import conformed
 from tabmill.steps.targets import read_groups, read_target, read_weights
@@ -58,10 +59,6 @@ class Preparer(BaseEstimator):
         """Whether `y` is read when it is given. Reading it takes time, so by default it is not."""
         return self.needs_target
 
-    def new_context(self, from_pandas: bool) -> Context:
-        """What ops are given when they run on new rows."""
-        return Context(from_pandas=from_pandas)
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         frame, training = self._read(X, y, sample_weight, groups)
         self._remember(frame, *self.study(training))
@@ -80,24 +77,25 @@ class Preparer(BaseEstimator):
         self._require_fit()
         with blamed_on(self):
             frame = given(X)
-            context = self.new_context(from_pandas=frame.library == "pandas")
+            context = Context(from_pandas=frame.library == "pandas")
             table = self._needed.run(self._matched(frame), context)
+        if context.notes:
+            cells = counted(sum(len(note.rows) for note in context.notes), "cell")
+            columns = listed(sorted({note.column for note in context.notes}))
+            example = min(record_notes(context.notes))
+            warn(f"{type(self).__name__}: {cells} of {columns} need a look, such as {example}.")
         return self._hand_back(frame, table)
 
-    def resampled(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, *, cells_kept: bool = False
-    ) -> tuple[Any, ...]:
-        """The work of `fit_resample`. `cells_kept` promises that no given cell is changed."""
+    def resampled(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:
+        """The work of `fit_resample`."""
         frame, training = self._read(X, y, sample_weight, groups)
-        plan, after, lessons = self.prepare(replace(training, origins=np.arange(frame.height)))
+        training = replace(training, table=GivenRows(frame), origins=np.arange(frame.height))
+        plan, after, lessons = self.prepare(training)
         self._remember(frame, plan, lessons)
         rows = after.origins
-        if rows is None or len(rows) != after.table.height or np.bincount(rows).max(initial=0) > 1:
+        if rows is None or len(rows) != after.table.height or not rises(rows):
             rows = None
-        if rows is not None and cells_kept and self._library(frame) == frame.library:
-            data = frame.take(rows)
-        else:
-            data = self._hand_back(frame, after.table, _index_of(X, rows, after.table.height))
+        data = self._hand_back(frame, after.table, _index_of(X, rows, after.table.height))
         target = None if y is None else _target_like(y, after, rows)
         return (data, target) if sample_weight is None else (data, target, after.weights)
 

@@ -3,11 +3,16 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import polars as pl
 
+from tabmill.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.table import as_floats
+
+MOST_UNSORTED_QUESTIONS = 12
+"""Up to this many quantiles or counts of a long column are found more quickly without sorting."""
 
 
 class Sample:
@@ -17,7 +22,7 @@ class Sample:
     """
 
     def __init__(self, column: pl.Series, weights: np.ndarray | None = None) -> None:
-        if weights is None and column.has_nulls():
+        if weights is None and column.has_nulls() and len(column) >= ROWS_WORTH_A_THREAD:
             column = column.drop_nulls()
         values = as_floats(column)
         usable = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
@@ -35,11 +40,10 @@ class Sample:
     @cached_property
     def deviation(self) -> float:
         """The standard deviation, which is 0 if the values differ only by rounding."""
-        gaps = self.values - self.mean
         if self.weights is None:
-            deviation = math.sqrt(np.einsum("i,i", gaps, gaps) / len(gaps))
+            deviation = cast(float, pl.Series(self.values).std(ddof=0))
         else:
-            deviation = math.sqrt(np.average(gaps * gaps, weights=self.weights))
+            deviation = math.sqrt(np.average((self.values - self.mean) ** 2, weights=self.weights))
         return deviation if deviation > 4 * math.ulp(self.mean) else 0.0
 
     @cached_property
@@ -79,10 +83,23 @@ class Sample:
         return self.ordered.take(ranks.astype(np.intp), mode="clip")
 
     def quantiles(self, shares: Sequence[float] | np.ndarray) -> np.ndarray:
-        """Interpolated between neighbouring values, as `numpy.quantile` does."""
+        """At rising shares, interpolated between neighbouring values as `numpy.quantile` does."""
         part, whole = np.modf(np.multiply(shares, self.rows - 1))
-        below = self.ranked(whole)
-        return below + (self.ranked(whole + 1) - below) * part
+        if self._spares_sorting(len(whole)):
+            below, above = _neighbours(self.values, whole.astype(np.intp))
+        else:
+            below, above = self.ranked(whole), self.ranked(whole + 1)
+        return below + (above - below) * part
+
+    def positions(self, edges: np.ndarray) -> np.ndarray:
+        """How many values are less than each edge."""
+        if self._spares_sorting(len(edges)):
+            return np.array([np.count_nonzero(self.values < edge) for edge in edges], np.intp)
+        return self.ordered.searchsorted(edges)
+
+    def _spares_sorting(self, questions: int) -> bool:
+        is_long = self.weights is None and len(self.values) >= ROWS_WORTH_A_THREAD
+        return is_long and questions <= MOST_UNSORTED_QUESTIONS and "ordered" not in vars(self)
 
     def knots(self, shares: np.ndarray) -> np.ndarray:
         """The distinct values found nearest to these rising shares of the rows."""
@@ -91,13 +108,7 @@ class Sample:
 
     @property
     def median(self) -> float:
-        if self.weights is not None:
-            return float(self.quantiles([0.5])[0])
-        middle = len(self.values) // 2
-        split = np.partition(self.values, middle)
-        if len(split) % 2:
-            return float(split[middle])
-        return float(split[:middle].max() / 2 + split[middle] / 2)
+        return float(self.quantiles([0.5])[0])
 
     @property
     def mode(self) -> float:
@@ -105,3 +116,22 @@ class Sample:
         ordered = self.ordered
         starts = np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]]))
         return float(ordered[starts[np.diff(self.rows_before(starts)).argmax()]])
+
+
+def _neighbours(values: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The value at each of the rising ranks, and the next one."""
+    values, last = values.copy(), len(values) - 1
+    cuts = np.unique(np.minimum(ranks + 1, last)).tolist()
+
+    # NumPy vectorises a partition only if it is at one position.
+    def split(start: int, end: int, inner: list[int]) -> None:
+        if inner:
+            half = len(inner) // 2
+            values[start:end].partition(inner[half] - start)
+            split(start, inner[half], inner[:half])
+            split(inner[half] + 1, end, inner[half + 1 :])
+
+    split(0, len(values), cuts)
+    before = np.maximum.reduceat(values[: cuts[-1]], [0, *cuts[:-1]])
+    below = np.append(before, values[last])[np.searchsorted(cuts, ranks + 1)]
+    return below, values[np.minimum(ranks + 1, last)]

@@ -20,6 +20,7 @@ from tabmill.plan.ops.numeric import (
     YeoJohnson,
     signed_log,
 )
+from tabmill.plan.table import piecemeal
 from tabmill.ranges import Between, Search
 from tabmill.steps.base import ColumnStep, Learned
 from tabmill.steps.sample import Sample
@@ -129,7 +130,7 @@ class TransformPower(NumberStep):
     """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1."""
 
     def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
-        logs, shares = _condensed(signed_log(sample.values), sample.weights)
+        logs, shares = _condensed(piecemeal(signed_log, sample.values), sample.weights)
         pivot = float(shares @ logs)
 
         def moments(power: float) -> tuple[float, float]:
@@ -147,7 +148,7 @@ class TransformPower(NumberStep):
         mean, deviation = moments(power)
         bend = YeoJohnson(name, power, pivot)
         scale = Affine(name, mean, deviation if varies else 1.0)
-        low, high = scale.array(bend.array(np.array(sample.ends))).tolist()
+        low, high = (scale.cell(bend.cell(end)) or 0.0 for end in sample.ends)
         limit = Clip(name, min(low, -LARGEST_SCORE), max(high, LARGEST_SCORE))
         return [bend, scale, limit], {"power": power}
 

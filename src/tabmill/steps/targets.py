@@ -13,6 +13,7 @@ from tabmill.steps.boundary import series_of
 
 MOST_WHOLE_NUMBER_CLASSES = 20
 _GLANCE = 1000
+"""The first rows usually show every class, or else that the target is an amount."""
 
 
 def read_target(y: Any, rows: int) -> dict[str, Any]:
@@ -24,21 +25,28 @@ def read_target(y: Any, rows: int) -> dict[str, Any]:
         )
     if column.dtype in (pl.Enum, pl.Categorical):
         column = column.cast(pl.String)
-    # A glance at the first rows spares most regression targets a search for distinct values.
-    is_amount = _is_amount(column.head(_GLANCE).unique(), rows)
-    if is_amount or _is_amount(distinct := column.unique().sort(), rows):
+    distinct = column.head(_GLANCE).unique()
+    if not (_is_amount(distinct, rows) or _covers(distinct, column)):
+        distinct = column.unique()
+    if _is_amount(distinct, rows):
         numbers = as_floats(column)
         if not np.isfinite(numbers).all():
             raise InputError("y holds infinity. Leave those rows out.")
         return {"target": numbers, "task": Task.REGRESSION}
+    distinct = distinct.sort()
     if column.dtype == pl.String:
         codes = codes_in(column, distinct)
     elif len(distinct) == 2:
-        codes = (column == distinct[1]).to_numpy().astype(np.intp)
+        codes = (column.to_numpy() == distinct.to_numpy()[1]).astype(np.intp)
     else:
         codes = np.searchsorted(distinct.to_numpy(), column.to_numpy())
     task = Task.MULTICLASS if len(distinct) > 2 else Task.BINARY
     return {"target": codes, "task": task, "classes": tuple(distinct.to_list())}
+
+
+def _covers(distinct: pl.Series, column: pl.Series) -> bool:
+    few = len(distinct) <= MOST_WHOLE_NUMBER_CLASSES
+    return few and sum((column == label).sum() for label in distinct) == len(column)
 
 
 def _is_amount(distinct: pl.Series, rows: int) -> bool:

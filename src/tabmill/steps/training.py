@@ -15,6 +15,10 @@ from tabmill.plan.table import Table
 from tabmill.validation.folds import deal, periods
 
 CROSS_FITTING_PARTS = 5
+ROWS_DEALT_BY_PATTERN = 50_000
+"""From here, a full shuffle would take longer than the encoding; a long random pattern repeats."""
+
+HANDS_IN_A_PATTERN = 2003
 
 
 @dataclass(frozen=True)
@@ -113,4 +117,12 @@ class Training:
             return periods(self.times, 2 * CROSS_FITTING_PARTS)
         strata = None if self.task is Task.REGRESSION else self.target
         rows = self.table.height
-        return deal(rows, CROSS_FITTING_PARTS, self.seed, strata=strata, groups=self.groups)
+        if self.groups is not None or rows < ROWS_DEALT_BY_PATTERN:
+            return deal(rows, CROSS_FITTING_PARTS, self.seed, strata=strata, groups=self.groups)
+        hands = np.tile(np.arange(CROSS_FITTING_PARTS), (HANDS_IN_A_PATTERN, 1))
+        pattern = np.resize(np.random.default_rng(self.seed).permuted(hands, axis=1), rows)
+        if strata is None:
+            return pattern
+        parts = np.empty(rows, np.intp)
+        parts[strata.astype(np.uint16).argsort(kind="stable")] = pattern
+        return parts

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from tabmill.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.op import ColumnOp
+from tabmill.plan.table import as_floats
 
 
 class Fill(ColumnOp):
@@ -21,7 +24,11 @@ class Fill(ColumnOp):
         if isinstance(self.value, bool) and values.dtype in (pl.Boolean, pl.Null):
             values = values.cast(pl.Boolean)
         elif isinstance(self.value, float) or not values.dtype.is_integer():
-            values = values if values.dtype == pl.Float64 else values.cast(pl.Float64)
+            if len(values) < ROWS_WORTH_A_THREAD:
+                # On a short column, NumPy is done before Polars has woken its threads.
+                floats = as_floats(values)
+                return pl.Series(np.where(np.isnan(floats), self.value, floats))
+            values = values.cast(pl.Float64)
         return values.fill_null(self.value) if values.has_nulls() else values
 
     def cell(self, value: Any) -> Any:

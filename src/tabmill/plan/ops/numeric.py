@@ -13,11 +13,11 @@ import polars as pl
 from tabmill.plan.context import Context
 from tabmill.plan.levels import from_codes
 from tabmill.plan.op import ColumnOp, WideOp
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import ROWS_IN_CACHE, as_floats, piecemeal
 
 LARGEST_EXPONENT = 300.0
 # Up to here, comparing every cell with each edge is quicker than a search for each cell.
-MOST_EDGES_COMPARED = 100
+MOST_EDGES_COMPARED = 200
 
 
 class NumberOp(ColumnOp):
@@ -31,24 +31,24 @@ class NumberOp(ColumnOp):
     def number(self, value: float) -> float | None: ...
 
     def column(self, values: pl.Series) -> pl.Series:
-        return pl.Series(self.array(as_floats(values)), nan_to_null=True)
+        return pl.Series(piecemeal(self.array, as_floats(values)), nan_to_null=True)
 
     def cell(self, value: Any) -> float | None:
         return None if value is None else self.number(float(value))
 
 
-class Affine(NumberOp):
+class Affine(ColumnOp):
     """(x - centre) / scale."""
 
     centre: float
     scale: float
 
-    def array(self, values: np.ndarray) -> np.ndarray:
-        shifted = values - self.centre
-        return np.divide(shifted, self.scale, out=shifted)
+    def column(self, values: pl.Series) -> pl.Series:
+        floats = values if values.dtype == pl.Float64 else values.cast(pl.Float64)
+        return (floats - float(self.centre)) * (1 / self.scale)
 
-    def number(self, value: float) -> float:
-        return (value - self.centre) / self.scale
+    def cell(self, value: Any) -> float | None:
+        return None if value is None else (value - self.centre) * (1 / self.scale)
 
 
 class Clip(NumberOp):
@@ -110,14 +110,10 @@ class YeoJohnson(NumberOp):
         ]
 
     def of_logs(self, logs: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(logs))
-        for (rate, start, factor), side in zip(self._sides, (np.maximum, np.minimum), strict=True):
-            span = side(logs, 0.0) - start
-            if rate and span.any():
-                span = np.expm1(np.minimum(rate * span, LARGEST_EXPONENT, out=span), out=span)
-                span /= rate
-            total += np.multiply(span, factor, out=span)
-        return total
+        above, below = self._sides
+        if self.pivot >= 0 and not (logs < 0).any():
+            return _grown(logs, *above)
+        return _grown(logs.clip(0, np.inf), *above) + _grown(logs.clip(-np.inf, 0), *below)
 
     def array(self, values: np.ndarray) -> np.ndarray:
         return self.of_logs(signed_log(values))
@@ -131,6 +127,14 @@ class YeoJohnson(NumberOp):
         return total
 
 
+def _grown(logs: np.ndarray, rate: float, start: float, factor: float) -> np.ndarray:
+    span = logs - start
+    if rate:
+        span *= rate
+        np.expm1(span.clip(-np.inf, LARGEST_EXPONENT, out=span), out=span)
+    return np.multiply(span, factor / (rate or 1), out=span)
+
+
 class Interpolate(NumberOp):
     """Straight lines through (knots, heights), level beyond the ends. Knots rise strictly."""
 
@@ -138,9 +142,12 @@ class Interpolate(NumberOp):
     heights: np.ndarray
 
     def array(self, values: np.ndarray) -> np.ndarray:
-        if len(self.knots) == 1:
-            return np.where(np.isnan(values), np.nan, self.heights[0])
-        return np.interp(values, self.knots, self.heights)
+        if len(values) < ROWS_IN_CACHE and len(self.knots) > 1:
+            return np.interp(values, self.knots, self.heights)
+        inside = values.clip(self.knots[0], self.knots[-1])
+        line = buckets(inside, self.knots[1:]).astype(np.intp)
+        slopes = np.append(np.diff(self.heights) / np.diff(self.knots), 0.0)
+        return slopes.take(line) * (inside - self.knots.take(line)) + self.heights.take(line)
 
     @cached_property
     def _points(self) -> tuple[list[float], list[float]]:
@@ -162,10 +169,13 @@ class Bucket(ColumnOp):
     labels: tuple[str, ...] = ()
 
     def column(self, values: pl.Series) -> pl.Series:
-        codes = pl.Series(buckets(as_floats(values), self.edges)).cast(pl.Int32)
+        codes = pl.Series(piecemeal(self._positions, as_floats(values)))
         if values.has_nulls():
             codes = codes.set(values.is_null(), None)
         return from_codes(codes, pl.Series(self.labels)) if self.labels else codes
+
+    def _positions(self, values: np.ndarray) -> np.ndarray:
+        return buckets(values, self.edges).astype(np.int32)
 
     def cell(self, value: Any) -> float | str | None:
         if value is None:
