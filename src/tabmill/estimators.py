@@ -29,7 +29,8 @@ PER_ROW = {"sample_weight": "weight", "groups": "group"}
 class _Estimator(BaseEstimator):
     """The parameters are options of `tabmill.train`, and `options` holds any others.
 
-    After `fit`, `model_` is the trained `Model`, to explain, report on or save.
+    After `fit`, `model_` is the trained `Model`, to explain, report on or save. A matrix without
+    column names counts as prepared features, so none of its columns is set aside.
     """
 
     def __init__(
@@ -91,6 +92,8 @@ class _Estimator(BaseEstimator):
         given = self.get_params(deep=False)
         given |= given.pop("options") or {}
         given |= dict(zip(added, names, strict=True)) | fixed
+        if not hasattr(self, "feature_names_in_"):
+            given.setdefault("keep", self._names)
         # A scikit-learn target is taken as it is: none of its values is a code for missing.
         given["columns"] = {**given.get("columns", {}), names[0]: {"missing": []}}
         self.model_ = train(replace(cells, frame=cells.frame.hstack(columns)), **given)
@@ -109,8 +112,8 @@ class TabmillClassifier(ClassifierMixin, _Estimator):
         cells, target = self._cells(X, reset=True), self._target(X, y, None)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
-        if len(self.classes_) == 1:
-            raise InputError("y has only one class, so there is nothing to learn.")
+        if np.count_nonzero(np.bincount(codes, per_row.get("sample_weight"))) < 2:
+            raise InputError("y has only one class, not counting rows whose sample_weight is zero.")
         # Cleaning might merge or retype labels, so the model sees their positions in `classes_`.
         if len(self.classes_) > 2:
             return self._train(cells, codes, per_row, task="multiclass")

@@ -27,7 +27,9 @@ def concluded(
 ) -> Outcome:
     race, assembly = searched.race, searched.assembly
     bench, ledger, training = race.bench, race.ledger, race.bench.training
-    decisions = decided(ledger, assembly.predicted, target.task, metric, options)
+    leader = next(iter(assembly.weights))
+    final = assembly.predicted if race.blends or options.segment else leader.predicted
+    decisions = decided(ledger, assembly.predicted, final, target.task, metric, options)
     predicted, thresholds = decisions.predicted, decisions.thresholds
     weighing = metric.on(ledger.target, predicted, thresholds)
     score = weighing(ledger.weights)
@@ -65,7 +67,6 @@ def concluded(
     }
     tree = decisions.calibrate(searched.node)
     errors = spread(once.target, once.predicted[:, 0]) if target.task is Task.REGRESSION else None
-    leader = next(iter(assembly.weights)).candidate
     return Outcome(
         Scorer(reading, tree, target, decisions.threshold, errors),
         dict(training.kinds),
@@ -81,7 +82,7 @@ def concluded(
         once,
         decisions.calibrate(assembly.witness),
         judged(ledger.of_fold(race.folds - 1)),
-        list(bench.stage(leader, None).lessons) if leader.recipe else [],
+        list(bench.stage(leader.candidate, None).lessons) if options.recipe else [],
         searched.findings,
         details,
     )

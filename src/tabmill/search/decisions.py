@@ -27,35 +27,42 @@ class Decisions(NamedTuple):
 
 
 def decided(
-    ledger: Ledger, predicted: np.ndarray, task: Task, metric: Metric, options: Options
+    ledger: Ledger,
+    predicted: np.ndarray,
+    final: np.ndarray,
+    task: Task,
+    metric: Metric,
+    options: Options,
 ) -> Decisions:
+    """`predicted` gives the score; `final`, a tuning winner's own, sets up the model itself."""
     if task is Task.REGRESSION:
         return Decisions(predicted)
     resampled = bool(options.balance or (options.recipe and options.recipe.resamples))
     repeats = len(ledger.rows) / len(np.unique(ledger.rows))
 
-    def fitted(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        return calibration(ledger.target, predicted, weights / repeats, resampled=resampled)
+    def fitted(chances: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        return calibration(ledger.target, chances, weights / repeats, resampled=resampled)
 
     adjusted = np.empty_like(predicted)
     for inside, others in ledger.each_part():
-        adjusted[inside] = calibrated(predicted[inside], *fitted(others))
-    slope, shifts = fitted(ledger.weights)
+        adjusted[inside] = calibrated(predicted[inside], *fitted(predicted, others))
+    slope, shifts = fitted(final, ledger.weights)
     decisions = Decisions(adjusted, lambda node: Calibrate(node, slope, shifts))
     if task is Task.MULTICLASS:
         return decisions
 
     goal, rule = _goal(ledger, metric, options)
 
-    def cut(weights: np.ndarray) -> float:
+    def cut(chances: np.ndarray, weights: np.ndarray) -> float:
         if isinstance(goal, float):
             return goal
-        return best_threshold(goal, ledger.target, adjusted[:, 0], weights)
+        return best_threshold(goal, ledger.target, chances[:, 0], weights)
 
     thresholds = np.empty(len(adjusted))
     for inside, others in ledger.each_part():
-        thresholds[inside] = cut(others)
-    return decisions._replace(threshold=cut(ledger.weights), thresholds=thresholds, rule=rule)
+        thresholds[inside] = cut(adjusted, others)
+    threshold = cut(calibrated(final, slope, shifts), ledger.weights)
+    return decisions._replace(threshold=threshold, thresholds=thresholds, rule=rule)
 
 
 def _goal(ledger: Ledger, metric: Metric, options: Options) -> tuple[float | str, str]:

@@ -12,6 +12,7 @@ from tabmill.cleaning.redundancy import uninformative
 from tabmill.errors import InputError, listed, quoted
 from tabmill.findings import Finding
 from tabmill.kinds import Kind
+from tabmill.recipe import step_key
 from tabmill.search.quick import quick_score
 from tabmill.steps.training import Training
 from tabmill.training.reading import Source
@@ -92,5 +93,5 @@ def _asked_for(name: str, source: Source) -> bool:
     if name in options.keep or name == options.segment:
         return True
     return options.recipe is not None and bool(
-        re.search(rf"(?<!\w){re.escape(name)}(?!\w)", repr(options.recipe.to_config()))
+        re.search(rf"(?<!\w){re.escape(name)}(?!\w)", repr(step_key(options.recipe)))
     )

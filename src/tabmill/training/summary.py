@@ -1,10 +1,12 @@
 """The facts of a training run, as `Model.summary` gives them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from tabmill.errors import InputError
 from tabmill.findings import Finding
 from tabmill.kinds import Task
 from tabmill.options import Options
@@ -80,7 +82,9 @@ def _config(options: Options, winner: Mapping[str, Any]) -> dict[str, Any]:
         given.pop("test", None)
     given.pop("related", None)
     if recipe := given.pop("recipe", None):
-        given |= {} if recipe.foreign() else {"recipe": recipe.to_config()}
+        # The user's own steps have no form in a config file.
+        with suppress(InputError):
+            given["recipe"] = recipe.to_config()
     if "learners" in given:
         given["learners"] = [family for family in given["learners"] if isinstance(family, str)]
     return given
