@@ -5,9 +5,11 @@
 PEER_PYTHON is the interpreter of an environment with fg-data-profiling, which is ydata-profiling's
 present name; it needs one of its own because it pins older libraries. Every tool runs with its
 defaults, in a fresh process, and imports are not timed.
+Quick runs are repeated, and the best counts.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+REPEATS, QUICK_SECONDS = 3, 6
 ROWS = (5_000, 1_000_000)
 TOOLS = {
     "tabmill": (
@@ -59,6 +62,13 @@ def orders(rows: int) -> pl.DataFrame:
 
 
 def seconds(python: str, tool: str, data: Path, limit: float) -> float | None:
+    first = one_run(python, tool, data, limit)
+    if first is None or first > QUICK_SECONDS:
+        return first
+    return min(first, *(one_run(python, tool, data, limit) or limit for _ in range(REPEATS - 1)))
+
+
+def one_run(python: str, tool: str, data: Path, limit: float) -> float | None:
     """None if the tool was still at work after `limit` seconds."""
     imports, work = TOOLS[tool]
     script = TIMED.format(imports=imports, work=work)
@@ -81,6 +91,7 @@ def main() -> None:
     parser.add_argument("peer_python", help="an interpreter that can import data_profiling")
     parser.add_argument("--limit", type=float, default=45, help="seconds before a peer is stopped")
     arguments = parser.parse_args()
+    os.environ["TQDM_DISABLE"] = "1"
     print("| rows | tool | seconds | times tabmill's |\n|---:|---|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         for rows in ROWS:

@@ -63,7 +63,7 @@ def test_subgroups_cover_every_row(prices):
 def test_memorised_noise_is_not_important_and_is_no_success():
     rng = np.random.default_rng(0)
     frame = pl.DataFrame(rng.normal(size=(1000, 3))).with_columns(y=rng.integers(0, 2, 1000))
-    model = tabmill.train(frame, "y", learners=["extra_trees"])
+    model = tabmill.train(frame, "y", learners=["extra_trees"], folds=2)
     assert max(importance_of(model).values(), default=0) < 0.08
     assert "is clearly better" not in model._repr_html_()
 
@@ -85,10 +85,11 @@ def test_a_sentinel_flag_counts_for_its_own_column():
 
 def test_among_many_columns_those_that_matter_are_measured():
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(600, 300))
-    frame = pl.DataFrame(values).with_columns(y=values[:, 290] + values[:, 299])
-    model = tabmill.train(frame, "y", learners=["linear"])
-    assert set(list(importance_of(model))[:2]) == {"column_290", "column_299"}
+    values = rng.normal(size=(400, 260))
+    frame = pl.DataFrame(values).with_columns(y=values[:, 250] + values[:, 259])
+    model = tabmill.train(frame, "y", learners=["tree"], folds=2)
+    assert facts_of(model)["unmeasured_columns"] > 0
+    assert set(list(importance_of(model))[:2]) == {"column_250", "column_259"}
 
 
 def test_a_step_shows_what_it_learned_and_its_curve():

@@ -155,4 +155,5 @@ def _tags(column: pl.Series) -> dict[str, Any]:
 
 
 def _identifiers(column: pl.Series) -> dict[str, Any]:
-    return {"distinct": column.n_unique()}
+    # Sorting 64-bit hashes is several times quicker than a hash table of strings.
+    return {"distinct": len(_firsts(np.sort(column.hash().to_numpy())))}

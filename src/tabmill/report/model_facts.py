@@ -24,6 +24,8 @@ MOST_COLUMNS_BY_LABEL = 15
 MOST_STEP_ROWS = 12
 MOST_STEP_CURVES = 6
 MOST_CURVE_POINTS = 200
+SLIGHT = 0.005
+"""A column with less than this part of the greatest importance has no effect worth drawing."""
 
 
 def model_facts(outcome: Outcome, *, effort: float = 1.0) -> dict[str, Any]:
@@ -31,7 +33,8 @@ def model_facts(outcome: Outcome, *, effort: float = 1.0) -> dict[str, Any]:
     probe, target = Probe(outcome, effort), outcome.scorer.target
     measured = probe.importance()
     ranked = [fact["column"] for fact in measured]
-    effects = probe.effects([fact["column"] for fact in measured if fact["importance"] > 0])
+    floor = SLIGHT * max([0, *(fact["importance"] for fact in measured)])
+    effects = probe.effects([fact["column"] for fact in measured if fact["importance"] > floor])
     codes = _shown_classes(outcome)
     for effect in effects if target.task is Task.MULTICLASS else ():
         effect["predicted"] = effect["predicted"][codes]

@@ -1,8 +1,12 @@
 """Gathers the facts of a table's profile."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
 
 from tabmill.cleaning.clean import clean, require_column
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule
@@ -31,14 +35,17 @@ def profile_facts(
     columns = _columns(table, cleaned, uninformative(features, kinds))
     varying = table.select(column["name"] for column in columns if _varies(column))
     features = varying.select(name for name in varying if name != target)
+    # These matrices are small, and on a busy machine BLAS threads mostly wait for each other.
+    with threadpool_limits(1, "blas"):
+        associated, pca = associations(varying, kinds), principal_components(features, kinds)
     facts: dict[str, Any] = {
         "name": cells.name,
         "rows": table.height,
-        "repeated_rows": _repeats(table, kinds),
+        "repeated_rows": _repeats(table, columns),
         "columns": columns,
         "missing": missing_values(table),
-        "associations": associations(varying, kinds),
-        "pca": principal_components(features, kinds),
+        "associations": associated,
+        "pca": pca,
         "target": None,
         "against": None,
     }
@@ -69,12 +76,14 @@ def _varies(column: Mapping[str, Any]) -> bool:
     return column["kind"] != Kind.IDENTIFIER and column["distinct"] + bool(column["missing"]) > 1
 
 
-def _repeats(table: Table, kinds: Mapping[str, Kind]) -> int:
+def _repeats(table: Table, columns: Sequence[Mapping[str, Any]]) -> int:
     """Rows equal in every column to an earlier row."""
-    keys = (table[name] for name in table if kinds[name] is Kind.IDENTIFIER)
-    if not table or any(key.n_unique() == table.height for key in keys):
+    if any(c["kind"] == Kind.IDENTIFIER and c["distinct"] == table.height for c in columns):
         return 0
     frame = table.numbered()
     # Hashes find the few candidates quickly; comparing those in full keeps the count exact.
-    candidates = frame.filter(frame.hash_rows().is_duplicated())
+    hashes = frame.hash_rows()
+    ordered = np.sort(hashes.to_numpy())
+    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    candidates = frame.filter(hashes.is_in(repeated.implode()))
     return candidates.height - candidates.n_unique()

@@ -30,7 +30,7 @@ def verdict(summary: Facts, facts: Facts) -> Verdict:
     low, high = summary["interval"]
     sure = (
         f"On other rows like these, expect {score(low)} to {score(high)} (95% interval). "
-        f"Measured by {summary['validation']}, on rows that the scored models had not seen."
+        f"Measured by {summary['validation']}."
     )
     against = (
         f"Its {metric_name(summary['metric'])} is {score(summary['score'])}, against "
@@ -50,11 +50,10 @@ def _headline(summary: Facts) -> str:
     metric = METRICS[summary["metric"]]
     if None in (summary["score"], summary["baseline"], *summary["interval"]):
         return "There were too few rows to tell how good this model is."
-    best, worst = sorted(map(metric.error, summary["interval"]))
     baseline = metric.error(summary["baseline"])
-    if best > baseline:
+    if min(map(metric.error, summary["interval"])) > baseline:
         return "This model is worse than its baseline. Do not rely on it."
-    if worst >= baseline:
+    if any(finding["kind"] == "baseline" for finding in summary["findings"]):
         return "This model is not clearly better than its baseline."
     if metric.error(summary["score"]) > (1 - SLIGHT_GAIN) * baseline:
         return "This model is only slightly better than its baseline."
@@ -86,7 +85,7 @@ def _weak_classes(summary: Facts) -> Iterator[str]:
 
 def _reliance(summary: Facts) -> Iterator[str]:
     useful = [row for row in summary["importance"] if row["importance"] > 0]
-    if not useful:
+    if not useful or "history" in summary:
         return
     total = sum(row["importance"] for row in useful)
     alone = useful[0]["importance"] >= DOMINANT_SHARE * total

@@ -89,7 +89,9 @@ def cell(value: Any) -> str:
 
 def score(value: float | None) -> str:
     """With its trailing zeros, so that scores line up."""
-    return f"{value:z.3f}" if value is not None and 0.1 <= abs(value) <= 1 else number(value)
+    if value is None or not 0.1 <= abs(value) < 999:
+        return number(value, 3)
+    return f"{value:.3f}" if abs(value) < 1 else f"{value:#.4g}"
 
 
 def loss(value: float) -> str:

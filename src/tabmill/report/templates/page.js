@@ -15,7 +15,7 @@ const template = {
       "#2f6690", "#d1782b", "#3f8f6b", "#b04a5a", "#7b68ae", "#8c6d46", "#3aa6b9", "#55626f",
     ],
     margin: { l: 10, r: 14, t: 8, b: 10 },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",
     dragmode: false,
     xaxis: axis,
