@@ -12,6 +12,7 @@ from tabmill.plan.table import Table
 
 FEWEST_GROUPS = 20
 TIMES_CHANCE = 10
+MOST_COPIES_AMONG_POPULAR_ROWS = 5
 ROWS_FOR_A_FIRST_LOOK = 20_000
 
 
@@ -87,7 +88,20 @@ def _copies(table: Table, target: np.ndarray) -> np.ndarray | None:
     chance = rows * (rows - 1) / 2
     for column in [*frame.get_columns(), outcome]:
         chance *= ((column.unique_counts().to_numpy() / rows) ** 2).sum()
-    return codes if pairs > TIMES_CHANCE * chance and codes.max() > rows / 50 else None
+    if pairs <= TIMES_CHANCE * chance or codes.max() <= rows / 50:
+        return None
+    first = np.unique(codes, return_index=True)[1][codes]
+    later = first != np.arange(rows)
+    if (target != target[first])[later].mean() <= _chance_of_differing(target) / 4:
+        return codes
+    # Copies share their outcome. A common row whose outcomes differ is merely a popular one.
+    popular = np.bincount(codes)[codes] > MOST_COPIES_AMONG_POPULAR_ROWS
+    codes = _compact(np.where(popular, np.arange(rows), first))
+    return codes if codes.max() + 1 < rows else None
+
+
+def _chance_of_differing(target: np.ndarray) -> float:
+    return 1 - float(((np.unique_counts(target).counts / len(target)) ** 2).sum())
 
 
 def _is_key(column: pl.Series, kind: Kind, target: np.ndarray) -> bool:
@@ -103,7 +117,7 @@ def _is_key(column: pl.Series, kind: Kind, target: np.ndarray) -> bool:
         same_key, same_outcome = np.diff(keys[order]) == 0, np.diff(outcomes[order]) == 0
         if not same_outcome[same_key].all():
             return False
-    differing = float((outcomes != np.random.default_rng(0).permutation(outcomes)).mean())
+    differing = _chance_of_differing(outcomes) if len(outcomes) else 0.0
     levels, repeats = int((~same_key).sum()) + 1, int(same_key.sum())
     if levels < FEWEST_GROUPS or repeats < len(column) / 4 or repeats * differing < 8:
         return False

@@ -12,7 +12,7 @@ from tabmill.search.candidate import Candidate
 from tabmill.search.features import BY_NEEDS
 from tabmill.search.shape import Shape
 
-SKEWED_FROM = 1.0
+SKEWED_FROM, RARE_BELOW = 1.0, 0.04
 MOST_ROWS_FOR_NEIGHBOURS, MOST_ROWS_FOR_KERNELS = 25_000, 8_000
 FAR_FROM_LINEAR = 1.2
 """A linear model with this many times the booster's loss points to sharp, local structure."""
@@ -24,13 +24,17 @@ def is_skewed(target: np.ndarray, task: Task) -> bool:
     return bool(((target - target.mean()) ** 3).mean() > SKEWED_FROM * target.std() ** 3)
 
 
-def openers(shape: Shape, blank: Candidate) -> list[Candidate]:
+def openers(shape: Shape, target: np.ndarray, blank: Candidate) -> list[Candidate]:
     """A linear model, which is ready almost at once, and a booster."""
-    bins = {"max_bin": 63 if shape.rows <= 4_000 else 127}
+    settings: dict[str, Any] = {"max_bin": 63 if shape.rows <= 4_000 else 127}
+    if shape.task is Task.BINARY and (rare := np.bincount(target).min()) < RARE_BELOW * shape.rows:
+        # It is the rare class's rows that limit how much a tree can learn.
+        leaves = int(np.clip(rare // 60, 6, 63))
+        settings |= {"num_leaves": leaves, "lambda_l2": 10.0, "feature_fraction": 0.35}
     return [
         replace(blank, name="linear", family="linear", features=BY_NEEDS["expanded"]),
         replace(
-            blank, name="lightgbm", family="lightgbm", features=BY_NEEDS["gaps"], settings=bins
+            blank, name="lightgbm", family="lightgbm", features=BY_NEEDS["gaps"], settings=settings
         ),
     ]
 

@@ -63,6 +63,12 @@ class Ledger:
         each = losses(self.loss, self.target[:count], predicted)
         return float(each @ self.weights[:count] / self.weights[:count].sum())
 
+    def is_better(self, predicted: np.ndarray, rival: np.ndarray) -> bool:
+        """Whether the loss is lower by more than its standard error."""
+        gains = losses(self.loss, self.target, rival) - losses(self.loss, self.target, predicted)
+        gains *= self.weights
+        return bool(gains.mean() > gains.std() / np.sqrt(len(np.unique(self.rows))))
+
     def each_part(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A mask of each part's entries, and weights that leave those entries out."""
         for part in np.unique(self.parts):

@@ -19,7 +19,7 @@ from tabmill.search.trial import Trial
 WAVE = 3
 """Fixed, so that the candidates do not depend on the number of cores."""
 
-MOST_TRIALS = 80
+PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 14, 400, 80
 SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.3
 FEWEST_ROWS_TO_RACE_ON = 1_000
 CLOSE_ENOUGH = 1.005
@@ -72,7 +72,8 @@ class _Explorer:
         self.race, self.options, self.shape = race, options, race.pricer.shape
         self.skewed = ideas.is_skewed(race.bench.target, race.bench.task)
         blank = Candidate("", "", (), log_target=self.skewed, recipe=options.recipe)
-        self.linear, self.booster = map(self._with_users_settings, ideas.openers(self.shape, blank))
+        openers = ideas.openers(self.shape, race.bench.target, blank)
+        self.linear, self.booster = map(self._with_users_settings, openers)
         self.fit_seconds = race.spare() / (race.folds + 1)
         self.rng = np.random.default_rng(options.seed)
         self.variants = count(1)
@@ -116,15 +117,23 @@ class _Explorer:
     def improve(self) -> None:
         race = self.race
         self.tried = {trial.candidate.name for trial in race.trials}
-        most = MOST_TRIALS if race.allowance.timed else 5 if race.rows < TINY_TABLE else 14
+        # Among many candidates, few rows would pick the luckiest rather than the best.
+        most = min(PLANNED_TRIALS + race.rows // ROWS_FOR_A_TRIAL, MOST_TRIALS)
+        if not race.allowance.timed:
+            most = 2 + WAVE if race.rows < TINY_TABLE else PLANNED_TRIALS
         while len(race.trials) < most:
             wave = list(islice(self._affordable(), WAVE))
             if not wave or not race.run(wave, self._referee):
                 return
 
     def _best(self, family: str, default: Candidate) -> tuple[Candidate, float]:
-        own = [trial for trial in self.race.finished if trial.candidate.family == family]
-        best = min(own, key=lambda trial: trial.loss, default=None)
+        """A later trial takes over only if it is better beyond doubt."""
+        best = None
+        for trial in self.race.finished:
+            if trial.candidate.family == family and (
+                best is None or self.race.ledger.is_better(trial.predicted, best.predicted)
+            ):
+                best = trial
         return (default, np.nan) if best is None else (best.candidate, best.loss)
 
     def _affordable(self) -> Iterator[Candidate]:

@@ -7,7 +7,7 @@ from tabmill.learners.base import Learner, Problem
 from tabmill.parallel import thread_count
 from tabmill.predictors.base import Predictor
 
-QUICK_SETTINGS = {"rounds": 100, "learning_rate": 0.1, "eta": 0.1}
+QUICK_SETTINGS = {"rounds": 100, "learning_rate": 0.1}
 
 
 def quick_fit(learner: Learner, problem: Problem) -> Predictor:
@@ -18,5 +18,5 @@ def quick_fit(learner: Learner, problem: Problem) -> Predictor:
         )
     rows, features = problem.rows.features.shape
     defaults = learner.defaults(rows, features, problem.task)
-    settings = {name: QUICK_SETTINGS.get(name, value) for name, value in defaults.items()}
+    settings = defaults | QUICK_SETTINGS if "rounds" in defaults else defaults
     return learner.fit(replace(problem, threads=thread_count()), settings).predictor

@@ -9,6 +9,7 @@ from tabmill.history.forecaster import train_forecaster
 from tabmill.training.columns import withheld
 from tabmill.training.reading import Source
 from tabmill.training.tabular import Fitting
+from tabmill.validation.scores import all_scores
 
 SHARE_FOR_CONCLUDING = 0.04
 
@@ -24,4 +25,5 @@ def fit_history(source: Source, deadline: float, progress: Callable[[str], None]
     outcome = train_forecaster(
         kept, source.cells, source.target, source.values, source.options, until, progress
     )
+    outcome.details |= all_scores(source.target.task, (), *outcome.judged[1:], None)
     return Fitting(outcome, table, aside | outcome.details.pop("columns", {}), [])

@@ -87,9 +87,11 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
     facts = model_facts(outcome, effort=effort * fitting.effort)
 
     metric = METRICS[outcome.metric]
+    # A forecaster judges itself against its baseline origin by origin.
+    weak = verdicts.against_baseline(metric, outcome.interval, outcome.baseline)
     findings = [
         *fitting.findings,
-        *verdicts.against_baseline(metric, outcome.interval, outcome.baseline),
+        *([] if options.horizon else weak),
         *outcome.findings,
         *source.cleaned.findings,
         *verdicts.overfitting(metric, outcome.score, outcome.train_score, outcome.baseline),
