@@ -120,6 +120,13 @@ def test_a_record_equals_its_row_in_a_batch(kind, time):
     assert step.transform(loans.clear()).shape == (0, len(row))
 
 
+def test_a_key_whose_rows_have_no_date_has_none_that_count():
+    main = {"k": ["a", "b", "c"], "when": ["2024-05-10"] * 3}
+    table = {"k": ["a", "a", "b"], "on": ["2024-05-01", "2024-05-02", None], "paid": [1, 5, 9]}
+    made = aggregate(main, table).select("t_count", "t_paid_mean")
+    assert made.rows() == [(2, 3), (0, None), (0, None)]
+
+
 def test_blank_keys_match_nothing():
     made = aggregate({"basket": ["B1", None]}, {"basket": ["B1", None, " "], "price": [1, 2, 3]})
     assert made.select("basket", "t_count").rows() == [("B1", 1), (None, 0)]

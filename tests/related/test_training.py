@@ -3,6 +3,7 @@
 import zipfile
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -203,3 +204,30 @@ def test_a_join_that_would_explode_is_refused():
 def test_the_command_form_needs_a_key(text):
     with pytest.raises(InputError, match=r"items\.csv:order_id"):
         train(shopping(0)[0], [text])
+
+
+def test_a_key_may_come_from_an_earlier_join():
+    shops = SHOPS.select("code", region=pl.format("r{}", "size"))
+    regions = pl.DataFrame({"region": [f"R{n}.5" for n in range(7)], "wealth": np.arange(7) / 3})
+    joins = [
+        Related(shops, {"shop": "code"}, "shops"),
+        Related(regions, {"shops_region": "region"}),
+    ]
+    model = train(shopping(0)[0], joins, drop=["shop", "shops_region"])
+    poor, rich = (model.predict_one({"shop": shop})["prediction"] for shop in (35, 34))
+    assert rich - poor == pytest.approx(6, abs=3)
+
+
+def test_a_key_called_na_survives_pandas(tmp_path):
+    regions = pl.DataFrame({"region": ["NA", "EU", "APAC"], "wealth": [9.5, 1.5, 4.5]})
+    rows = regions.sample(120, with_replacement=True, seed=0)
+    noise = np.random.default_rng(0).normal(0, 2, 120)
+    rows.select("region", y=pl.col("wealth") + noise).write_csv(path := tmp_path / "rows.csv")
+    model = train(path, [Related(regions, "region")], drop=["region"])
+    np.testing.assert_array_equal(model.predict(pd.read_csv(path)), model.predict(path))
+
+
+def test_a_test_table_finds_its_related_rows_among_those_given():
+    (baskets, items), (held, held_items) = shopping(0), shopping(1, first=1000)
+    model = train(baskets, [Related(pl.concat([items, held_items]), {"id": "basket"})], test=held)
+    assert model.summary["score"] < baskets["y"].std() / 2

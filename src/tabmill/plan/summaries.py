@@ -68,14 +68,22 @@ class Groups:
         end = self.end(days_before)
         return np.where(end > self.begin, end - 1, -1)
 
+    @cached_property
+    def _grids(self) -> list[np.ndarray]:
+        """Groups of about one size, as a row of positions each. -1 pads the shorter ones."""
+        bands, grids = np.frexp(self.sizes)[1], []
+        for band in np.unique(bands):
+            starts, sizes = self.starts[bands == band, None], self.sizes[bands == band, None]
+            places = np.arange(sizes.max())
+            grids.append(np.where(places < sizes, starts + places, -1))
+        return grids
+
     def running(self, combine: np.ufunc, values: np.ndarray, empty: complex) -> np.ndarray:
         """Each row's value combined with those before it in its group, and then `empty`."""
-        running, reach = np.append(values, empty), 1
-        place = np.arange(len(values)) - self.starts[self.group]
-        while reach < self.sizes.max(initial=0):
-            later, earlier = running[reach:-1], running[: -1 - reach]
-            later[:] = np.where(place[reach:] >= reach, combine(later, earlier), later)
-            reach *= 2
+        running = np.append(values, empty)
+        for rows in self._grids:
+            running[rows] = combine.accumulate(running.take(rows), axis=1)
+        running[-1] = empty
         return running
 
     def reduce(self, combine: np.ufunc, values: np.ndarray, empty: complex) -> np.ndarray:
@@ -224,12 +232,11 @@ class Summaries:
         pairs = np.sort((span * len(levels) + codes)[codes < len(levels)])
         span, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], max(len(levels), 1))
         frame = pl.DataFrame({"span": span, "level": levels.gather(codes)}).set_sorted("span")
-        joined = frame.group_by("span", maintain_order=True).agg(
-            pl.col("level").str.join(separator)
-        )
-        place = np.full(spans + 1, joined.height)
-        place[joined["span"].to_numpy()] = np.arange(joined.height)
-        return joined["level"].alias("").extend_constant(None, 1).gather(place[wanted])
+        lists = frame.group_by("span", maintain_order=True).agg("level")
+        place = np.full(spans + 1, lists.height)
+        place[lists["span"].to_numpy()] = np.arange(lists.height)
+        joined = lists["level"].alias("").list.join(separator)
+        return joined.extend_constant(None, 1).gather(place[wanted])
 
 
 def run_starts(ordered: np.ndarray) -> np.ndarray:

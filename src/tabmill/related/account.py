@@ -60,8 +60,8 @@ def findings_of(link: Link, join: Joined, answers: Sequence[str]) -> list[Findin
         )
         findings.append(Finding("leak", f"{link.name}.{column}", message))
     for finding in (*link.cells.notices, *link.cleaned.findings):
-        column = finding.column and f"{link.name}.{finding.column}"
-        findings.append(replace(finding, column=column, message=f"In {name}: {finding.message}"))
+        where = finding.column and f"{link.name}.{finding.column}"
+        findings.append(replace(finding, column=where, message=f"In {name}: {finding.message}"))
     return findings
 
 

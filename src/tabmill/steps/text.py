@@ -218,4 +218,6 @@ class ExtractWords(ColumnStep):
         size, unit = (self.characters, "character") if self.characters else (self.words, "word")
         output = f"{name}_first_{unit}" if size == 1 else f"{name}_first_{size}_{unit}s"
         op = Opening(name, size, unit == "word", output=output)
-        return Learned([op], kinds={output: Kind.CATEGORY})
+        return Learned(
+            [op], facts=[{"column": name, "output": output}], kinds={output: Kind.CATEGORY}
+        )

@@ -33,7 +33,9 @@ class Lookup(WideOp):
 
     @cached_property
     def _rows(self) -> tuple[dict[str | None, list[Any]], list[Any]]:
-        *known, unseen = np.where(np.isnan(self.values), None, self.values).tolist()
+        cells = self.values.astype(object)
+        cells[np.isnan(self.values)] = None
+        *known, unseen = cells.tolist()
         return dict(zip([*self.levels.to_list(), None], known, strict=True)), unseen
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
@@ -51,8 +53,8 @@ class OneHot(WideOp):
     def at(self, codes: np.ndarray) -> Matrix:
         width = len(self.names)
         if width <= WIDEST_DENSE:
-            hot = self.positions.astype(np.int8).take(codes)
-            return (np.arange(width, dtype=np.int8)[:, None] == hot).view(np.int8).T
+            small = self.positions.astype(np.int8).take(codes)
+            return (np.arange(width, dtype=np.int8)[:, None] == small).view(np.int8).T
         from scipy.sparse import csr_array
 
         hot = self.positions.astype(np.int32).take(codes)
@@ -68,8 +70,9 @@ class OneHot(WideOp):
     def _position(self) -> dict[str | None, int]:
         return dict(zip([*self.levels.to_list(), None], self.positions[:-1].tolist(), strict=True))
 
-    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
-        row = [0.0] * len(self.names)
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Any:
+        width = len(self.names)
+        row = [0.0] * width if width <= WIDEST_DENSE else np.zeros(width)
         hot = self._position.get(level_of(cells[0]), self.positions[-1])
         if hot >= 0:
             row[hot] = 1.0

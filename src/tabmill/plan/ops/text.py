@@ -47,19 +47,27 @@ class TermOp(WideOp):
         return made[codes].toarray(order="F") if len(self.names) <= WIDEST_DENSE else made[codes]
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
-        codes, texts, _ = tally(columns[0])
-        found = count_terms(texts, self.analyzer)
+        codes, found = context.once(_terms_in_column, columns[0], self.analyzer)
         return self.at(found.only(codes_in(found.terms, self.terms), len(self.terms)), codes)
 
     @cached_property
     def _position(self) -> dict[str, int]:
         return {term: position for position, term in enumerate(self.terms.to_list())}
 
-    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
-        terms = terms_of(level_of(cells[0]) or "", self.analyzer)
-        found = Counter(self._position[term] for term in terms if term in self._position)
-        counts = np.fromiter(found.values(), np.float64)
-        return self.row(np.fromiter(found, np.intp), counts).tolist()
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Any:
+        terms, position = context.once(_terms_in_cell, cells[0], self.analyzer), self._position
+        found = {position[term]: count for term, count in terms.items() if term in position}
+        row = self.row(np.fromiter(found, np.intp), np.fromiter(found.values(), np.float64))
+        return row.tolist() if len(row) <= WIDEST_DENSE else row
+
+
+def _terms_in_column(column: pl.Series, analyzer: Analyzer) -> tuple[np.ndarray, Any]:
+    codes, texts, _ = tally(column)
+    return codes, count_terms(texts, analyzer)
+
+
+def _terms_in_cell(cell: Any, analyzer: Analyzer) -> Counter[str]:
+    return Counter(terms_of(level_of(cell) or "", analyzer))
 
 
 class TfIdf(TermOp):
@@ -104,8 +112,8 @@ class TermScores(TermOp):
         return np.vstack([summarise_scores(counts, scores) for scores in self.scores]).T
 
     def row(self, positions: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        held = self.scores[:, positions if len(positions) else [-1]]
-        return np.array([held.mean(axis=1), held.min(axis=1), held.max(axis=1)]).T.ravel()
+        sets = self.scores.take(positions if len(positions) else [-1], axis=1).tolist()
+        return np.array([(sum(held) / len(held), min(held), max(held)) for held in sets]).ravel()
 
 
 def summarise_scores(counts: Any, scores: np.ndarray) -> np.ndarray:
