@@ -192,8 +192,9 @@ def test_holidays_hold_for_dates_long_after_training():
     model = train(frame.filter(pl.col("date").dt.year() < 2025), holidays="GB-ENG", horizon=2)
     good_friday = date(2030, 4, 19)
     recent = frame.filter(pl.col("date") < good_friday)
-    expected = frame.filter(date=good_friday)
-    assert relative_error(model.predict(expected, history=recent), expected["sales"]) < 0.6
+    ordinary = recent.filter(date=good_friday - timedelta(days=7))["sales"]
+    predicted = model.predict(frame.filter(date=good_friday), history=recent)
+    assert (predicted < 0.5 * ordinary.to_numpy()).all()
 
 
 @pytest.mark.parametrize(

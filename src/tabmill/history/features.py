@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from tabmill.history.holidays import holiday_dates
+from tabmill.history.holidays import ANY_HOLIDAY, holiday_dates
 from tabmill.history.past import Past
 from tabmill.history.windows import described, other_windows, target_windows
 from tabmill.plan.context import Context
@@ -59,6 +59,9 @@ class Blueprint:
         self.amounts = [name for name in past.known if name not in past.levels]
         self.plain = [self.ahead, self.level, *past.known]
         """Features that trees take as they are."""
+
+        self.marked = {name: _commonest(past.known[name]) for name in self.categories}
+        """Features of which a line takes an indicator for each of these values."""
 
         self.relating: list[Relative] = []
         later = [self._own_past(), *self._traits(), *self._calendar(), *self._holidays(holidays)]
@@ -136,6 +139,8 @@ class Blueprint:
         events = holiday_dates(region, *(EPOCH.date() + timedelta(seconds=at) for at in seconds))
         names = tuple(f"{self.past.timeline.time}, days from {name}" for name in events)
         self.plain += names
+        if ANY_HOLIDAY in events and "week" in self.frequency.cycles:
+            self.marked[names[list(events).index(ANY_HOLIDAY)]] = [-1, 0, 1]
         reach = HOLIDAY_REACH + int(self._days_in_a_period())
         return [
             DaysFromEvents(self.places[1::2], names, self.frequency, (*events.values(),), reach)
@@ -185,13 +190,17 @@ class Blueprint:
             centre = float(values.mean()) if name in self.amounts and len(values) else 0.0
             spread = float(np.sqrt(((values - centre) ** 2).sum() / max(len(values), 1)))
             ops += [Affine(name, centre, spread or 1.0), Fill(name, 0.0)]
-        indicators = [self._indicators(name) for name in self.past.known if name in self.categories]
+        indicators = [_indicators(name, values) for name, values in self.marked.items()]
         names = (*table, *(name for op in indicators for name in op.outputs))
         return Plan(self.outputs, (*ops, *indicators), names).pruned()
 
-    def _indicators(self, name: str) -> Lookup:
-        codes, counts = np.unique(self.past.known[name].drop_nulls().to_numpy(), return_counts=True)
-        common = codes[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]].astype(int).astype(str)
-        names = tuple(f"{name} = level {code}" for code in common)
-        levels = pl.Series(common.tolist(), dtype=pl.String)
-        return Lookup((name,), names, levels, np.eye(len(common) + 2, len(common)))
+
+def _commonest(column: pl.Series) -> list[int]:
+    codes, counts = np.unique(column.drop_nulls().to_numpy().astype(int), return_counts=True)
+    return codes[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]].tolist()
+
+
+def _indicators(name: str, values: list[int]) -> Lookup:
+    levels = pl.Series(values, dtype=pl.Int64).cast(pl.String)
+    names = tuple(f"{name} = {value}" for value in values)
+    return Lookup((name,), names, levels, np.eye(len(values) + 2, len(values)))
