@@ -135,6 +135,12 @@ def test_a_budget_too_short_for_any_model_still_gives_one():
     assert model.summary["score"] > 0.7
 
 
+def test_a_latency_that_nothing_meets_gives_one_member_and_says_so():
+    model = tabmill.train(loans(), "risk", learners=["lightgbm", "linear", "svm"], max_latency=0.1)
+    assert sum(bool(row["weight"]) for row in model.summary["leaderboard"]) == 1
+    assert findings(model, "latency")
+
+
 class Slow(steps.ColumnStep):
     def learn(self, name, column, training):
         time.sleep(0.2)

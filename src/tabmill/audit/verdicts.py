@@ -8,21 +8,20 @@ import numpy as np
 from tabmill.errors import listed
 from tabmill.findings import Finding
 from tabmill.validation.metrics import Metric
+from tabmill.validation.scores import Assessment
 
 FEWEST_ROWS_TO_JUDGE = 20
 WIDE_GAP = 0.5
 """As a share of the distance from the baseline to a perfect score."""
 
 
-def against_baseline(
-    metric: Metric, interval: tuple[float, float], baseline: float
-) -> list[Finding]:
-    if max(map(metric.error, interval)) < metric.error(baseline):
+def against_baseline(metric: Metric, assessment: Assessment) -> list[Finding]:
+    if assessment.beats_baseline:
         return []
     message = (
         f"The model is no better than the baseline, as far as these rows can tell ({metric.name} "
-        f"{interval[0]:.4g} to {interval[1]:.4g}, against {baseline:.4g}). Add rows, or columns "
-        "that bear on the target, before you rely on it."
+        f"{_shown(assessment.score)} against {_shown(assessment.baseline)}). Add rows, or columns that "
+        "bear on the target, before you rely on it."
     )
     return [Finding("baseline", None, message)]
 
@@ -35,8 +34,8 @@ def overfitting(
     if metric.error(score) - metric.error(train_score) <= WIDE_GAP * metric.error(baseline):
         return []
     message = (
-        f"There is a wide gap between the training score ({metric.name} {train_score:.4g}) and "
-        f"the validation score ({score:.4g}). Expect the validation score on new data; more rows "
+        f"There is a wide gap between the training score ({metric.name} {_shown(train_score)}) and "
+        f"the validation score ({_shown(score)}). Expect the validation score on new data; more rows "
         "or a simpler learner (--learners linear) would narrow the gap."
     )
     return [Finding("overfit", None, message)]
@@ -53,3 +52,7 @@ def small_classes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[
         "the model on. Add rows, or merge small classes."
     )
     return [Finding("small_class", name, message)]
+
+
+def _shown(score: float) -> str:
+    return f"{score:,.0f}" if abs(score) >= 1_000 else f"{score:.3g}"

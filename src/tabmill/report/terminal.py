@@ -19,7 +19,15 @@ Facts = Mapping[str, Any]
 MOST_REPAIRS, MOST_FINDINGS, MOST_SET_ASIDE, MOST_CANDIDATES, MOST_COLUMNS = 6, 6, 4, 4, 5
 MOST_CLASSES = 12
 BAR_WIDTH, NAME_WIDTH = 20, 40
-ROUTINE_REPAIRS = ("missing", "spacing")
+REPAIR_RANKS = {
+    "unreadable": 0,
+    "infinite": 0,
+    "sentinel": 0,
+    "date": 2,
+    "missing": 3,
+    "spacing": 3,
+}
+"""Repairs that lose a value come first, and routine ones last; any other has rank 1."""
 
 
 def visible(value: object) -> str:
@@ -44,7 +52,7 @@ def summary_view(
 
     repairs = [Repair(**row) for row in summary["repairs"]] if repairs is None else repairs
     findings = [Finding(**row) for row in summary["findings"]] if findings is None else findings
-    ordered = sorted(repairs, key=lambda repair: repair.kind in ROUTINE_REPAIRS)
+    ordered = sorted(repairs, key=lambda repair: REPAIR_RANKS.get(repair.kind, 1))
     brief = [replace(repair, examples=repair.examples[:1]) for repair in ordered]
     return Group(
         Text(visible(_opening(summary)), "bold"),

@@ -35,7 +35,7 @@ def assembled(race: Race, most_latency: float | None = None) -> Assembly:
     if most_latency is None:
         choose = race.chooser(trials)
     else:
-        latencies = [latency(trial.node_of(trial.fits[0]), race) for trial in trials]
+        latencies = [measured_latency(trial.node_of(trial.fits[0]), race) for trial in trials]
         choose = race.chooser(trials, latencies, most_latency)
     predictions = [trial.predicted for trial in trials]
     predicted = np.empty_like(predictions[0])
@@ -47,7 +47,7 @@ def assembled(race: Race, most_latency: float | None = None) -> Assembly:
     return Assembly(weights, predicted, witness)
 
 
-def latency(node: Node, race: Race) -> float:
+def measured_latency(node: Node, race: Race) -> float:
     """Microseconds to score one cleaned record, as timed here and now."""
     runner, table = Runner(node), race.bench.training.table
     timings = []
@@ -94,8 +94,8 @@ def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
 
 
 def _from_folds(trial: Trial, race: Race) -> Node:
-    folds = list(trial.fits.values())[-5:] if race.bench.training.times is None else None
-    nodes = [trial.node_of(fit) for fit in folds or [trial.fits[race.folds - 1]]]
+    folds = range(race.folds)[-5 if race.bench.training.times is None else -1 :]
+    nodes = [trial.node_of(trial.fits[fold]) for fold in folds]
     return _mixed(nodes, [1 / len(nodes)] * len(nodes))
 
 

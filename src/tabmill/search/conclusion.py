@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.audit.verdicts import against_baseline
 from tabmill.kinds import Task
 from tabmill.learners.base import Problem, Rows
 from tabmill.learners.baseline import best_constant
@@ -17,9 +18,8 @@ from tabmill.search.leaderboard import entry, ranked, trial_entry
 from tabmill.search.outcome import Judged, Outcome
 from tabmill.search.portfolio import helpful_features
 from tabmill.search.run import Searched
-from tabmill.validation.intervals import interval
 from tabmill.validation.metrics import METRICS, Metric
-from tabmill.validation.scores import all_scores, baseline_score
+from tabmill.validation.scores import all_scores, assessed
 
 
 def concluded(
@@ -31,14 +31,15 @@ def concluded(
     final = assembly.predicted if race.blends or options.segment else leader.predicted
     decisions = decided(ledger, assembly.predicted, final, target.task, metric, options)
     predicted, thresholds = decisions.predicted, decisions.thresholds
-    weighing = metric.on(ledger.target, predicted, thresholds)
-    score = weighing(ledger.weights)
     units = ledger.rows if training.groups is None else training.groups[ledger.rows]
 
     every_row = Rows(np.empty((len(bench.target), 0)), bench.target, training.weights)
     problem = Problem(every_row, target.task, target.width, absolute_error=bench.absolute_error)
     constant = best_constant(problem).tolist()
-    baseline = baseline_score(metric, ledger.target, constant, ledger.weights)
+    assessment = assessed(
+        metric, ledger.target, predicted, ledger.weights, thresholds, units, constant
+    )
+    score, bounds, baseline, _ = assessment
     entries = [trial_entry(t, ledger, metric, assembly.weights.get(t, 0.0)) for t in race.trials]
     train_score = sum(row["weight"] * row["train_score"] for row in entries if row["weight"])
     details = searched.details | _blend_facts(entries, score, metric)
@@ -72,7 +73,7 @@ def concluded(
         dict(training.kinds),
         metric.name,
         score,
-        interval(metric, weighing, ledger.weights, units, seed=options.seed),
+        bounds,
         train_score,
         baseline,
         _baseline_name(target.task, bench.absolute_error),
@@ -83,7 +84,7 @@ def concluded(
         decisions.calibrate(assembly.witness),
         judged(ledger.of_fold(race.folds - 1)),
         list(bench.stage(leader.candidate, None).lessons) if options.recipe else [],
-        searched.findings,
+        searched.findings + against_baseline(metric, assessment),
         details,
     )
 

@@ -312,5 +312,9 @@ AUTOMATIC = {
 """The sets that a candidate adds on trial, as the summary names them."""
 
 
+SLOW_TO_SCORE = {"neighbours": 12, "spellings": 10, "cross_means": 3, "cross_indicators": 3}
+"""Microseconds a row, beyond what any op costs."""
+
+
 def feature_count(names: Iterable[str], shape: Shape) -> int:
     return round(sum(chain.outputs for name in names for chain in FEATURE_SETS[name](shape)))

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-
 from tabmill.errors import InputError
 from tabmill.findings import Finding
 from tabmill.options import Options
 from tabmill.scoring.tree import Node
 from tabmill.search import portfolio
-from tabmill.search.assembly import Assembly, assembled, refitted
+from tabmill.search.assembly import Assembly, assembled, measured_latency, refitted
 from tabmill.search.cost import Allowance, Pricer
 from tabmill.search.ledger import Ledger, loss_for
 from tabmill.search.pool import Pool
@@ -52,7 +51,7 @@ class Searcher:
         own = allowance.share(SHARE_BEFORE_SEGMENTS) if options.segment else allowance
         layout = Layout(training.target, training.groups, training.times, options.seed)
         pricer = Pricer(Shape.of(training), timed=own.timed)
-        design = design_for(layout, options, pricer, own.left())
+        design = design_for(layout, options, pricer, self.pool.as_at_first(own.left()))
         absolute = loss_for(training.task, self.metric) in ("absolute", "relative")
         bench = Workbench(training, design, options.balance, absolute)
 
@@ -67,10 +66,19 @@ class Searcher:
                 interrupted = True
             findings = [] if race.finished else _fall_back(race, options)
             assembly = assembled(race, latency)
-            node = refitted(race, assembly.weights, refit=not interrupted)
+            try:
+                node = refitted(race, assembly.weights, refit=not interrupted)
+            except KeyboardInterrupt:
+                node, interrupted = refitted(race, assembly.weights, refit=False), True
+        if latency is not None and measured_latency(node, race) > latency:
+            # The folds' models together may be too slow, where one of each is not.
+            node = min(node, assembly.witness, key=lambda each: measured_latency(each, race))
         searched = Searched(race, assembly, node, interrupted, findings, details)
         if options.segment and not interrupted:
-            return self._by_segment(searched, options.segment, allowance, latency)
+            try:
+                return self._by_segment(searched, options.segment, allowance, latency)
+            except KeyboardInterrupt:
+                searched.interrupted = True
         return searched
 
     @contextmanager
@@ -127,14 +135,16 @@ class Searcher:
 def _fall_back(race: Race, options: Options) -> list[Finding]:
     """With no model finished, fit the cheapest whatever the clock says."""
     failures = [trial.reason for trial in race.trials if trial.status == "failed"]
+    lacks_memory = any(trial.status == "skipped" for trial in race.trials)
     if len(failures) < len(race.trials):
         allowance, race.allowance = race.allowance, Allowance(race.pool.slots)
         race.run([portfolio.cheapest(race, options)], insist=True)
         race.allowance = allowance
     if not race.finished:
         raise InputError(f"No model could be trained. {race.trials[-1].reason}")
+    limit, cure = ("memory", "Give more") if lacks_memory else ("the budget", "Raise --budget")
     message = (
-        "Not even one model fitted in the budget, so this is the cheapest that could be made. "
-        "Raise --budget for a better one."
+        f"Not even one model fitted in {limit}, so this is the cheapest that could be made. "
+        f"{cure} for a better one."
     )
-    return [Finding("budget", None, message)]
+    return [Finding("memory" if lacks_memory else "budget", None, message)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from tabmill.scoring.tree import Exponentiate, Member, Node, exponentiated
 from tabmill.search.candidate import Candidate, Fitted
+from tabmill.search.features import SLOW_TO_SCORE
 from tabmill.search.ledger import Ledger, losses
 from tabmill.search.workbench import Workbench
 
@@ -94,7 +95,8 @@ class Trial:
         assert node is not None
         members = [member for member in node.walk() if isinstance(member, Member)]
         ops = sum(len(plan.ops) for plan in node.all_plans())
-        return 1 + 0.02 * ops + sum(member.predictor.cost() for member in members)
+        slow = sum(SLOW_TO_SCORE.get(name, 0) for name in self.candidate.features)
+        return 1 + 0.02 * ops + slow + sum(member.predictor.cost() for member in members)
 
     def in_target_units(self, predicted: np.ndarray) -> np.ndarray:
         return exponentiated(predicted, *self.unlog) if self.unlog else predicted

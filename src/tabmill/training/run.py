@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from tabmill.audit import verdicts
 from tabmill.audit.drift import reference
 from tabmill.cleaning.cleaned import Repair
+from tabmill.cluster import Cluster, connected
 from tabmill.errors import warn
 from tabmill.findings import Finding
 from tabmill.model import Model
@@ -19,14 +20,18 @@ from tabmill.options import Options
 from tabmill.parallel import limited_to, thread_count
 from tabmill.plan.table import Table
 from tabmill.report.model_facts import model_facts
+from tabmill.scoring.codec import with_equal_parts_shared
+from tabmill.scoring.scorer import Scorer
 from tabmill.search.outcome import Outcome
+from tabmill.search.pool import threads, workers
 from tabmill.training.checks import check_before_reading, checked_against, foreign_parts
-from tabmill.training.reading import Source, load_cells, read_source
+from tabmill.training.journal import Journal
+from tabmill.training.reading import Source, read_source
 from tabmill.training.summary import summary_of
 from tabmill.training.tabular import Fitting, fit_table
 from tabmill.validation.metrics import METRICS, metric_for
 
-FINDINGS_FIRST = ("leak", "baseline", "budget", "drift")
+FINDINGS_FIRST = ("leak", "baseline", "budget", "memory", "sample", "drift")
 FULL_EFFORT_SECONDS = 20.0
 """Under a shorter budget, the report's evidence is measured on fewer rows."""
 
@@ -51,13 +56,19 @@ def run(data: Any, options: Options, progress: Callable[[str], None] = lambda _:
     if foreign := foreign_parts(options):
         warn(f"This model will work in memory but cannot be saved: it holds your own {foreign}.")
     # Jobs run side by side, so each gets one BLAS thread. That also makes results repeatable.
-    with limited_to(options.threads), threadpool_limits(1, "blas"):
+    native = {"blas": 1, "openmp": options.threads}
+    with (
+        connected(options.scheduler) as cluster,
+        limited_to(options.threads),
+        threadpool_limits(native),
+    ):
         progress("Reading")
-        source = read_source(load_cells(data, options), options)
+        source = read_source(data, options)
         source = replace(source, options=checked_against(source))
         started = time.monotonic()
         deadline = started + (options.budget or math.inf)
-        fitting = _fit(source, deadline, progress)
+        journal = Journal(source) if options.output and not options.horizon else None
+        fitting = _fit(source, deadline, cluster, journal, progress)
         progress("Measuring what the model depends on")
         trained = _finished(source, fitting, started)
     if fitting.interrupted:
@@ -66,14 +77,24 @@ def run(data: Any, options: Options, progress: Callable[[str], None] = lambda _:
         trained.model.save(options.output)
     if options.report is not None:
         trained.model.report(options.report)
+    if journal:
+        journal.finish()
     return trained
 
 
-def _fit(source: Source, deadline: float, progress: Callable[[str], None]) -> Fitting:
+def _fit(
+    source: Source,
+    deadline: float,
+    cluster: Cluster | None,
+    journal: Journal | None,
+    progress: Callable[[str], None],
+) -> Fitting:
     options = source.options
     metric = metric_for(source.target.task, options.metric)
     if options.horizon is None:
-        return fit_table(source, metric, deadline, thread_count(), progress)
+        pool = workers(cluster) if cluster else threads(thread_count())
+        pool = journal.around(pool) if journal else pool
+        return fit_table(source, metric, deadline, pool, cluster, progress)
     from tabmill.training.forecast import fit_history
 
     return fit_history(source, deadline, progress)
@@ -84,14 +105,11 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
     scorer = _pruned(outcome, source)
     outcome = replace(outcome, scorer=scorer)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
-    facts = model_facts(outcome, effort=effort * fitting.effort)
+    facts = model_facts(outcome, effort=effort)
 
     metric = METRICS[outcome.metric]
-    # A forecaster judges itself against its baseline origin by origin.
-    weak = verdicts.against_baseline(metric, outcome.interval, outcome.baseline)
     findings = [
         *fitting.findings,
-        *([] if options.horizon else weak),
         *outcome.findings,
         *source.cleaned.findings,
         *verdicts.overfitting(metric, outcome.score, outcome.train_score, outcome.baseline),
@@ -107,9 +125,9 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
     return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
 
 
-def _pruned(outcome: Outcome, source: Source) -> Any:
+def _pruned(outcome: Outcome, source: Source) -> Scorer:
     """The scorer with only the reading, and the side data, that its tree needs."""
-    scorer = outcome.scorer
+    scorer = replace(outcome.scorer, tree=with_equal_parts_shared(outcome.scorer.tree))
     kinds = source.cleaned.kinds
     typed = {name: kinds[name].value for name in source.cells.frame.columns if name in kinds}
     if source.options.horizon is not None:

@@ -10,6 +10,9 @@ from tabmill.errors import InputError
 from tabmill.findings import Finding
 from tabmill.kinds import Task
 from tabmill.options import Options
+from tabmill.plan.ops.neighbours import Neighbours
+from tabmill.predictors.kernel import Kernel
+from tabmill.scoring.tree import Member, Node
 from tabmill.search.outcome import Outcome
 from tabmill.training.reading import Source
 
@@ -37,7 +40,7 @@ def summary_of(
         "baseline_name": outcome.baseline_name,
         "validation": outcome.validation,
         "threshold": scorer.threshold,
-        "rows": source.cells.frame.height,
+        "rows": source.rows,
         "rows_used": outcome.rows_used,
         "leaderboard": outcome.leaderboard,
         "columns": _columns(source, scorer.reading.inputs, set_aside),
@@ -48,10 +51,19 @@ def summary_of(
             for repair in source.cleaned.repairs
         ],
         "joins": list(source.joins),
-        "embedded": [side.describe() for side in scorer.sides],
+        "embedded": [*(side.describe() for side in scorer.sides), *_embedded_rows(scorer.tree)],
         "config": _config(source.options, details.pop("winner", {})),
         **details,
     }
+
+
+def _embedded_rows(tree: Node) -> list[str]:
+    predictors = [node.predictor for node in tree.walk() if isinstance(node, Member)]
+    ops = [op for plan in tree.all_plans() for op in plan.ops]
+    counts = [len(each.landmarks) for each in predictors if isinstance(each, Kernel)]
+    counts += [len(op.points) for op in ops if isinstance(op, Neighbours)]
+    sentence = "The scaled features of {:,} training rows, with which new rows are compared."
+    return [sentence.format(max(counts))] if counts else []
 
 
 def _columns(

@@ -6,6 +6,7 @@ import numpy as np
 
 from tabmill.audit.drift import drift, reference
 from tabmill.audit.repeats import codes_of
+from tabmill.audit.verdicts import against_baseline
 from tabmill.errors import InputError, quoted
 from tabmill.findings import Finding
 from tabmill.options import Options
@@ -17,9 +18,8 @@ from tabmill.steps.training import Training
 from tabmill.tables.load import load
 from tabmill.training.reading import Source
 from tabmill.validation.design import Layout, holdout
-from tabmill.validation.intervals import interval
 from tabmill.validation.metrics import METRICS
-from tabmill.validation.scores import all_scores, baseline_score
+from tabmill.validation.scores import all_scores, assessed
 
 
 def set_test_aside(source: Source, training: Training) -> tuple[Training, Training | None]:
@@ -66,7 +66,11 @@ def tested(outcome: Outcome, test: Training, training: Training, options: Option
     scorer, metric, truth = outcome.scorer, METRICS[outcome.metric], test.target
     predicted = scorer.runner.predict(test.table, Context())
     weights = np.ones(len(truth)) if test.weights is None else test.weights
-    weighing = metric.on(truth, predicted, scorer.threshold)
+    constant = outcome.details["baseline_prediction"]
+    assessment = assessed(
+        metric, truth, predicted, weights, scorer.threshold, test.groups, constant
+    )
+    findings = [finding for finding in outcome.findings if finding.kind != "baseline"]
     judged = Judged(test.table, truth, predicted, test.weights)
     target = scorer.target
     details = outcome.details | all_scores(
@@ -74,19 +78,19 @@ def tested(outcome: Outcome, test: Training, training: Training, options: Option
     )
     details |= {
         "validation_score": outcome.score,
-        "test_score": weighing(weights),
+        "test_score": assessment.score,
         "test_rows": len(truth),
     }
     return replace(
         outcome,
-        score=weighing(weights),
-        interval=interval(metric, weighing, weights, test.groups, seed=options.seed),
-        baseline=baseline_score(metric, truth, details["baseline_prediction"], weights),
+        score=assessment.score,
+        interval=assessment.interval,
+        baseline=assessment.baseline,
         validation=f"{len(truth):,} test rows, after {outcome.validation}",
         judged=judged,
         witness=scorer.tree,
         unseen=judged,
-        findings=outcome.findings + _unlike(test, training, options),
+        findings=findings + against_baseline(metric, assessment) + _unlike(test, training, options),
         details=details,
     )
 

@@ -9,6 +9,19 @@ MOST_RESAMPLED_CELLS = 4_000_000
 FEWEST_RESAMPLES = 30
 
 
+def resampled(
+    weighing: Weighing, weights: np.ndarray, groups: np.ndarray | None, seed: int
+) -> tuple[np.ndarray, int]:
+    """Scores from a bootstrap that reweighs whole groups, and the number of groups."""
+    rng = np.random.default_rng(seed)
+    member = np.arange(len(weights)) if groups is None else np.unique_inverse(groups)[1]
+    units = int(member.max()) + 1
+    count = min(RESAMPLES, max(FEWEST_RESAMPLES, MOST_RESAMPLED_CELLS // len(weights)))
+    # Exponential weights never drop a rare class, as drawing rows with replacement can.
+    scores = [weighing(weights * rng.standard_exponential(units)[member]) for _ in range(count)]
+    return np.array(scores), units
+
+
 def interval(
     metric: Metric,
     weighing: Weighing,
@@ -18,19 +31,14 @@ def interval(
     extra_error: float = 0.0,
     seed: int = 0,
 ) -> tuple[float, float]:
-    """A 95% interval, from a bootstrap that reweighs whole groups.
+    """A 95% interval.
 
     The bootstrap sees only which rows were judged. `extra_error` is the standard error from
     anything else, such as which rows were learned from.
     """
     from scipy.special import stdtrit
 
-    rng = np.random.default_rng(seed)
-    member = np.arange(len(weights)) if groups is None else np.unique_inverse(groups)[1]
-    units = int(member.max()) + 1
-    resamples = min(RESAMPLES, max(FEWEST_RESAMPLES, MOST_RESAMPLED_CELLS // len(weights)))
-    # Exponential weights never drop a rare class, as drawing rows with replacement can.
-    scores = [weighing(weights * rng.standard_exponential(units)[member]) for _ in range(resamples)]
+    scores, units = resampled(weighing, weights, groups, seed)
     score, freedom = weighing(weights), max(units - 1, 1)
     error = np.hypot(np.std(scores) * np.sqrt((units + 1) / freedom), extra_error)
     reach = float(stdtrit(freedom, 0.975) * error)

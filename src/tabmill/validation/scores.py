@@ -1,20 +1,68 @@
 """Every score of some predictions, as data."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.validation.metrics import METRICS, Metric, by_class, chosen_classes, confusion
+from tabmill.validation.intervals import interval, resampled
+from tabmill.validation.metrics import (
+    METRICS,
+    Metric,
+    Weighing,
+    by_class,
+    chosen_classes,
+    confusion,
+)
 
 
 def baseline_score(
     metric: Metric, target: np.ndarray, constant: Sequence[float], weights: np.ndarray | None
 ) -> float:
     """The score of giving every row one answer; of two classes, whichever scores better."""
+    weights = np.ones(len(target)) if weights is None else weights
+    return _baseline(metric, target, constant, weights)(weights)
+
+
+def _baseline(
+    metric: Metric, target: np.ndarray, constant: Sequence[float], weights: np.ndarray
+) -> Weighing:
     predicted = np.broadcast_to(np.array(constant), (len(target), len(constant)))
-    return min((metric(target, predicted, weights, cut) for cut in (0, np.inf)), key=metric.error)
+    cuts = (0, np.inf) if metric.of_labels else (0,)
+    answers = [metric.on(target, predicted, cut) for cut in cuts]
+    return min(answers, key=lambda weighing: metric.error(weighing(weights)))
+
+
+class Assessment(NamedTuple):
+    score: float
+    interval: tuple[float, float]
+    baseline: float
+    beats_baseline: bool
+
+
+def assessed(
+    metric: Metric,
+    target: np.ndarray,
+    predicted: np.ndarray,
+    weights: np.ndarray,
+    threshold: Any,
+    groups: np.ndarray | None,
+    constant: Sequence[float],
+) -> Assessment:
+    model, rival = (
+        metric.on(target, predicted, threshold),
+        _baseline(metric, target, constant, weights),
+    )
+    bounds, baseline = interval(metric, model, weights, groups), rival(weights)
+    beats = max(map(metric.error, bounds)) < metric.error(baseline)
+    if not beats:
+        # One wild row widens the interval, but costs the baseline as much as the model.
+        gains, _ = resampled(
+            lambda w: metric.error(rival(w)) - metric.error(model(w)), weights, groups, 0
+        )
+        beats = bool(np.quantile(gains, 0.02) > 0)
+    return Assessment(model(weights), bounds, baseline, beats)
 
 
 def all_scores(
