@@ -176,6 +176,12 @@ def test_of_several_dates_the_cautious_ones_decide():
     assert aggregate(main, table, time={"asked": "due"})["t_count"].to_list() == [2]
 
 
+def test_the_day_that_a_key_began_is_not_taken_for_the_cutoff():
+    main = {"k": ["a", "b"], "since": ["2020-01-01", "2023-01-01"], "asked": ["2024-05-10"] * 2}
+    table = {"k": ["a", "a", "b"], "on": ["2020-02-01", "2020-03-01", "2023-02-01"]}
+    assert aggregate(main, table)["t_count"].to_list() == [2, 1]
+
+
 def test_a_join_hides_rows_and_dates_from_after_the_cutoff():
     main = {"k": ["a"] * 3, "when": ["2024-01-01", "2024-03-01", "2024-06-01"]}
     table = {"k": ["a"], "joined": ["2024-02-01"], "left": ["2024-04-01"], "size": [1.5]}

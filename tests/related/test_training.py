@@ -213,7 +213,7 @@ def test_a_key_may_come_from_an_earlier_join():
         Related(shops, {"shop": "code"}, "shops"),
         Related(regions, {"shops_region": "region"}),
     ]
-    model = train(shopping(0)[0], joins, drop=["shop", "shops_region"])
+    model = train(shopping(0)[0], joins, drop=["shop"])
     poor, rich = (model.predict_one({"shop": shop})["prediction"] for shop in (35, 34))
     assert rich - poor == pytest.approx(6, abs=3)
 

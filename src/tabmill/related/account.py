@@ -4,12 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tabmill.cleaning.cleaned import Repair
 from tabmill.errors import counted, listed, quoted
 from tabmill.findings import Finding
-from tabmill.plan.keys import moments
 from tabmill.related.join import Joined
 from tabmill.related.link import Link
 
@@ -48,11 +45,11 @@ def repairs_of(link: Link) -> list[Repair]:
     return [replace(r, column=f"{link.name}.{r.column}") for r in link.cleaned.repairs]
 
 
-def findings_of(link: Link, join: Joined, answers: Sequence[str]) -> list[Finding]:
+def findings_of(link: Link, answers: Sequence[str]) -> list[Finding]:
     name, key = quoted(link.name), next(iter(link.keys))
     findings = [Finding("join", key, " ".join(_about_keys(link)))]
     if link.times:
-        findings.append(Finding("join_time", link.times.main, " ".join(_about_time(link, join))))
+        findings.append(Finding("join_time", link.times.main, " ".join(_about_time(link))))
     for column in answers:
         message = (
             f"{name} has a column {quoted(column)}, named like the target, so it was left out. "
@@ -77,18 +74,16 @@ def _about_keys(link: Link) -> Iterator[str]:
         yield "Main rows that share a key get the same summary of its rows."
 
 
-def _about_time(link: Link, join: Joined) -> Iterator[str]:
+def _about_time(link: Link) -> Iterator[str]:
     assert link.times is not None
-    name, (ours, theirs), rows = quoted(link.name), link.times, join.rows
-    if theirs is None or rows.times is None:
+    name, (ours, theirs) = quoted(link.name), link.times
+    if theirs is None:
         yield f"A date in {name} counts only if it is earlier than {quoted(ours)}."
     else:
-        cutoffs = moments(link.main.table[ours], join.op.by_day)
-        first = np.where(rows.sizes > 0, np.append(rows.times, np.nan)[rows.starts], np.nan)
-        served = int((np.append(first, [np.nan, np.nan])[link.our_codes] < cutoffs).sum())
+        share = _share(link.served(ours, theirs), len(link.our_codes))
         yield (
             f"A row of {name} counts only if its {quoted(theirs)} is earlier than {quoted(ours)}; "
-            f"{_share(served, len(cutoffs))} of the main rows have one."
+            f"{share} of the main rows have one."
         )
         if undated := link.cleaned.table[theirs].null_count():
             yield f"Left out for having no date: {counted(undated, 'row')} of it."

@@ -128,7 +128,7 @@ def _with(
         main.kinds | join.kinds,
         Plan(main.reading.inputs, (*copies, *main.reading.ops, join.op), tuple(table)),
         main.repairs + repairs_of(link),
-        main.findings + findings_of(link, join, answers),
+        main.findings + findings_of(link, answers),
     )
     return Attached(
         cleaned,

@@ -13,7 +13,7 @@ from tabmill.cleaning.cleaned import Cleaned, ColumnRule
 from tabmill.errors import InputError, listed, quoted, suggestion
 from tabmill.kinds import Kind
 from tabmill.options import Related
-from tabmill.plan.keys import Key, Spellings
+from tabmill.plan.keys import Key, Spellings, moments
 from tabmill.plan.levels import codes_in, factorize
 from tabmill.plan.parsing.markers import MARKERS, MARKERS_AMONG_WORDS
 from tabmill.plan.table import Table
@@ -135,11 +135,22 @@ class Link:
         if not dates.keys().isdisjoint(self.keys):
             return None
         table, kinds = self.cleaned.table, self.cleaned.kinds
+        own = {name: dates[name] for name in dates if name in self.main.cells.frame}
         return likely_times(
-            {chosen: dates[chosen]} if chosen in dates else dates,
+            {chosen: own[chosen]} if chosen in own else own,
             {name: table[name] for name, kind in kinds.items() if kind is Kind.DATE},
+            self.served,
             many=self.many,
         )
+
+    def served(self, ours: str, theirs: str) -> int:
+        """The main rows that have an earlier related row, going by these two dates."""
+        dates = self.cleaned.table[theirs]
+        first = np.full(len(self.distinct) + 2, np.nan)
+        np.fmin.at(first, self.codes, moments(dates))
+        first[len(self.distinct)] = np.nan
+        cutoffs = moments(self.main.table[ours], is_whole_days(dates))
+        return int((first[self.our_codes] < cutoffs).sum())
 
     @property
     def matched(self) -> int:

@@ -1,6 +1,6 @@
 """Chooses the dates that decide which related rows are earlier."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 from tabmill.plan.keys import DAY, moments
 
 WELL_FILLED = 0.9
-EARLY_SHARE = 0.1
+LEAST_SHARE_SERVED = 0.2
 
 
 class Times(NamedTuple):
@@ -18,40 +18,37 @@ class Times(NamedTuple):
     """None if a table of one row a key has no date for the row itself."""
 
 
-class _Span(NamedTuple):
-    name: str
-    filled: float
-    early: float
-    middle: float
-
-
 def likely_times(
-    main: Mapping[str, pl.Series], related: Mapping[str, pl.Series], *, many: bool
+    main: Mapping[str, pl.Series],
+    related: Mapping[str, pl.Series],
+    served: Callable[[str, str], int],
+    *,
+    many: bool,
 ) -> Times | None:
-    """The most cautious pair of dates that still lets some rows count.
+    """The most cautious pair of dates under which a fair share of rows has an earlier row.
 
     That is the main table's earliest date, and an event's latest. A table with one row for each
     key describes things, which exist from their earliest date on.
     """
-    ours = sorted(_spans(main), key=lambda span: (span.filled < WELL_FILLED, span.middle))
-    theirs = sorted(
-        _spans(related),
-        key=lambda span: (span.filled < WELL_FILLED, -span.middle if many else span.middle),
-    )
-    if not ours or not theirs:
+    theirs = _in_order(related, latest_first=many)
+    pairs = [(our, their) for our in _in_order(main, latest_first=False) for their in theirs]
+    if not pairs:
         return None
-    pairs = [(our, their) for our in ours for their in theirs]
-    our, their = next((pair for pair in pairs if pair[1].early < pair[0].middle), pairs[0])
-    return Times(our.name, their.name if many or their.filled >= WELL_FILLED else None)
+    counts = np.array([served(*pair) for pair in pairs])
+    our, their = pairs[np.argmax(counts >= LEAST_SHARE_SERVED * counts.max())]
+    return Times(our, their if many or _is_well_filled(related[their]) else None)
 
 
-def _spans(columns: Mapping[str, pl.Series]) -> list[_Span]:
-    spans = []
-    for name, column in columns.items():
-        if len(known := moments(column.drop_nulls())):
-            early, middle = np.quantile(known, [EARLY_SHARE, 0.5])
-            spans.append(_Span(name, len(known) / len(column), early, middle))
-    return spans
+def _in_order(dates: Mapping[str, pl.Series], *, latest_first: bool) -> list[str]:
+    def rank(name: str) -> tuple[bool, float]:
+        middle = float(np.nanmedian(moments(dates[name])))
+        return not _is_well_filled(dates[name]), -middle if latest_first else middle
+
+    return sorted((name for name, column in dates.items() if column.count()), key=rank)
+
+
+def _is_well_filled(column: pl.Series) -> bool:
+    return column.count() >= WELL_FILLED * len(column)
 
 
 def is_whole_days(column: pl.Series) -> bool:
