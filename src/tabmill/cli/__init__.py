@@ -4,9 +4,13 @@ import io
 import os
 import signal
 import sys
+import tomllib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from tabmill.cli.parser import parser
 from tabmill.errors import InputError, TabmillWarning
@@ -26,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = vars(parser().parse_args(argv))
     command = arguments.pop("command")
-    if (threads := arguments.get("threads") or 0) > 0:
+    if (threads := _threads(arguments)) > 0:
         os.environ.update(dict.fromkeys(THREAD_SETTINGS, str(threads)))
     previous = signal.signal(signal.SIGTERM, _exit_cleanly)
     try:
@@ -51,6 +55,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
     return 0
+
+
+def _threads(arguments: Mapping[str, Any]) -> int:
+    """Libraries size their pools on import, which is before the config is properly read."""
+    threads = arguments.get("threads")
+    if threads is None and arguments.get("config"):
+        with suppress(OSError, ValueError):
+            threads = tomllib.loads(Path(arguments["config"]).read_text("utf-8-sig")).get("threads")
+    return threads if type(threads) is int else 0
 
 
 def _exit_cleanly(number: int, _: object) -> None:

@@ -27,7 +27,7 @@ def run(
     sides = [*(scoring.get("related") or ()), scoring.get("history")]
     refuse_overwriting([output], [model, data, *sides])
     check_destination(output, table=output_table, if_exists=if_exists)
-    frames = Model.opened(Path(model)).predict_tables(data, **scoring)
+    frames = Model.opened(Path(model)).predict_tables(data, scheduler=scheduler, **scoring)
     write_out(frames, output, output_table, if_exists)
 
 

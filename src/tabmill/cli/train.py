@@ -27,7 +27,7 @@ def run(
     **given: Any,
 ) -> None:
     options = options_from(given, config)
-    if options.output is None and not options.resume:
+    if options.output is None:
         source = as_path(data)
         stem = source.name.partition(".")[0] if source else ""
         options = msgspec.structs.replace(options, output=unused_path(stem or "model", ".tabmill"))

@@ -63,8 +63,7 @@ class LightGBM(Family):
         return follow_boosting(problem, _path(problem, _started(problem, own), stops))
 
 
-def _started(problem: Problem, settings: Mapping[str, Any]) -> lightgbm.Booster:
-    features, target, weights = problem.rows
+def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, Any]:
     median = problem.absolute_error and problem.task is Task.REGRESSION
     parameters = {
         "objective": "l1" if median else OBJECTIVES[problem.task],
@@ -79,8 +78,19 @@ def _started(problem: Problem, settings: Mapping[str, Any]) -> lightgbm.Booster:
         "verbosity": -1,
     }
     # LightGBM fails on an empty bag.
-    if len(target) < 10:
+    if len(problem.rows.target) < 10:
         parameters["bagging_freq"] = 0
+    return parameters
+
+
+def predictor_of(booster: lightgbm.Booster, problem: Problem, trees: int | None = None) -> Booster:
+    text = booster.model_to_string(num_iteration=trees).partition("\nfeature_importances:")[0]
+    return Booster(problem.link, text.encode(), np.zeros(problem.width))
+
+
+def _started(problem: Problem, settings: Mapping[str, Any]) -> lightgbm.Booster:
+    features, target, weights = problem.rows
+    parameters = parameters_for(problem, settings)
     rows = lightgbm.Dataset(
         _readable(features),
         target,
@@ -105,10 +115,7 @@ def _readable(features: Any) -> Any:
 
 
 def _path(problem: Problem, booster: lightgbm.Booster, stops: list[int]) -> Iterator[Stop]:
-    def predictor(trees: int) -> Booster:
-        text = booster.model_to_string(num_iteration=trees).partition("\nfeature_importances:")[0]
-        return Booster(problem.link, text.encode(), np.zeros(problem.width))
-
+    predictor = partial(predictor_of, booster, problem)
     for done, stop in zip([0, *stops], stops, strict=False):
         for _ in range(done, stop):
             problem.check_time()

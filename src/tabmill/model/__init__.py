@@ -83,13 +83,27 @@ class Model:
         return frame
 
     def predict_tables(
-        self, data: Any = None, *, reasons: int = 0, interval: float | None = None, **inputs: Any
+        self,
+        data: Any = None,
+        *,
+        reasons: int = 0,
+        interval: float | None = None,
+        scheduler: str | None = None,
+        **inputs: Any,
     ) -> Iterator[pl.DataFrame]:
-        """`predict_table` in pieces, for a file or a folder of parts larger than memory."""
+        """`predict_table` in pieces, for a file or a folder of parts larger than memory.
+
+        With the address of a Dask `scheduler`, its workers score the pieces.
+        """
         check_extras(self.scorer, reasons, interval)
         session = Session(self.bundle, **inputs)
-        for cells in session.stream(data):
-            yield output_frame(self.scorer, session.score(cells), reasons, interval)
+        if scheduler:
+            from tabmill.model.remote import frames_from_cluster
+
+            yield from frames_from_cluster(session, data, scheduler, reasons, interval)
+        else:
+            for cells in session.stream(data):
+                yield output_frame(self.scorer, session.score(cells), reasons, interval)
         for notice in session.notices():
             warn(notice)
 

@@ -13,6 +13,7 @@ from tabmill.model.bundle import Bundle
 from tabmill.plan.context import Context, Note
 from tabmill.plan.table import Table
 from tabmill.scoring.inputs import matched, refuse_unreadable
+from tabmill.scoring.scorer import Scorer
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
 from tabmill.tables.stream import stream
@@ -29,6 +30,13 @@ class Batch(NamedTuple):
     predicted: np.ndarray
     notes: list[Note]
     sides: Mapping[str, Any]
+
+
+def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
+    context = Context(sides, cells.from_pandas)
+    table = scorer.reading.run(matched(cells, scorer.reading.inputs), context)
+    refuse_unreadable(context.notes, table.height, cells.name)
+    return Batch(cells, table, scorer.runner.predict(table, Context(sides)), context.notes, sides)
 
 
 class Session:
@@ -78,15 +86,16 @@ class Session:
         return stream(self._source(data), expected=expected, **self._reading)
 
     def score(self, cells: Cells) -> Batch:
-        context = Context(self.sides, cells.from_pandas)
-        table = self.scorer.reading.run(matched(cells, self.scorer.reading.inputs), context)
-        refuse_unreadable(context.notes, table.height, cells.name)
-        predicted = self.scorer.runner.predict(table, Context(self.sides))
+        batch = scored(self.scorer, self.sides, cells)
+        self.observe(cells, batch.table, batch.notes)
+        return batch
+
+    def observe(self, cells: Cells, table: Table, notes: list[Note]) -> None:
+        """Take in a batch, wherever it was scored."""
         self._tally.add(table)
         self._read_notices.update(dict.fromkeys(cells.notices))
-        for note in context.notes:
+        for note in notes:
             self._noted[note.column] += len(note.rows)
-        return Batch(cells, table, predicted, context.notes, self.sides)
 
     def drift(self) -> list[Finding]:
         return drift(self.bundle.reference, self._tally, self.bundle.importance)

@@ -4,17 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabmill.learners.base import Learner
 from tabmill.learners.catalog import learner_named
+from tabmill.recipe import Recipe, step_key
 from tabmill.records import Record
 from tabmill.scoring.tree import Node
-
-if TYPE_CHECKING:
-    from tabmill.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +26,7 @@ class Candidate:
 
     settings: Mapping[str, Any] = field(default_factory=dict)
     log_target: bool = False
-    recipe: "Recipe | None" = None
+    recipe: Recipe | None = None
     rows: int | None = None
     """Learn from a sample of at most this many rows."""
 
@@ -39,7 +37,7 @@ class Candidate:
     @cached_property
     def key(self) -> str:
         """Equal for candidates that make the same model."""
-        steps = self.recipe.stages() if self.recipe else ()
+        steps = step_key(self.recipe)
         settings = sorted(self.settings.items())
         return repr((self.family, self.features, settings, self.log_target, steps, self.rows))
 

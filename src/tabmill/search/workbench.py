@@ -1,6 +1,7 @@
 """Does the work of a job, wherever it runs, reusing the preparation of earlier jobs."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Event
@@ -21,6 +22,7 @@ from tabmill.scoring.tree import Calibrate, Member, Node, calibrated, log_odds
 from tabmill.search.cache import Cache
 from tabmill.search.candidate import Candidate, Fitted, Job
 from tabmill.search.features import FEATURE_SETS, Chain, common_steps
+from tabmill.search.memory import Memory, TooLarge, needed
 from tabmill.search.shape import Shape
 from tabmill.steps.base import Learned, Step
 from tabmill.steps.training import Training
@@ -83,6 +85,7 @@ class Workbench:
         self.width = len(training.classes) if self.task is Task.MULTICLASS else 1
         self.stopped = Event()
         self._cache = Cache()
+        self._memory = Memory(training.table.numbered().estimated_size())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workbench, (self.training, self.design, self.balance, self.absolute_error)
@@ -98,16 +101,40 @@ class Workbench:
     def perform(self, job: Job) -> Fitted:
         started = time.monotonic()
         try:
-            with limited_to(job.threads):
+            with limited_to(job.threads), self._memory.taken(self._bytes_for(job)):
                 fitted = self._fit(job, started + job.seconds)
         except OutOfTime:
             fitted = Fitted(status="cut short", reason="the budget ran out")
+        except MemoryError as lack:
+            cause = str(lack) if isinstance(lack, TooLarge) else "memory ran out"
+            fitted = Fitted(status="skipped", reason=cause)
         # One candidate's crash, of whatever kind, must not end the search.
         except Exception as failure:
             mendable = isinstance(failure, InputError)
             cause = str(failure) if mendable else f"{type(failure).__name__}: {failure}"
             fitted = Fitted(status="failed", reason=cause)
         return replace(fitted, seconds=time.monotonic() - started)
+
+    def _bytes_for(self, job: Job) -> int:
+        # The last fold is the largest, so a candidate is skipped at its first or not at all.
+        last = self.design.folds[-1]
+        fit, held = (len(self.target), 0) if job.fold is None else map(len, last)
+        fit = min(fit, job.candidate.rows or fit)
+        shape = replace(self._shape, rows=fit)
+        return needed(job.candidate, shape, len(self.training.table), fit + held)
+
+    @cached_property
+    def _shape(self) -> Shape:
+        return Shape.of(self.training)
+
+    def features(self, candidate: Candidate) -> tuple[tuple[Plan, ...], Rows, tuple[int, ...]]:
+        """A final fit's plans and dense rows, and which of its features are level codes."""
+        stage = self.stage(candidate, None)
+        pieces = self._pieces(stage, candidate.features, lambda: False)
+        matrix = side_by_side([piece.fit for piece in pieces], np.float32, sparse=False)
+        assert stage.training.target is not None
+        rows = Rows(matrix, stage.training.target, stage.training.weights)
+        return tuple(piece.plan for piece in pieces), rows, _level_codes(pieces)
 
     def stage(self, candidate: Candidate, fold: int | None) -> Stage:
         """The fold after the candidate's recipe and the steps that every candidate shares."""
@@ -136,10 +163,12 @@ class Workbench:
         first = order * np.bincount(self.target)[self.target] < 10
         return order - first
 
-    def _pieces(self, stage: Stage, names: tuple[str, ...], deadline: float) -> list[Piece]:
+    def _pieces(
+        self, stage: Stage, names: tuple[str, ...], expired: Callable[[], bool]
+    ) -> list[Piece]:
         pieces = []
         for chain in (chain for name in names for chain in FEATURE_SETS[name](stage.shape)):
-            if time.monotonic() > deadline or self.stopped.is_set():
+            if expired():
                 raise OutOfTime
             if chain.columns:
                 key = (stage.plan, chain.columns, *map(step_key, chain.steps))
@@ -149,7 +178,9 @@ class Workbench:
     def _fit(self, job: Job, deadline: float) -> Fitted:
         candidate, learner = job.candidate, job.candidate.learner
         stage = self.stage(candidate, job.fold)
-        pieces = self._pieces(stage, candidate.features, deadline)
+        pieces = self._pieces(
+            stage, candidate.features, lambda: time.monotonic() > deadline or self.stopped.is_set()
+        )
         if not pieces:
             raise InputError("No column is left to learn from. Check the recipe and --drop.")
         sparse = learner.needs == "expanded"
@@ -163,27 +194,26 @@ class Workbench:
             held = self.design.folds[job.fold].held
             matrix = side_by_side([piece.held for piece in pieces], np.float32, sparse=sparse)
             watched = Rows(matrix, scaled(self.target[held]), self._held_weights(held, shifts))
-        is_code = [piece.categorical for piece in pieces for _ in piece.plan.outputs]
         problem = _Interruptible(
             Rows(features, scaled(target), weights),
             self.task,
             self.width,
             watched,
             job.stop_at,
-            tuple(np.flatnonzero(is_code).tolist()),
+            _level_codes(pieces),
             self.absolute_error,
             self.training.seed,
             job.threads,
             deadline,
             self.stopped,
         )
-        settings = {**learner.defaults(len(target), len(is_code), self.task), **candidate.settings}
+        settings = {**learner.defaults(*features.shape, self.task), **candidate.settings}
         fit = learner.fit(problem, settings)
         if fit.cut_short:
             raise OutOfTime
 
         plans = tuple(piece.plan for piece in pieces)
-        node: Node = Member(plans, fit.predictor, _typical(features), sparse)
+        node: Node = Member(plans, fit.predictor, typical(features), sparse)
         if shifts is not None:
             node = Calibrate(node, 1.0, shifts)
         if watched is None:
@@ -242,7 +272,12 @@ def _piece(stage: Stage, chain: Chain) -> Piece:
     return Piece(stage.plan.pruned(), fit, held, chain.categorical)
 
 
-def _typical(features: Matrix) -> np.ndarray:
+def _level_codes(pieces: list[Piece]) -> tuple[int, ...]:
+    is_code = [piece.categorical for piece in pieces for _ in piece.plan.outputs]
+    return tuple(np.flatnonzero(is_code).tolist())
+
+
+def typical(features: Matrix) -> np.ndarray:
     sample = features[:: max(1, features.shape[0] // 20_000)]
     if not isinstance(sample, np.ndarray):
         return np.asarray(sample.mean(axis=0), dtype=np.float64)

@@ -56,6 +56,12 @@ def joined(batches: Sequence[Cells]) -> Cells:
     return replace(first, frame=frame, source_rows=_compact(rows), notices=notices)
 
 
+def rows_of(cells: Cells, kept: np.ndarray) -> Cells:
+    """The rows of a mask, under the numbers that they have in the source."""
+    frame = cells.frame.filter(pl.Series(kept))
+    return replace(cells, frame=frame, source_rows=_compact(row_numbers(cells)[kept]))
+
+
 def _compact(rows: np.ndarray) -> np.ndarray | int:
     return int(rows[0]) if len(rows) and rows[-1] - rows[0] == len(rows) - 1 else rows
 
@@ -89,12 +95,8 @@ def _without(cells: Cells, indices: np.ndarray, notice: str | None = None) -> Ce
         return cells
     kept = np.ones(cells.frame.height, bool)
     kept[indices] = False
-    return replace(
-        cells,
-        frame=cells.frame.filter(pl.Series(kept)),
-        source_rows=_compact(row_numbers(cells)[kept]),
-        notices=(*cells.notices, layout_notice(notice)) if notice else cells.notices,
-    )
+    notices = (*cells.notices, layout_notice(notice)) if notice else cells.notices
+    return replace(rows_of(cells, kept), notices=notices)
 
 
 def _without_repeated_names(cells: Cells, header: Row) -> Cells:

@@ -39,6 +39,9 @@ def check_before_reading(data: Any, options: Options) -> None:
             k: v for k, v in options.settings[name].items() if not isinstance(v, Choice | Search)
         }
         learner_named(name).check(fixed)
+    for name in ("scheduler", "resume"):
+        if options.horizon and getattr(options, name):
+            raise InputError(f"{flag(name)} does not work with --horizon. Leave it out.")
     if options.resume and options.output is None:
         raise InputError("--resume goes on with the run that was writing a model. Give its -o.")
     if options.output is not None and (foreign := foreign_parts(options)):

@@ -19,10 +19,11 @@ from tabmill.scoring.inputs import match_names
 from tabmill.scoring.scorer import Side
 from tabmill.scoring.target import Target
 from tabmill.tables.cells import Cells
-from tabmill.tables.load import load
+from tabmill.training.sampling import Whole, load_cells
 
 NAMES_ONE = ("target", "time", "group", "weight", "segment")
 NAMES_MANY = ("keep", "drop", "entity", "known")
+ROWS_KEPT_AS_TYPED = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Source:
     """With every column named as the table names it."""
 
     cells: Cells
+    """All of a history; of any other table, only the first rows are kept."""
+
     cleaned: Cleaned
     """Every row, and every column but the target."""
 
@@ -41,6 +44,13 @@ class Source:
     joined: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each feature of a related table, with that table's columns behind it."""
 
+    whole: Whole | None = None
+    """What these rows are a sample of, if they are one."""
+
+    @property
+    def rows(self) -> int:
+        return self.whole.rows if self.whole else len(self.values)
+
     def roots(self, column: str) -> tuple[str, ...]:
         """The user's columns behind a cleaned one. A related table's feature is a root too."""
         if column in self.joined:
@@ -48,19 +58,8 @@ class Source:
         return self.cleaned.reading.sources[column]
 
 
-def load_cells(data: Any, options: Options) -> Cells:
-    return load(
-        data,
-        sheet=options.sheet,
-        header=options.header,
-        encoding=options.encoding,
-        query=options.query,
-        table=options.table,
-        expected=[options.target],
-    )
-
-
-def read_source(cells: Cells, options: Options) -> Source:
+def read_source(data: Any, options: Options) -> Source:
+    cells, whole = load_cells(data, options)
     options = _with_names_as_typed(options, cells)
     rules = _rules(options, cells)
     rule = rules.pop(options.target, None)
@@ -80,8 +79,13 @@ def read_source(cells: Cells, options: Options) -> Source:
             *(finding for finding in cleaned.findings if finding.column not in options.drop),
         ],
     )
-    source = Source(options, cells, cleaned, read.target, read.values)
-    return _with_related(source) if options.related else source
+    source = Source(options, cells, cleaned, read.target, read.values, whole=whole)
+    source = _with_related(source) if options.related else source
+    if options.horizon:
+        return source
+    # A slice would keep every cell in memory.
+    first = cells.frame[np.arange(min(ROWS_KEPT_AS_TYPED, cells.frame.height))[::-1]]
+    return replace(source, cells=replace(cells, frame=first.reverse()))
 
 
 def _with_related(source: Source) -> Source:

@@ -1,0 +1,41 @@
+"""Scores a stream of batches on a cluster's workers."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from tabmill.cluster import connected
+from tabmill.model.output import output_frame
+from tabmill.model.session import Session, scored
+from tabmill.parallel import limited_to
+from tabmill.plan.context import Note
+from tabmill.plan.table import Table
+from tabmill.scoring.scorer import Scorer
+from tabmill.tables.cells import Cells
+
+
+class _Order(NamedTuple):
+    scorer: Scorer
+    sides: Mapping[str, Any]
+    reasons: int
+    interval: float | None
+
+
+def frames_from_cluster(
+    session: Session, data: Any, scheduler: str, reasons: int, interval: float | None
+) -> Iterator[pl.DataFrame]:
+    """Files are read here, so workers need no shared disk and rows keep their numbers."""
+    order = _Order(session.scorer, session.sides, reasons, interval)
+    with connected(scheduler) as cluster:
+        assert cluster is not None
+        for cells, (added, table, notes) in cluster.mapped(order, _score, session.stream(data)):
+            session.observe(cells, table, notes)
+            yield cells.frame.hstack(added)
+
+
+def _score(order: _Order, cells: Cells) -> tuple[list[pl.Series], Table, list[Note]]:
+    with limited_to(1):
+        batch = scored(order.scorer, order.sides, cells)
+        frame = output_frame(order.scorer, batch, order.reasons, order.interval)
+    return frame.get_columns()[cells.frame.width :], batch.table, batch.notes

@@ -1,0 +1,89 @@
+"""The scores of more rows than can be kept, added up a batch at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from tabmill.kinds import Task
+from tabmill.scoring.target import Target
+from tabmill.scoring.tree import SMALLEST_PROBABILITY
+from tabmill.validation.metrics import METRICS, Metric, chosen_classes, confusion
+from tabmill.validation.scores import all_scores, baseline_score
+
+POWER_THAT_ADDS_UP = {"log_loss": 1, "brier": 1, "mae": 1, "smape": 1, "rmse": 2}
+RANKINGS = ("roc_auc", "average_precision")
+RANKS, FEWEST_RANKS_A_CLASS = 2**18, 2**12
+WIDEST_LOG_ODDS = -np.log(SMALLEST_PROBABILITY)
+
+
+class Totals:
+    """Exact, except that rankings take probabilities that are all but equal for ties."""
+
+    def __init__(
+        self, target: Target, threshold: float | None, constant: list[float] | None = None
+    ) -> None:
+        """`constant` is the baseline's prediction."""
+        self.rows = 0
+        self._constant = constant
+        self._baseline = Totals(target, None) if constant and not target.classes else None
+        self._target, self._threshold = target, threshold
+        self._sums = {n: 0.0 for n in POWER_THAT_ADDS_UP if target.task in METRICS[n].tasks}
+        self._mean = self._spread = 0.0
+        self._matrix = np.zeros((len(target.classes),) * 2)
+        self._ranks = max(RANKS // target.width, FEWEST_RANKS_A_CLASS)
+        self._ranked = np.zeros((target.width, 2 * self._ranks))
+
+    def add(self, truth: np.ndarray, predicted: np.ndarray) -> None:
+        count = len(truth)
+        if not count:
+            return
+        self.rows += count
+        if self._baseline:
+            self._baseline.add(truth, np.full(predicted.shape, self._constant))
+        for name in self._sums:
+            self._sums[name] += count * METRICS[name](truth, predicted) ** POWER_THAT_ADDS_UP[name]
+        if self._target.task is Task.REGRESSION:
+            step = truth.mean() - self._mean
+            self._mean += step * count / self.rows
+            self._spread += count * (truth.var() + step**2 * (1 - count / self.rows))
+            return
+        self._matrix += confusion(truth, chosen_classes(predicted, self._threshold))(np.ones(count))
+        labels = [1] if self._target.task is Task.BINARY else range(self._target.width)
+        for counts, label, chances in zip(self._ranked, labels, predicted.T, strict=True):
+            chances = chances.astype(float).clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+            place = (1 + np.log(chances / (1 - chances)) / WIDEST_LOG_ODDS) / 2
+            ranks = (place * (self._ranks - 1)).astype(np.intp)
+            counts += np.bincount(2 * ranks + (truth == label), minlength=len(counts))
+
+    def scores(self) -> dict[str, Any]:
+        """What `all_scores` would give for every row."""
+        means = {
+            name: (total / self.rows) ** (1 / POWER_THAT_ADDS_UP[name])
+            for name, total in self._sums.items()
+        }
+        if self._target.task is Task.REGRESSION:
+            unexplained = self._sums["rmse"] / self._spread if self._spread else np.nan
+            found = means | {"r2": 1 - unexplained}
+            return {"metrics": {name: found[name] for name in METRICS if name in found}}
+        target = self._target
+        truth, chosen = np.nonzero(self._matrix)
+        certain = np.eye(len(self._matrix))[chosen][:, -target.width :]
+        weights = self._matrix[truth, chosen]
+        scores = all_scores(target.task, target.by_code, truth, certain, weights, 0.5)
+        scores["metrics"] |= means | {name: self._ranking(name) for name in RANKINGS}
+        for entry, row in zip(scores["by_class"], scores["confusion"]["matrix"], strict=True):
+            entry["rows"] = sum(row)
+        return scores
+
+    def baseline(self, metric: Metric) -> float | None:
+        if self._baseline:
+            return float(self._baseline.scores()["metrics"][metric.name])
+        if self._constant is None:
+            return None
+        counts = self._matrix.sum(axis=1)
+        return baseline_score(metric, np.arange(len(counts)), self._constant, counts)
+
+    def _ranking(self, name: str) -> float:
+        rank, truth = np.divmod(np.arange(2 * self._ranks), 2)
+        each = np.array([METRICS[name](truth, rank[:, None], counts) for counts in self._ranked])
+        return np.nan if np.isnan(each).all() else float(np.nanmean(each))

@@ -1,0 +1,67 @@
+"""Keeps the jobs that run side by side within the memory that is left for them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Condition
+
+from tabmill.memory import in_units, memory_limit, room
+from tabmill.search.candidate import Candidate
+from tabmill.search.features import feature_count
+from tabmill.search.shape import Shape
+
+ALWAYS_ALLOWED = 32 * 2**20
+BYTES_A_CELL = {"lightgbm": 10, "xgboost": 12}
+USUAL_BYTES_A_CELL = 16
+"""The features in pieces and joined, as float32, and a learner's own copy."""
+
+BYTES_A_ROW, BYTES_A_PREDICTION = 40, 32
+MOST_FILLED_FEATURES_A_COLUMN = 12
+
+
+class TooLarge(MemoryError):
+    """A job that was not started."""
+
+
+class Memory:
+    def __init__(self, table_bytes: int) -> None:
+        self._whole = self._free = max(room() - table_bytes, ALWAYS_ALLOWED)
+        self._changed = Condition()
+
+    @contextmanager
+    def taken(self, size: int) -> Iterator[None]:
+        """Waits for other jobs to end, so that what is skipped does not depend on the cores."""
+        if size > self._whole:
+            raise TooLarge(
+                f"it needs about {in_units(size)} of memory, and the limit of "
+                f"{in_units(memory_limit())} leaves {in_units(self._whole)}"
+            )
+        with self._changed:
+            self._changed.wait_for(lambda: size <= self._free)
+            self._free -= size
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += size
+                self._changed.notify_all()
+
+
+def needed(candidate: Candidate, shape: Shape, columns: int, rows: int) -> int:
+    """About the most bytes that a fit holds, with `rows` to learn from or to watch."""
+    learner, features = candidate.learner, feature_count(candidate.features, shape)
+    settings = {**learner.defaults(shape.rows, max(features, 1), shape.task), **candidate.settings}
+    filled = features
+    if learner.needs == "expanded":
+        filled = min(features, MOST_FILLED_FEATURES_A_COLUMN * columns)
+    size = rows * filled * BYTES_A_CELL.get(learner.name, USUAL_BYTES_A_CELL)
+    size += rows * (BYTES_A_ROW + BYTES_A_PREDICTION * shape.width)
+    if learner.name == "svm":
+        marks = min(shape.rows, settings["landmarks"])
+        size += 8 * rows * marks + 40 * marks**2
+    elif learner.name == "mlp":
+        units = settings["units"]
+        size += 24 * units * (features + (settings["layers"] - 1) * units + shape.width)
+    elif learner.name == "lightgbm":
+        # A histogram of each feature for each leaf.
+        size += 16 * min(shape.rows, 255) * features * settings["num_leaves"]
+    return int(size)

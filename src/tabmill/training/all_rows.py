@@ -1,0 +1,181 @@
+"""After a search on a sample, fits its booster again on every row, across a cluster."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, cycle
+from typing import Any
+
+import numpy as np
+
+from tabmill.cluster import Cluster
+from tabmill.errors import InputError
+from tabmill.findings import Finding
+from tabmill.learners.base import Problem, Rows
+from tabmill.learners.lightgbm import parameters_for, predictor_of
+from tabmill.memory import in_units, memory_limit
+from tabmill.plan.context import Context
+from tabmill.plan.plan import Plan
+from tabmill.plan.table import as_floats, side_by_side
+from tabmill.scoring.inputs import matched
+from tabmill.scoring.tree import Blend, Member
+from tabmill.search.candidate import Fitted
+from tabmill.search.cost import grown_stop
+from tabmill.search.run import Searched
+from tabmill.search.trial import Trial
+from tabmill.search.workbench import typical
+from tabmill.tables.rows import rows_of
+from tabmill.training.reading import Source
+
+ATTEMPTS = 2
+MINUTES_FOR_A_PEER = 5
+CELLS_IN_A_PART = 4_000_000
+
+
+def beyond_the_sample(
+    searched: Searched, source: Source, cluster: Cluster | None
+) -> tuple[Searched, Finding]:
+    """The search's result, on all rows if that can be, and a finding that says which."""
+    assert source.whole is not None
+    boosters = [t for t in searched.assembly.weights if t.candidate.learner.name == "lightgbm"]
+    ending = _obstacle(searched, source, cluster, boosters)
+    if cluster and not ending:
+        searched.race.progress("Fitting the booster on all rows")
+        try:
+            searched, rows = _with_booster(searched, source, cluster, boosters[0])
+            searched.details["rows_in_final_fit"] = rows
+            ending = f"The final booster then learned from all {rows:,} usable rows."
+        except KeyboardInterrupt:
+            searched, ending = replace(searched, interrupted=True), "The rest was interrupted."
+        # Whatever befalls the cluster, the sample's model is still worth saving.
+        except Exception as failure:
+            ending = f"Fitting on all rows failed, so the model is the sample's: {failure}"
+    message = (
+        f"Training on all {source.rows:,} rows needs about {in_units(source.whole.size)} of memory "
+        f"and the limit is {in_units(memory_limit())}, so the search and the scores use a sample "
+        f"of {len(source.values):,}. {ending}"
+    )
+    return searched, Finding("sample", None, message)
+
+
+def _obstacle(
+    searched: Searched, source: Source, cluster: Cluster | None, boosters: list[Trial]
+) -> str:
+    options = source.options
+    if cluster is None:
+        return "To learn from every row, give more memory, or a cluster with --scheduler."
+    if searched.interrupted:
+        return "The search was interrupted."
+    if not boosters:
+        return "Only LightGBM can learn from every row, and it lost. Try --learners lightgbm."
+    ruled_out = {
+        "--segment": options.segment,
+        "--balance": options.balance,
+        "a recipe that resamples": options.recipe and options.recipe.resamples,
+        "a share as --test": isinstance(options.test, float),
+    }
+    causes = [name for name, given in ruled_out.items() if given]
+    return f"To learn from every row, train without {' and '.join(causes)}." if causes else ""
+
+
+def _with_booster(
+    searched: Searched, source: Source, cluster: Cluster, trial: Trial
+) -> tuple[Searched, int]:
+    bench, candidate = searched.race.bench, replace(trial.candidate, rows=None)
+    # The sample keeps its cross-fitted features; the encoders never saw the other rows.
+    plans, sample, categorical = bench.features(candidate)
+    growth = source.rows / min(searched.race.fold_rows, trial.candidate.rows or source.rows)
+    problem = Problem(
+        sample,
+        bench.task,
+        bench.width,
+        categorical=categorical,
+        absolute_error=bench.absolute_error,
+        seed=bench.training.seed,
+    )
+    settings = {**trial.fits[0].settings, "rounds": int(grown_stop(trial, growth))}
+
+    def parts() -> Iterator[Rows]:
+        for rows in chain([sample], _unsampled(source, plans)):
+            if candidate.log_target:
+                rows = rows._replace(target=bench.logged(rows.target.clip(bench.target.min())))
+            yield from _cut_up(rows)
+
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            booster, count = _fitted(cluster.client, problem, settings, parts())
+            break
+        # A lost worker takes its rows with it, and its peers fail in many ways.
+        except Exception as failure:
+            if attempt == ATTEMPTS or isinstance(failure, InputError):
+                raise
+    member = Member(plans, predictor_of(booster, problem), typical(sample.features))
+    node = trial.node_of(Fitted(member))
+    if len(searched.assembly.weights) > 1:
+        assert isinstance(searched.node, Blend)
+        members = zip(searched.assembly.weights, searched.node.parts, strict=True)
+        node = replace(searched.node, parts=tuple(node if t is trial else n for t, n in members))
+    return replace(searched, node=node), count
+
+
+def _unsampled(source: Source, plans: tuple[Plan, ...]) -> Iterator[Rows]:
+    assert source.whole is not None
+    options, target, sides = source.options, source.target, {}
+    needed = [name for plan in plans for name in plan.inputs]
+    reading = source.cleaned.reading.pruned(dict.fromkeys(filter(None, [*needed, options.weight])))
+    if source.sides:
+        from tabmill.scoring.related import passed_sides
+
+        sides = passed_sides(source.sides, options.related)
+    if options.weight:
+        sampled = as_floats(source.cleaned.table[options.weight])
+        usual_weight = sampled[sampled > 0].mean()
+    before = 0
+    for batch in source.whole.batches():
+        cells = rows_of(batch, source.whole.unsampled(batch, before))
+        before += batch.frame.height
+        table = reading.run(matched(cells, reading.inputs), Context(sides))
+        values = target.encode(matched(cells, [target.name])[target.name])
+        weights = as_floats(table[options.weight]) / usual_weight if options.weight else None
+        usable = np.flatnonzero(~np.isnan(values) & (True if weights is None else weights > 0))
+        if len(usable):
+            table = table.take(usable)
+            pieces = [plan.run(table).matrix(np.float32) for plan in plans]
+            features = side_by_side(pieces, np.float32, sparse=False)
+            yield Rows(features, values[usable], None if weights is None else weights[usable])
+
+
+def _cut_up(rows: Rows) -> Iterator[Rows]:
+    """Into at least a few parts, so that every worker gets some."""
+    count = min(4 + rows.features.size // CELLS_IN_A_PART, len(rows.target))
+    features, target, weights = rows.features, rows.target, rows.weights_or_ones()
+    for start in range(count):
+        part = slice(start, None, count)
+        yield Rows(features[part].copy(), target[part].astype(np.float64), weights[part].copy())
+
+
+def _fitted(
+    client: Any, problem: Problem, settings: dict[str, Any], parts: Iterator[Rows]
+) -> tuple[Any, int]:
+    import dask.array
+    from lightgbm.dask import DaskLGBMRegressor
+
+    sent = []
+    for worker, rows in zip(cycle(sorted(client.nthreads())), parts):
+        futures = client.scatter(list(rows), workers=[worker], hash=False)
+        sent.append(
+            [
+                dask.array.from_delayed(future, np.shape(array), np.asarray(array).dtype)
+                for future, array in zip(futures, rows, strict=True)
+            ]
+        )
+    features, target, weights = map(dask.array.concatenate, zip(*sent, strict=True))
+    own = dict(settings)
+    rounds = own.pop("rounds")
+    parameters = parameters_for(problem, own)
+    del parameters["num_threads"]
+    # The classifier numbers classes on each worker by those that it sees; the regressor does not.
+    model = DaskLGBMRegressor(
+        client=client, n_estimators=rounds, time_out=MINUTES_FOR_A_PEER, **parameters
+    )
+    model.fit(features, target, weights, categorical_feature=list(problem.categorical))
+    return model.booster_, len(target)
