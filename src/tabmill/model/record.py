@@ -1,32 +1,32 @@
 """Scores one raw record, without Polars."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tabmill.errors import InputError
 from tabmill.kinds import Task
 from tabmill.plan.context import Context
+from tabmill.plan.program import picker
 from tabmill.scoring.inputs import match_names, record_notes
 from tabmill.scoring.scorer import Scorer
 
 
 class RecordScorer:
+    """It changes nothing once made, so threads may share it."""
+
     def __init__(self, scorer: Scorer, sides: Mapping[str, Any]) -> None:
         self._scorer, self._sides = scorer, sides
         self._reading = scorer.reading.program
         self._needed = frozenset(self._reading.inputs)
-        self._cleaned = tuple(self._reading.results[0].items())
+        self._cleaned = self._reading.results[0]
+        self._pick = picker(list(self._cleaned.values()))
 
     def __call__(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        if not hasattr(record, "keys"):
-            raise InputError("predict_one takes one record, as a dict. For many, call predict.")
-        if not self._needed.issubset(record.keys()):
-            given = {str(name): record[name] for name in record.keys()}  # noqa: SIM118
-            names = match_names(list(given), self._reading.inputs, "The record")
-            record = {needed: given[name] for needed, name in names.items()}
-        context = Context(self._sides)
-        slots = self._reading.run_one(record, context)
-        cleaned = {name: slots[slot] for name, slot in self._cleaned}
+        if type(record) is not dict or not record.keys() >= self._needed:
+            record = under_known_names(record, self._reading.inputs, "The record")
+        context = Context(self._sides, done={})
+        cells = self._pick(self._reading.run_one(record, context))
+        cleaned = dict(zip(self._cleaned, cells, strict=True))
         predicted = self._scorer.runner.predict_one(cleaned, context)
 
         target, notes = self._scorer.target, record_notes(context.notes)
@@ -38,3 +38,11 @@ class RecordScorer:
             "probabilities": dict(zip(target.classes, probabilities, strict=True)),
             "notes": notes,
         }
+
+
+def under_known_names(record: Any, needed: Sequence[str], source: str) -> dict[str, Any]:
+    """The needed cells of a dict, or of anything else with keys, such as a pandas row."""
+    if not hasattr(record, "keys"):
+        raise InputError("predict_one takes one record, as a dict. For many, call predict.")
+    keys = {str(key): key for key in record.keys()}  # noqa: SIM118
+    return {name: record[keys[key]] for name, key in match_names(keys, needed, source).items()}

@@ -1,6 +1,6 @@
 """What an op may use, and say, besides its columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,3 +30,15 @@ class Context:
     """pandas has already turned `NA` into null and `00731` into 731."""
 
     notes: list[Note] = field(default_factory=list)
+    done: dict[Any, Any] | None = None
+    """Work that the ops of several members share, where the caller wants it kept."""
+
+    def once(self, work: Callable[..., Any], subject: Any, *arguments: Any) -> Any:
+        """`work(subject, *arguments)`, unless it has been done for this very subject."""
+        if self.done is None:
+            return work(subject, *arguments)
+        key = (work, id(subject), *arguments)
+        if key not in self.done:
+            # Holding the subject keeps its id from being reused.
+            self.done[key] = subject, work(subject, *arguments)
+        return self.done[key][1]

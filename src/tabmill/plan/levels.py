@@ -8,6 +8,7 @@ import polars as pl
 
 from tabmill.plan.table import piecemeal
 
+FEW_ENOUGH_FOR_PYTHON = 400
 ROWS_WORTH_HASHING = 10_000
 """From here, text is matched by its 64-bit hash, which is several times quicker. Among a million
 levels, the chance that any two share one is 1 in 37 million."""
@@ -89,6 +90,9 @@ def codes_in(column: pl.Series, levels: pl.Series) -> np.ndarray:
         return np.append(codes_in(own, levels), null).take(codes)
     if len(column) >= ROWS_WORTH_HASHING:
         return _codes_of_hashes(column.hash(), levels)
+    if len(column) + len(levels) <= FEW_ENOUGH_FOR_PYTHON:
+        position = {level: code for code, level in enumerate([*levels.to_list(), None])}
+        return np.array([position.get(cell, unseen) for cell in column.to_list()], np.intp)
     found = column.cast(pl.Enum(levels), strict=False).to_physical()
     if found.null_count() == column.null_count():
         return _filled(found, null)

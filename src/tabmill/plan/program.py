@@ -1,12 +1,17 @@
 """Runs plans together, each shared op once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
 
 from tabmill.parallel import each
 from tabmill.plan.context import Context
 from tabmill.plan.op import ColumnOp, Op
-from tabmill.plan.table import Block, BlockColumn, Column, Table, as_series
+from tabmill.plan.table import Block, BlockColumn, Column, Deferred, Table, as_series
 
 
 class Runnable(Protocol):
@@ -22,6 +27,10 @@ class Call(NamedTuple):
     op: Op
     reads: tuple[int, ...]
     writes: slice
+
+    @property
+    def written(self) -> range:
+        return range(self.writes.start, self.writes.stop)
 
 
 class Program:
@@ -39,8 +48,7 @@ class Program:
             for op in plan.ops:
                 key = (op, tuple([slots[name] for name in op.inputs]))
                 call = calls.get(key) or calls.setdefault(key, self._scheduled(*key))
-                written = range(call.writes.start, call.writes.stop)
-                slots.update(zip(op.outputs, written, strict=True))
+                slots.update(zip(op.outputs, call.written, strict=True))
             self.results.append({name: slots[name] for name in plan.outputs})
 
     def _scheduled(self, op: Op, reads: tuple[int, ...]) -> Call:
@@ -52,13 +60,21 @@ class Program:
         self.stages[stage].append(Call(op, reads, slice(first, len(self._stage_after))))
         return self.stages[stage][-1]
 
-    def _slots(self, given: Mapping[str, Any]) -> list[Any]:
-        empty = [None] * (len(self._stage_after) - len(self.inputs))
-        return [given[name] for name in self.inputs] + empty
+    @property
+    def size(self) -> int:
+        return len(self._stage_after)
 
-    def run(self, table: Table, context: Context) -> list[Table]:
-        """Each plan's outputs for a batch."""
-        slots = self._slots(table.columns)
+    def keep_only(self, wanted: Iterable[int]) -> None:
+        """Drop the ops that these slots do not need. What they would have made is zero."""
+        needed = set(wanted)
+        for stage in reversed(self.stages):
+            stage[:] = [call for call in stage if not needed.isdisjoint(call.written)]
+            needed.update(slot for call in stage for slot in call.reads)
+
+    def columns(self, table: Table, context: Context) -> list[Column]:
+        """Every value for a batch, by slot."""
+        slots = [table.columns[name] for name in self.inputs]
+        slots += [Zeros(table.height)] * (self.size - len(slots))
 
         def perform(call: Call) -> list[Column]:
             made = call.op.apply([as_series(slots[slot]) for slot in call.reads], context)
@@ -67,21 +83,71 @@ class Program:
         for stage in self.stages:
             for call, made in zip(stage, each(perform, stage, table.height), strict=True):
                 slots[call.writes] = made
+        return slots
+
+    def run(self, table: Table, context: Context) -> list[Table]:
+        """Each plan's outputs for a batch."""
+        slots = self.columns(table, context)
         return [
             Table({name: slots[slot] for name, slot in result.items()}, table.height)
             for result in self.results
         ]
 
+    @cached_property
+    def _for_records(self) -> "RecordProgram":
+        return RecordProgram(self.inputs, self.stages, self.size)
+
     def run_one(self, record: Mapping[str, Any], context: Context) -> list[Any]:
         """Every value for one record; `results` says which slots hold each plan's outputs."""
-        slots = self._slots(record)
-        for stage in self.stages:
-            for op, reads, writes in stage:
-                if isinstance(op, ColumnOp):
-                    slots[writes.start] = op.cell(slots[reads[0]])
-                else:
-                    slots[writes] = op.apply_one([slots[slot] for slot in reads], context)
+        return self._for_records.run(record, context)
+
+
+class RecordProgram:
+    """Stages of calls, with everything looked up ahead that does not depend on the record."""
+
+    def __init__(self, inputs: Sequence[str], stages: Iterable[list[Call]], size: int) -> None:
+        self._given, self._blank = picker(inputs), [0.0] * (size - len(inputs))
+        self._stages = [
+            (
+                [
+                    (op.cell, *reads, at.start)
+                    for op, reads, at in stage
+                    if isinstance(op, ColumnOp)
+                ],
+                [
+                    (op.apply_one, picker(reads), writes)
+                    for op, reads, writes in stage
+                    if not isinstance(op, ColumnOp)
+                ],
+            )
+            for stage in stages
+        ]
+
+    def run(self, record: Mapping[str, Any], context: Context) -> list[Any]:
+        slots = [*self._given(record), *self._blank]
+        for simple, others in self._stages:
+            for cell, read, write in simple:
+                slots[write] = cell(slots[read])
+            for apply, pick, writes in others:
+                slots[writes] = apply(pick(slots), context)
         return slots
+
+
+def picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
+    """Like `itemgetter`, but it gives a sequence however few the keys are."""
+    if len(keys) > 1:
+        return itemgetter(*keys)
+    if keys and isinstance(keys[0], int):
+        return itemgetter(slice(keys[0], keys[0] + 1))
+    return lambda held: [held[key] for key in keys]
+
+
+class Zeros(Deferred):
+    def __init__(self, height: int) -> None:
+        self.height = height
+
+    def load(self) -> pl.Series:
+        return pl.Series(np.zeros(self.height))
 
 
 def as_columns(made: Any) -> list[Column]:

@@ -87,13 +87,15 @@ class Network(Predictor):
     @cached_property
     def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         pairs = zip(self.weights, self.biases, strict=True)
-        return [(weights.astype(np.float64), biases) for weights, biases in pairs]
+        return [(w.astype(np.float64), biases.astype(np.float64)) for w, biases in pairs]
 
     def _sums(self, features: np.ndarray) -> list[np.ndarray]:
         """Each layer's values before the negative ones are set to zero."""
         sums: list[np.ndarray] = []
         for weights, biases in self._layers:
-            sums.append((np.maximum(sums[-1], 0) if sums else features) @ weights + biases)
+            values = np.maximum(sums[-1], 0.0) if sums else features.astype(np.float64, copy=False)
+            sums.append(values @ weights)
+            sums[-1] += biases
         return sums
 
     def raw(self, features: Matrix) -> np.ndarray:

@@ -4,7 +4,7 @@ import datetime as dt
 import io
 import math
 import pkgutil
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -42,7 +42,7 @@ class Encoder:
 
     def _encode(self, value: Any) -> Any:
         if isinstance(value, Record):
-            return {"record": self._position(value)}
+            return {"record": self.position(value)}
         if isinstance(value, tuple):
             return [self._encode(item) for item in value]
         if isinstance(value, list):
@@ -54,7 +54,7 @@ class Encoder:
             return {tag: self._names.setdefault(content, f"parts/{len(self._names)}.{suffix}")}
         return _as_scalar(value.item() if isinstance(value, np.generic) else value)
 
-    def _position(self, record: Record) -> int:
+    def position(self, record: Record) -> int:
         if record not in self._positions:
             if foreign := record.unsavable():
                 raise InputError(
@@ -65,6 +65,27 @@ class Encoder:
             text = msgspec.json.encode({"type": type(record).__name__, "fields": values})
             self._positions[record] = self._records.setdefault(text, len(self._records))
         return self._positions[record]
+
+
+def with_equal_parts_shared(root: Any) -> Any:
+    """The same value with equal records made one, as they are in a model that was loaded."""
+    encoder, first = Encoder(), dict[int, Record]()
+
+    def shared(value: Any) -> Any:
+        if type(value) is tuple and value and isinstance(value[0], Record):
+            return tuple(map(shared, value))
+        if not isinstance(value, Record):
+            return value
+        if (position := encoder.position(value)) not in first:
+            parts = {entry.name: shared(getattr(value, entry.name)) for entry in fields(value)}
+            first[position] = replace(value, **parts)
+        return first[position]
+
+    # A model that holds the user's own objects cannot be compared by content.
+    try:
+        return shared(root)
+    except InputError:
+        return root
 
 
 def _as_file(value: Any) -> tuple[str, str, bytes] | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabmill.parallel import each
+from tabmill.parallel import each, one_blas_thread
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
@@ -49,7 +49,8 @@ def contributions(
             found.base[wanted], found.values[wanted], predicted[wanted]
         )
 
-    each(explain, range(0, table.height, size), table.height * TIMES_DEARER_THAN_SCORING)
+    with one_blas_thread:
+        each(explain, range(0, table.height, size), table.height * TIMES_DEARER_THAN_SCORING)
     return base, dict(zip(explainer.columns, values, strict=True))
 
 
@@ -114,7 +115,7 @@ class _Explainer:
         raise TypeError(f"No way is known to explain a {type(node).__name__}.")
 
     def _member(self, member: Member, features: Features) -> Contributions:
-        predictor, matrix = member.predictor, member.matrix(features)
+        predictor, matrix = member.predictor, features[member]
         raw = predictor.pooled_contributions(matrix, member.typical, self.shares[member])
         if predictor.link == "identity":
             return raw

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from tabmill.plan.plan import Plan
-from tabmill.plan.table import side_by_side
 from tabmill.predictors.base import Matrix, Predictor, through_link
 from tabmill.records import Record
 
-Features = Mapping[Plan, Matrix]
-"""Each plan's outputs as float32, for the rows being scored."""
+Features = Mapping["Node", Matrix]
+"""For each node that has plans of its own, their outputs side by side as float32."""
 
 SMALLEST_PROBABILITY = 1e-7
 
@@ -49,11 +48,8 @@ class Member(Node):
     def own_plans(self) -> tuple[Plan, ...]:
         return self.plans
 
-    def matrix(self, features: Features) -> Matrix:
-        return side_by_side([features[plan] for plan in self.plans], np.float32, sparse=self.sparse)
-
     def predict(self, features: Features) -> np.ndarray:
-        return self.predictor.predict(self.matrix(features))
+        return self.predictor.predict(features[self])
 
 
 class Blend(Node):
@@ -84,10 +80,11 @@ class Route(Node):
 
     def split(self, features: Features) -> Iterator[tuple[Node, np.ndarray, Features]]:
         """Each part that has rows, their positions, and their features."""
-        choice = features[self.plan][:, 0]
+        choice = features[self][:, 0]
         for position in np.unique(choice):
             part, rows = self.parts[int(position)], np.flatnonzero(choice == position)
-            yield part, rows, {plan: features[plan][rows] for plan in part.all_plans()}
+            own = {node: features[node][rows] for node in part.walk() if node in features}
+            yield part, rows, own
 
     def predict(self, features: Features) -> np.ndarray:
         pieces = [(rows, part.predict(own)) for part, rows, own in self.split(features)]

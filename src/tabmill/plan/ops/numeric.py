@@ -85,6 +85,8 @@ class SignedLog(NumberOp):
 
 
 def signed_log(values: np.ndarray) -> np.ndarray:
+    if not (values < 0).any():
+        return np.log1p(values)
     logs = np.abs(values)
     return np.copysign(np.log1p(logs, out=logs), values, out=logs)
 
@@ -208,6 +210,7 @@ class Ramps(WideOp):
         return list(zip(self.knots[:-1].tolist(), np.diff(self.knots).tolist(), strict=True))
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
-        if cells[0] is None:
+        if (value := cells[0]) is None:
             return [None] * len(self.names)
-        return [min(max((cells[0] - start) / width, 0.0), 1.0) for start, width in self._gaps]
+        risen = [(value - start) / width for start, width in self._gaps]
+        return [0.0 if share < 0 else 1.0 if share > 1 else share for share in risen]
