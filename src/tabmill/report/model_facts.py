@@ -139,12 +139,15 @@ def _sample(judged: Judged, most: int) -> Judged:
 
 
 def _step(name: str, learned: Learned) -> dict[str, Any]:
-    table = tabulated(learned.facts[:MOST_STEP_ROWS])
+    # Piece by piece, because one table would turn numbers into text where a heading has both.
+    pieces = (tabulated([piece]) for piece in learned.facts[: MOST_STEP_ROWS + 1])
+    rows = [row for piece in pieces for row in piece.head(MOST_STEP_ROWS + 1).to_dicts()]
+    blank = dict.fromkeys(heading for row in rows for heading in row)
     curves = [tabulated([piece]) for piece in learned.curves[:MOST_STEP_CURVES]]
     return {
         "name": name,
-        "rows": table.head(MOST_STEP_ROWS).to_dicts(),
-        "cut_short": max(table.height, len(learned.facts)) > MOST_STEP_ROWS,
+        "rows": [blank | row for row in rows[:MOST_STEP_ROWS]],
+        "cut_short": len(rows) > MOST_STEP_ROWS,
         "curves": [_step_curve(curve) for curve in curves if curve.height],
     }
 
