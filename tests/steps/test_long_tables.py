@@ -35,6 +35,7 @@ def test_quantiles_equal_numpys(values, shares):
         steps.TransformLog(),
         steps.TransformPower(),
         steps.TransformQuantile(),
+        steps.ProjectPCA(components=1),
         steps.Bin(),
         steps.Bin(strategy="kmeans"),
     ],
@@ -57,7 +58,7 @@ def test_levels(levels):
     train, new = column(0, levels), column(1, 2 * levels)
     counts = train["c"].fillna("blank").value_counts()
     expected = new["c"].fillna("blank").map(counts).fillna(0)
-    assert_array_equal(steps.EncodeCount().fit(train).transform(new)["c"], expected)
+    assert_array_equal(steps.EncodeCount("c").fit(train).transform(new)["c"], expected)
 
 
 def test_a_class_that_first_appears_late_is_found():

@@ -102,7 +102,7 @@ def codes_in(column: pl.Series, levels: pl.Series) -> np.ndarray:
     return codes
 
 
-def from_codes(codes: np.ndarray, labels: pl.Series) -> pl.Series:
+def from_codes(codes: np.ndarray | pl.Series, labels: pl.Series) -> pl.Series:
     """An Enum column with `labels[code]` in each row. Labels may repeat or be null."""
     return labels.cast(pl.Enum(labels.drop_nulls().unique(maintain_order=True))).gather(codes)
 

@@ -164,18 +164,18 @@ class RowStep(Step):
 
     # imbalanced-learn's pipeline tells a sampler from a transformer by its lack of these.
     @property
-    def transform(self) -> NoReturn:  # type: ignore[override]
+    def transform(self) -> NoReturn:
         raise AttributeError(f"{type(self).__name__} changes rows: call fit_resample(X, y).")
 
-    fit_transform = transform  # type: ignore[assignment]
+    fit_transform = transform
 
 
 def _row_counts(before: Training, after: Training) -> dict[str, Any]:
     if before.target is None or after.target is None or not before.classes:
         return {"rows_before": before.table.height, "rows_after": after.table.height}
-    width = len(before.classes)
+    codes = range(len(before.classes))
     return {
         "class": list(before.classes),
-        "rows_before": np.bincount(before.target.astype(np.intp, copy=False), minlength=width),
-        "rows_after": np.bincount(after.target.astype(np.intp, copy=False), minlength=width),
+        "rows_before": [np.count_nonzero(before.target == code) for code in codes],
+        "rows_after": [np.count_nonzero(after.target == code) for code in codes],
     }

@@ -1,5 +1,6 @@
 """The caller's Polars frame, pandas frame or NumPy matrix: in as a table, and back out alike."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
@@ -165,7 +166,7 @@ def series_of(values: Any) -> pl.Series:
     if series.dtype.is_decimal():
         return series.cast(pl.Float64)
     # A sum is much the quickest way to learn that there is no NaN.
-    return without_nan(series) if series.dtype.is_float() and np.isnan(series.sum()) else series
+    return without_nan(series) if series.dtype.is_float() and math.isnan(series.sum()) else series
 
 
 def runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:

@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 
 from tabmill.errors import InputError, listed
-from tabmill.parallel import ROWS_WORTH_A_THREAD
+from tabmill.parallel import ROWS_WORTH_A_THREAD, each
 from tabmill.plan.levels import factorize, from_codes, level_of
-from tabmill.plan.table import Block, Table
+from tabmill.plan.table import Block, Table, as_floats
 from tabmill.steps.boundary import Given, SourceOf, runs, series_of
 
 _KNOWN_TYPES = {"float64": pl.Float64(), "int64": pl.Int64(), "bool": pl.Boolean()}
@@ -68,11 +68,14 @@ def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd
 
 
 def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
+    is_long = table.height >= ROWS_WORTH_A_THREAD
     for holder, names, columns in runs(table):
         if isinstance(holder, GivenPandas):
-            piece = holder.data.iloc[:, _compact([column.position for column in columns])]
-            piece.index = index
-            yield piece
+            positions = [column.position for column in columns]
+            # Taking long columns one by one spares a copy of them all.
+            is_scattered = is_long and isinstance(_compact(positions), list)
+            for some in [[position] for position in positions] if is_scattered else [positions]:
+                yield holder.data.iloc[:, _compact(some)].set_axis(index)
         elif isinstance(holder, Block):
             matrix = holder.matrix
             dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="F")
@@ -81,11 +84,12 @@ def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iter
         else:
             for are_floats, run in groupby(names, lambda n: table.columns[n].dtype == pl.Float64):
                 # Short columns are quicker to hand over together, and long ones apart.
-                if are_floats and table.height < ROWS_WORTH_A_THREAD:
+                if are_floats and not is_long:
                     yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
                     continue
-                for array in (_array_of(table[name], type_before(name)) for name in run):
-                    yield pd.Series(array, index, dtype=array.dtype, copy=False)
+                arrays = each(lambda n: _array_of(table[n], type_before(n)), [*run], table.height)
+                for array in arrays:
+                    yield pd.Series(array, index, dtype=array.dtype, copy=False).to_frame()
 
 
 def _compact(positions: list[int]) -> slice | list[int]:
@@ -105,9 +109,8 @@ def _array_of(series: pl.Series, before: Any) -> Any:
         return pd.arrays.BooleanArray(*_masked(series, False))
     if dtype.is_integer() and was_nullable:
         return pd.arrays.IntegerArray(*_masked(series, 0))
-    if dtype.is_numeric() and series.has_nulls():
-        series = series.cast(pl.Float64).fill_null(np.nan)
-    return series.to_numpy(writable=True)
+    values = as_floats(series) if dtype.is_numeric() and series.has_nulls() else series.to_numpy()
+    return np.require(values, requirements="W")
 
 
 def _masked(series: pl.Series, filler: int) -> tuple[np.ndarray, np.ndarray]:

@@ -179,8 +179,8 @@ class Preparer(BaseEstimator):
         self.n_features_in_ = frame.width
         if frame.is_named:
             self.feature_names_in_ = np.array(frame.names, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():

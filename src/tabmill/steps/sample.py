@@ -29,7 +29,8 @@ class Sample:
         if not usable.all():
             values, weights = values[usable], None if weights is None else weights[usable]
         self.is_empty = not len(values)
-        self.values, self.weights = (np.zeros(1), None) if self.is_empty else (values, weights)
+        self.values: np.ndarray = np.zeros(1) if self.is_empty else values
+        self.weights: np.ndarray | None = None if self.is_empty else weights
 
     @cached_property
     def mean(self) -> float:
@@ -122,16 +123,16 @@ def _neighbours(values: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.n
     """The value at each of the rising ranks, and the next one."""
     values, last = values.copy(), len(values) - 1
     cuts = np.unique(np.minimum(ranks + 1, last)).tolist()
-
-    # NumPy vectorises a partition only if it is at one position.
-    def split(start: int, end: int, inner: list[int]) -> None:
-        if inner:
-            half = len(inner) // 2
-            values[start:end].partition(inner[half] - start)
-            split(start, inner[half], inner[:half])
-            split(inner[half] + 1, end, inner[half + 1 :])
-
-    split(0, len(values), cuts)
+    _split(values, np.array(cuts))
     before = np.maximum.reduceat(values[: cuts[-1]], [0, *cuts[:-1]])
     below = np.append(before, values[last])[np.searchsorted(cuts, ranks + 1)]
     return below, values[np.minimum(ranks + 1, last)]
+
+
+def _split(values: np.ndarray, cuts: np.ndarray) -> None:
+    """Partition in place, one cut at a time: only then does NumPy vectorise it."""
+    if len(cuts):
+        half = len(cuts) // 2
+        values.partition(cuts[half])
+        _split(values[: cuts[half]], cuts[:half])
+        _split(values[cuts[half] + 1 :], cuts[half + 1 :] - cuts[half] - 1)

@@ -1,8 +1,15 @@
 """Linear combinations of columns."""
 
-import numpy as np
+from collections.abc import Sequence
 
+import numpy as np
+import polars as pl
+
+from tabmill.plan.context import Context
 from tabmill.plan.op import MatrixOp
+from tabmill.plan.table import as_floats
+
+ROWS_AT_A_TIME = 8192
 
 
 class Project(MatrixOp):
@@ -11,6 +18,15 @@ class Project(MatrixOp):
     centres: np.ndarray
     axes: np.ndarray
     """A row for each source and a column for each output."""
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> np.ndarray:
+        """A few rows at a time, so that a long table is never copied whole."""
+        floats = [as_floats(column) for column in columns]
+        made = np.empty((len(floats[0]), len(self.names)), order="F")
+        for start in range(0, len(made), ROWS_AT_A_TIME):
+            rows = slice(start, start + ROWS_AT_A_TIME)
+            made[rows] = self.matrix(np.array([values[rows] for values in floats]).T)
+        return made
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         centred = np.subtract(values, self.centres, out=values if values.flags.writeable else None)
