@@ -37,7 +37,14 @@ def concluded(
     problem = Problem(every_row, target.task, target.width, absolute_error=bench.absolute_error)
     constant = best_constant(problem).tolist()
     assessment = assessed(
-        metric, ledger.target, predicted, ledger.weights, thresholds, units, constant
+        metric,
+        ledger.target,
+        predicted,
+        ledger.weights,
+        thresholds,
+        units,
+        constant,
+        crossed=race.folds > 1,
     )
     score, bounds, baseline, _ = assessment
     entries = [trial_entry(t, ledger, metric, assembly.weights.get(t, 0.0)) for t in race.trials]

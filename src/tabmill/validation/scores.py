@@ -49,12 +49,14 @@ def assessed(
     threshold: Any,
     groups: np.ndarray | None,
     constant: Sequence[float],
+    *,
+    crossed: bool = False,
 ) -> Assessment:
     model, rival = (
         metric.on(target, predicted, threshold),
         _baseline(metric, target, constant, weights),
     )
-    bounds, baseline = interval(metric, model, weights, groups), rival(weights)
+    bounds, baseline = interval(metric, model, weights, groups, crossed=crossed), rival(weights)
     beats = max(map(metric.error, bounds)) < metric.error(baseline)
     if not beats:
         # One wild row widens the interval, but costs the baseline as much as the model.
