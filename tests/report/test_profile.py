@@ -139,6 +139,11 @@ def test_a_leak_is_the_first_problem():
     assert facts["repeated_rows"] == 7
 
 
+def test_repeats_that_chance_explains_are_called_so():
+    assert "chance" in str(tabmill.profile(loans().select("home", "risk")))
+    assert "chance" not in str(tabmill.profile(pl.concat([loans(), loans().head(7)])))
+
+
 def test_a_renamed_copy_of_the_target_is_a_leak():
     frame = loans().with_columns(calls=pl.col("risk").replace({"bad": "shut", "good": "open"}))
     assert tabmill.profile(frame, "risk").facts["target"]["leaks"] == ["calls"]

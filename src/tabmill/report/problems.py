@@ -1,5 +1,6 @@
 """What is wrong with a table, the gravest first."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -73,7 +74,11 @@ def _of_other_file(against: Facts) -> Iterator[Finding]:
 def _of_rows(facts: Facts) -> Iterator[Finding]:
     if repeats := facts["repeated_rows"]:
         share = percent(repeats / facts["rows"])
-        yield Finding("repeats", None, f"Exact repeats of an earlier row: {repeats:,} ({share}).")
+        message = f"Exact repeats of an earlier row: {repeats:,} ({share})."
+        possible_rows = math.prod(max(column["distinct"], 1) for column in facts["columns"])
+        if possible_rows * repeats < facts["rows"] ** 2:
+            message += " With so few different values, chance may explain them."
+        yield Finding("repeats", None, message)
 
 
 def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
