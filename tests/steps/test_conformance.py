@@ -51,7 +51,8 @@ EXCEPTIONS = [
     (
         "training rows are encoded from other rows, so fit_transform differs from transform",
         ["check_transformer_general", "check_transformer_data_not_an_array"],
-        "EncodeGLMM EncodeLeaveOneOut EncodeMEstimate EncodeOrdered EncodeTarget EncodeWoE",
+        "EncodeGLMM EncodeLeaveOneOut EncodeMEstimate EncodeNeighbours EncodeOrdered EncodeTarget "
+        "EncodeWoE",
     ),
     (
         "a weight changes means, but not which levels exist or how many rows each has",
@@ -64,6 +65,7 @@ EXCEPTIONS = [
         [WEIGHTS],
         "ProjectPCA SelectByModel SelectRecursive",
     ),
+    ("the nearest rows count alike, whatever their weights", [WEIGHTS], "EncodeNeighbours"),
     (
         "the outputs are labels, and the check subtracts one output from another",
         [

@@ -114,7 +114,7 @@ def relabelled(column: pl.Series, label: Callable[[str], str | None]) -> pl.Seri
 
 
 def _codes_of_hashes(hashes: pl.Series, levels: pl.Series) -> np.ndarray:
-    """A hash's first bits pick a level from a table. Where that is not the one, a search decides."""
+    """A hash's first bits pick a level from a table. If it is not the one, a search decides."""
     known = levels.cast(pl.String).extend_constant(None, 1).hash().to_numpy()
     bits = min(len(known).bit_length() + 7, LARGEST_TABLE_BITS)
     unseen = len(known)

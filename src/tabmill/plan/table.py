@@ -80,7 +80,7 @@ def as_floats(series: pl.Series) -> np.ndarray:
 
 
 def piecemeal(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
-    """`function(values)`, on pieces small enough to stay in the processor's cache between passes."""
+    """`function(values)`, on pieces small enough to stay in the processor's cache."""
     first = function(values[:ROWS_IN_CACHE])
     if len(first) == len(values):
         return first

@@ -1,6 +1,7 @@
 """The pandas side of the boundary. It is imported only when pandas is in use."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 import polars as pl
 
 from tabmill.errors import InputError, listed
-from tabmill.parallel import ROWS_WORTH_A_THREAD, each
+from tabmill.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize, from_codes, level_of
 from tabmill.plan.table import Block, Table, as_floats
 from tabmill.steps.boundary import Given, SourceOf, runs, series_of
@@ -27,7 +28,15 @@ class GivenPandas(Given):
             raise InputError(f"several columns are named {listed(repeated)}. Rename them.")
         self._types = data.dtypes.tolist()
 
+    @cached_property
+    def _floats(self) -> np.ndarray | None:
+        """A short frame of floats as a matrix, whose columns are far quicker to reach."""
+        is_short = self.height < ROWS_WORTH_A_THREAD
+        return self.data.to_numpy() if is_short and set(self._types) == {np.dtype(float)} else None
+
     def column(self, position: int) -> Any:
+        if self._floats is not None:
+            return self._floats[:, position]
         column = self.data[self.data.columns[position]]
         if not isinstance(column.dtype, pd.CategoricalDtype):
             return column
@@ -83,12 +92,10 @@ def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iter
             yield pd.DataFrame(np.require(wanted, requirements="W"), index, copy=False)
         else:
             for are_floats, run in groupby(names, lambda n: table.columns[n].dtype == pl.Float64):
-                # Short columns are quicker to hand over together, and long ones apart.
-                if are_floats and not is_long:
+                if are_floats:
                     yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
                     continue
-                arrays = each(lambda n: _array_of(table[n], type_before(n)), [*run], table.height)
-                for array in arrays:
+                for array in (_array_of(table[name], type_before(name)) for name in run):
                     yield pd.Series(array, index, dtype=array.dtype, copy=False).to_frame()
 
 
