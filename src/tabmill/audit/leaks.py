@@ -46,7 +46,7 @@ def solo_scores(
     size = int(np.clip(MOST_CELLS // max(len(table), 1), 1_000, MOST_ROWS))
     rows = sample_rows(target, task, size)
     judge = _Judge(target[rows], task, None if groups is None else groups[rows])
-    sample = table.take(rows)
+    sample = table if len(rows) == table.height else table.take(rows)
     return {name: judge.score(sample[name], kinds[name]) for name in table}
 
 
@@ -134,7 +134,9 @@ def _argument(name: str) -> str:
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    return pl.Series(values).rank("average").to_numpy()
+    """From 1; equal values share their mean rank."""
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[position]
 
 
 def _squared_correlation(first: np.ndarray, second: np.ndarray) -> float:
@@ -159,11 +161,12 @@ class _Judge:
     def score(self, column: pl.Series, kind: Kind) -> float:
         if kind in STRINGS:
             return self._by_level(factorize(column)[0])
-        values = as_floats(column.to_physical())
+        values = as_floats(column.to_physical() if kind is Kind.DATE else column)
         present = ~np.isnan(values)
         if not present.any():
             return 0.0
-        values = np.where(present, values, np.median(values[present]))
+        if not present.all():
+            values = np.where(present, values, np.median(values[present]))
         ranks = _ranks(values)
         bins = np.where(present, ranks * BINS // (len(ranks) + 1), BINS).astype(np.intp)
         return max(self._by_level(bins), self._by_order(values, ranks))

@@ -8,10 +8,11 @@ import polars as pl
 from tabmill.errors import counted, quoted
 from tabmill.findings import Finding
 from tabmill.kinds import STRINGS, Kind
-from tabmill.plan.table import Table
+from tabmill.plan.table import Table, as_floats
 
 FEWEST_GROUPS = 20
 TIMES_CHANCE = 10
+FEWEST_EXPECTED_DIFFERENCES = 8
 MOST_COPIES_AMONG_POPULAR_ROWS = 5
 ROWS_FOR_A_FIRST_LOOK = 20_000
 
@@ -63,12 +64,13 @@ def _ties(
         repeats = counted(len(copies) - int(copies.max()) - 1, "row")
         message = f"{repeats} repeat another row. They stay, and share a validation fold with it."
         yield copies, Finding("repeats", None, message)
+    in_use = set(features)
     for name in table:
         if kinds[name] is Kind.IDENTIFIER:
             if table[name].drop_nulls().n_unique() < table[name].count():
                 message = f"Rows with the same {quoted(name)} share a validation fold."
                 yield codes_of(table[name]), Finding("repeats", name, message)
-        elif name in features and _is_key(table[name], kinds[name], target):
+        elif name in in_use and _is_key(table[name], kinds[name], target):
             message = (
                 f"The target never varies within a value of {quoted(name)}, so those rows share "
                 "a validation fold: the score is for values that the model has not seen."
@@ -109,17 +111,18 @@ def _is_key(column: pl.Series, kind: Kind, target: np.ndarray) -> bool:
     if kind not in STRINGS and kind is not Kind.NUMBER:
         return False
     for rows in (min(ROWS_FOR_A_FIRST_LOOK, len(column)), len(column)):
-        values = column.head(rows).to_physical()
-        values = values.rank("dense") if values.dtype == pl.String else values
-        present = values.is_not_null().to_numpy()
-        keys, outcomes = values.drop_nulls().to_numpy(), target[:rows][present]
+        values = column.slice(0, rows)
+        keys = as_floats(values.rank("dense") if kind in STRINGS else values)
+        present = ~np.isnan(keys)
+        keys, outcomes = keys[present], target[:rows][present]
         order = np.argsort(keys)
         same_key, same_outcome = np.diff(keys[order]) == 0, np.diff(outcomes[order]) == 0
         if not same_outcome[same_key].all():
             return False
-    differing = _chance_of_differing(outcomes) if len(outcomes) else 0.0
     levels, repeats = int((~same_key).sum()) + 1, int(same_key.sum())
-    if levels < FEWEST_GROUPS or repeats < len(column) / 4 or repeats * differing < 8:
+    if levels < FEWEST_GROUPS or repeats < len(column) / 4:
+        return False
+    if repeats * _chance_of_differing(outcomes) < FEWEST_EXPECTED_DIFFERENCES:
         return False
     return kind in STRINGS or _unordered(keys, outcomes[order][np.append(True, ~same_key)])
 

@@ -13,7 +13,7 @@ MOST_ENTRIES = 30_000
 NEWTON_STEPS = 4
 MOST_MEMBERS = 8
 SMALLEST_WEIGHT = 0.03
-EVENING = 10.0
+EVENING = 4.0
 """How strongly weights are drawn towards each other, where rows are few."""
 
 PRICE_OF_COST = 0.004

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tabmill.search.candidate import Candidate
-from tabmill.search.features import feature_count
+from tabmill.search.features import MOST_NUMBERS, feature_count
 from tabmill.search.shape import Shape
 from tabmill.search.trial import Trial
 
@@ -52,6 +52,8 @@ class Pricer:
     """Seconds of one core for one fit: a formula for each family, corrected by what was timed."""
 
     def __init__(self, shape: Shape, *, timed: bool) -> None:
+        if len(shape.numbers) > 2 * MOST_NUMBERS:
+            shape = replace(shape, numbers=shape.numbers[:MOST_NUMBERS])
         self.shape, self._timed = shape, timed
         self._distance = USUAL_DISTANCE
         self._counts: dict[tuple[str, ...], int] = {}
@@ -144,7 +146,9 @@ class Pricer:
     def _slow_features(self, candidate: Candidate, rows: int) -> float:
         names, texts = candidate.features, len(self.shape.wordy) + len(self.shape.tags)
         per_row = texts * (6e-6 + 2e-5 * ("spellings" in names))
-        return rows * (per_row + 4e-9 * min(rows, 5_000) * ("neighbours" in names))
+        return 5e-5 * self.shape.columns + rows * (
+            per_row + 4e-9 * min(rows, 5_000) * ("neighbours" in names)
+        )
 
 
 def _reach(settings: Mapping[str, Any]) -> float:

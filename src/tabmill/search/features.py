@@ -11,7 +11,7 @@ from tabmill.steps.base import Learned, Step
 from tabmill.steps.training import Training
 
 MOST_ENCODED_OUTPUTS = 200
-MOST_SMOOTH_COLUMNS = 300
+MOST_NUMBERS, MOST_SMOOTH_COLUMNS = 500, 300
 MOST_CROSSED, MOST_COMPARED = 9, 6
 MOST_NEIGHBOUR_COLUMNS = 30
 TOPICS = 12
@@ -55,11 +55,22 @@ class _DateDifferences(Step):
         return steps.Interactions(kind="difference", max_pairs=10).learn_columns(names, training)
 
 
+class _Narrow(Step):
+    """Of thousands of numbers, keeps those that score best alone in the fold's training rows."""
+
+    accepts = frozenset({Kind.NUMBER})
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        if len(names) <= 2 * MOST_NUMBERS:
+            return Learned()
+        return steps.SelectByScore(k=MOST_NUMBERS).learn_columns(names, training)
+
+
 def common_steps(balance: str | None) -> list[Step]:
     """What follows the recipe for every candidate."""
     samplers = {"undersample": "Undersample", "oversample": "Oversample", "smote": "Smote"}
     sampler = [getattr(steps, samplers[balance])()] if balance in samplers else []
-    return [*sampler, _DateDifferences(), steps.DateParts()]
+    return [_Narrow(), *sampler, _DateDifferences(), steps.DateParts()]
 
 
 def _chain(columns: Iterable[str], *sequence: Step, each: float = 1.0) -> Chain:
@@ -218,6 +229,12 @@ def prefixes(shape: Shape) -> list[Chain]:
     ]
 
 
+def prefix_indicators(shape: Shape) -> list[Chain]:
+    codes = [name for name in shape.codes if name in shape.many]
+    group = steps.GroupByPrefix(min_count=max(20, shape.rows // 40))
+    return [_chain(codes, group, steps.EncodeOneHot(max_levels=40), each=15)]
+
+
 def _combined(columns: list[str], most: int, *sequence: Step, then: Iterable[Step] = ()) -> Chain:
     count = min(len(columns), most)
     originals = _Drop(selectors.named(*columns))
@@ -283,6 +300,7 @@ FEATURE_SETS: dict[str, Callable[[Shape], list[Chain]]] = {
         terms,
         spellings,
         prefixes,
+        prefix_indicators,
         cross_means,
         cross_indicators,
         ratios,
@@ -305,6 +323,7 @@ AUTOMATIC = {
     "cross_indicators": "crosses of categories",
     "neighbours": "targets of similar rows",
     "prefixes": "prefixes of codes and names",
+    "prefix_indicators": "prefixes of codes and names",
     "ratios": "ratios and differences",
     "group_statistics": "group statistics",
     "spellings": "runs of letters in text",

@@ -66,7 +66,9 @@ def planned(
     named = bool(shape.wordy or shape.codes or shape.numbered)
     crosses = _variant(booster, "crosses", "cross_means")
     nearby = _variant(booster, "neighbours", "neighbours")
-    kernel = _of_family(booster, "svm")
+    prefixed = ("prefix_indicators",) if shape.codes and not coded else ()
+    kernel = _of_family(booster, "svm", *prefixed)
+    straight = ("ranked_numbers", *prefixed, *(f for f in linear.features if f != "curves"))
     other_scale = _variant(booster, "plain target" if booster.log_target else "log target")
     by_codes = tuple(name.replace("level_means", "level_codes") for name in booster.features)
     native = _variant(booster, "native categories", min_data_per_group=10, cat_smooth=10.0)
@@ -74,6 +76,10 @@ def planned(
         (coded, crosses),
         (measured and sharp and small, nearby),
         (small, kernel),
+        (
+            small and not sharp and bool(shape.numbers),
+            replace(_variant(linear, "straight"), features=tuple(dict.fromkeys(straight))),
+        ),
         (skewed, replace(other_scale, log_target=not booster.log_target)),
         (not small and not coded, _of_family(booster, "mlp", "curves")),
         (bool(shape.wordy), _variant(linear, "letters", "spellings")),

@@ -30,7 +30,7 @@ def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) ->
         # The config that tuning writes has no budget, and must lead to the same folds.
         work = nominal_work(rows, columns)
     fits = work / FEWEST_CANDIDATES / pricer.fit(YARDSTICK, rows)
-    if fits >= DEFAULT_FOLDS or rows < 3 * REPEATED_BELOW:
+    if fits >= DEFAULT_FOLDS or rows < (3 if fits >= 1 else 1) * REPEATED_BELOW:
         repeats = 2 if rows < REPEATED_BELOW and fits >= 2 * DEFAULT_FOLDS else 1
         if options.budget and not options.is_tuned and rows < 5 * REPEATED_BELOW:
             repeats = max(repeats, min(MOST_REPEATS, int(fits / 6 / DEFAULT_FOLDS)))
