@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from tabmill import InputError, steps, tune
+from tabmill import InputError, TabmillWarning, steps, tune
 from tabmill import selectors as s
 from tabmill.kinds import CATEGORICAL, NUMERIC, Task
 from tabmill.plan.ops.fill import Fill
@@ -315,3 +315,10 @@ def test_the_notebook_view_shows_users_text_as_text():
     view = step._repr_mimebundle_()["text/html"]
     assert "&lt;script&gt;x" in view
     assert "<script>x" not in view
+
+
+def test_unreadable_cells_in_new_rows_give_one_warning():
+    step = steps.Clean().fit(pl.DataFrame({"age": ["31", "45", "45", "27"]}))
+    with pytest.warns(TabmillWarning, match='^Clean: 2 cells of "age".*"old"') as caught:
+        read = step.transform(pl.DataFrame({"age": ["old", "30", "young"]}))
+    assert (read["age"].to_list(), len(caught)) == ([None, 30, None], 1)
