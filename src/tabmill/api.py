@@ -1,5 +1,6 @@
 """The functions at the top of the package."""
 
+import time
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -53,10 +54,11 @@ def train(data: Any, target: str | None = None, *, config: Any = None, **options
 
     Every option of `tabmill train` is a keyword here, and a key of the TOML file `config`.
     """
+    called = time.monotonic()
     from tabmill.config import options_from
     from tabmill.training.run import run
 
-    return run(data, options_from({"target": target, **options}, config)).model
+    return run(data, options_from({"target": target, **options}, config), called=called).model
 
 
 def load(path: "str | PathLike[str]") -> "Model":

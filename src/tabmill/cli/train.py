@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,11 @@ import msgspec
 
 from tabmill.cli.screen import notice, print_json, progress, show
 from tabmill.config import options_from
+from tabmill.model import Model
 from tabmill.options import Options
 from tabmill.report.terminal import summary_view
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.tables.files import as_path
-from tabmill.training.run import Interrupted, Trained
-from tabmill.training.run import run as train
 
 
 def run(
@@ -26,6 +26,7 @@ def run(
     verbose: bool = False,
     **given: Any,
 ) -> None:
+    called = time.monotonic()
     options = options_from(given, config)
     if options.output is None:
         source = as_path(data)
@@ -34,11 +35,14 @@ def run(
     refuse_overwriting([options.output, options.report, save_config], [data, config])
     if save_config:
         check_writable(save_config)
+    from tabmill.training.run import Interrupted
+    from tabmill.training.run import run as train
+
     try:
         with progress() as say:
-            trained = train(data, options, say)
+            trained = train(data, options, say, called)
     except Interrupted as interruption:
-        _offer(interruption.trained, Path(options.output))
+        _offer(interruption.model, Path(options.output))
         raise
     if save_config:
         trained.model.save_config(save_config)
@@ -64,8 +68,8 @@ def _what_next(options: Options) -> str:
     return f"\nSaved {saved}. Next:\n  {command}"
 
 
-def _offer(trained: Trained, output: Path) -> None:
-    summary = trained.model.summary
+def _offer(model: Model, output: Path) -> None:
+    summary = model.summary
     path = unused_path(str(output.with_suffix("")) + "-interrupted", ".tabmill")
     best = f"The best model so far scores {summary['metric']} {summary['score']:.4g}."
     if sys.stdin.isatty() and sys.stderr.isatty():
@@ -74,5 +78,5 @@ def _offer(trained: Trained, output: Path) -> None:
             return
     else:
         notice(best)
-    trained.model.save(path)
+    model.save(path)
     notice(f"Saved {path}. To go on with the search, run the same command with --resume.")

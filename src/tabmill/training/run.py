@@ -32,6 +32,9 @@ from tabmill.training.tabular import Fitting, fit_table
 from tabmill.validation.metrics import METRICS, metric_for
 
 FINDINGS_FIRST = ("leak", "baseline", "budget", "memory", "sample", "drift")
+FREE_IMPORT_SECONDS = 0.5
+"""Whatever longer the libraries take to import comes out of the budget."""
+
 FULL_EFFORT_SECONDS = 20.0
 """Under a shorter budget, the report's evidence is measured on fewer rows."""
 
@@ -46,12 +49,19 @@ class Trained(NamedTuple):
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C ended the search. `model` is the best so far."""
 
-    def __init__(self, trained: Trained) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__("The search was interrupted; the best model so far is in .model.")
-        self.trained, self.model = trained, trained.model
+        self.model = model
 
 
-def run(data: Any, options: Options, progress: Callable[[str], None] = lambda _: None) -> Trained:
+def run(
+    data: Any,
+    options: Options,
+    progress: Callable[[str], None] = lambda _: None,
+    called: float = math.inf,
+) -> Trained:
+    """`called` is when the user asked, on the clock of `time.monotonic`, before any import."""
+    importing = max(time.monotonic() - called - FREE_IMPORT_SECONDS, 0)
     check_before_reading(data, options)
     if foreign := foreign_parts(options):
         warn(f"This model will work in memory but cannot be saved: it holds your own {foreign}.")
@@ -66,13 +76,14 @@ def run(data: Any, options: Options, progress: Callable[[str], None] = lambda _:
         source = read_source(data, options)
         source = replace(source, options=checked_against(source))
         started = time.monotonic()
-        deadline = started + (options.budget or math.inf)
+        budget = options.budget or math.inf
+        deadline = started + budget - min(importing, budget / 3)
         journal = Journal(source) if options.output and not options.horizon else None
         fitting = _fit(source, deadline, cluster, journal, progress)
         progress("Measuring what the model depends on")
         trained = _finished(source, fitting, started)
     if fitting.interrupted:
-        raise Interrupted(trained)
+        raise Interrupted(trained.model)
     if options.output is not None:
         trained.model.save(options.output)
     if options.report is not None:
