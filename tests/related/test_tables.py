@@ -195,6 +195,11 @@ def test_a_tie_for_the_commonest_level_always_ends_alike(items):
     assert made["t_item_commonest"].to_list() == ["jam"]
 
 
+def test_recurring_amounts_are_also_tags():
+    made = aggregate({"k": [1, 2]}, {"k": [1, 1, 1, 2, 2], "price": [9.5, 20, 9.5, 20, 20]})
+    assert made["t_price_tags"].to_list() == ["20|9.5", "20"]
+
+
 def test_the_related_table_is_cleaned():
     table = {
         "k": [1, 1, 1],

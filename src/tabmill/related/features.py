@@ -48,7 +48,7 @@ def aggregated(table: Table, kinds: Mapping[str, Kind], *, timed: bool) -> list[
     amount = _amount(table, kinds)
     features = [Feature(None, "count"), *(_of_time(amount) if timed else ())]
     for name, kind in kinds.items():
-        statistics = _statistics(table[name], kind)
+        statistics = _statistics(table[name], kind, is_amount=name == amount)
         features += [Feature(name, statistic) for statistic in statistics]
         if kind is Kind.NUMBER or "commonest" in statistics:
             features += [Feature(name, "last")] * timed
@@ -78,16 +78,17 @@ def _of_time(amount: str | None) -> Iterator[Feature]:
             yield Feature(amount, "sum", days=days)
 
 
-def _statistics(column: pl.Series, kind: Kind) -> tuple[str, ...]:
-    """Product names are both levels that recur and words, whichever cleaning took them for."""
-    if kind in CATEGORICAL or kind is Kind.TEXT:
-        sample = column.gather_every(max(1, len(column) // CELLS_LOOKED_AT)).drop_nulls()
-        distinct = sample.unique().cast(pl.String)
-        phrases = distinct.str.contains(" ", literal=True).sum()
-        recurs = kind in CATEGORICAL or 2 * len(distinct) < len(sample)
-        wordy = kind is Kind.TEXT or phrases >= max(FEWEST_PHRASES, len(distinct) / 2)
-        return STATISTICS[Kind.CATEGORY] * recurs + STATISTICS[Kind.TEXT] * wordy
-    return STATISTICS[kind]
+def _statistics(column: pl.Series, kind: Kind, *, is_amount: bool) -> tuple[str, ...]:
+    """Product names are both levels and words, and a list price is both a level and a number."""
+    sample = column.gather_every(max(1, len(column) // CELLS_LOOKED_AT)).drop_nulls()
+    distinct = sample.unique().cast(pl.String)
+    recurs = 2 * len(distinct) < len(sample)
+    if kind not in CATEGORICAL and kind is not Kind.TEXT:
+        return STATISTICS[kind] + STATISTICS[Kind.TAGS] * (is_amount and recurs)
+    phrases = distinct.str.contains(" ", literal=True).sum()
+    wordy = kind is Kind.TEXT or phrases >= max(FEWEST_PHRASES, len(distinct) / 2)
+    levels = kind in CATEGORICAL or recurs
+    return STATISTICS[Kind.CATEGORY] * levels + STATISTICS[Kind.TEXT] * wordy
 
 
 def _planned(feature: Feature, kinds: Mapping[str, Kind]) -> Planned:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.errors import quoted
+from tabmill.parallel import check_polars_threads
 from tabmill.plan.context import Context, Note
 from tabmill.plan.keys import Key, moment, moments
 from tabmill.plan.levels import codes_in
@@ -178,6 +179,7 @@ class Aggregate(RelatedOp):
         return self._summarised(self._rows(context), groups, self._cutoffs(columns))
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        check_polars_threads()
         rows, group = self._rows(context), np.array([self._group(cells, context)])
         cutoff = None if rows.times is None else np.array([moment(cells[-1], self.by_day)])
         return [column[0] for column in self._summarised(rows, group, cutoff)]
