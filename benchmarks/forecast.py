@@ -23,8 +23,8 @@ COLUMNS = ["date", "atm", "forecast"]
 
 def weekday_medians(past, future, budget):
     year = past[past["date"] > past["date"].max() - pd.Timedelta(weeks=52)]
-    medians = year.groupby(["atm", year["date"].dt.weekday])["cash"].median()
-    keys = list(zip(future["atm"], future["date"].dt.weekday, strict=True))
+    medians = year.groupby(["atm", year["date"].dt.day_of_week])["cash"].median()
+    keys = list(zip(future["atm"], future["date"].dt.day_of_week, strict=True))
     return future.assign(forecast=medians.loc[keys].to_numpy())
 
 
@@ -39,7 +39,7 @@ def with_tabmill(past, future, budget):
 
 def filled(past):
     """The peers take no gaps, so a blank gets its weekday's median."""
-    medians = past.groupby(["atm", past["date"].dt.weekday])["cash"].transform("median")
+    medians = past.groupby(["atm", past["date"].dt.day_of_week])["cash"].transform("median")
     names = {"atm": "unique_id", "date": "ds", "cash": "y"}
     return past.assign(cash=past["cash"].fillna(medians)).rename(columns=names)
 

@@ -210,6 +210,20 @@ def test_one_series_with_a_trend_at_each_frequency(rule, season):
     assert relative_error(table["prediction"], values[-4:]) < 0.02
 
 
+def test_a_short_trend_is_carried_on():
+    months = [f"{year}-{month:02}" for year in range(2020, 2024) for month in range(1, 13)]
+    frame = pl.DataFrame({"month": months, "n": np.arange(48.0)})
+    model = tabmill.train(frame, target="n", time="month", horizon=12)
+    np.testing.assert_allclose(model.predict(), np.arange(48, 60), rtol=0.02)
+
+
+def test_a_spent_budget_still_gives_a_forecast():
+    model = train(PAST, budget=0.001)
+    statuses = {row["name"]: row["status"] for row in model.summary["leaderboard"]}
+    assert statuses["lightgbm"] == "cut short"
+    assert relative_error(model.predict(), FUTURE["sales"]) < 0.08
+
+
 def test_years_written_as_numbers():
     frame = pl.DataFrame({"year": range(1990, 2020), "n": np.arange(30) * 2.5 + 10})
     table = tabmill.train(frame[:-2], target="n", time="year", horizon=2).predict_table()

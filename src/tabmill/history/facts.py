@@ -35,6 +35,7 @@ def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
     return {
         "time": timeline.time,
         "entity": list(timeline.entity),
+        "columns": [*blueprint.past.measures[1:], *blueprint.past.traits],
         "frequency": panel.frequency.name,
         "period": panel.frequency.noun,
         "horizon": blueprint.horizon,

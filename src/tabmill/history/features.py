@@ -17,6 +17,7 @@ from tabmill.plan.ops.dates import EPOCH
 from tabmill.plan.ops.fill import Fill
 from tabmill.plan.ops.history import (
     HISTORY,
+    CarryTrend,
     Lagged,
     Locate,
     Relative,
@@ -54,6 +55,7 @@ class Blueprint:
         self.places = tuple(f"{time}, {part}" for part in ("series", "period", "origin", "offset"))
         self.ahead = f"{time}, {self.frequency.noun}s ahead"
         self.level, self.scale = (f"{past.measures[0]}, usual {n}" for n in ("level", "size"))
+        self.trended = f"{past.measures[0]}, latest values carried on by their trend"
         self.windows: dict[str, Window] = {}
         self.categories = [name for name in past.known if name in past.levels]
         self.amounts = [name for name in past.known if name not in past.levels]
@@ -64,7 +66,7 @@ class Blueprint:
         """Features of which a line takes an indicator for each of these values."""
 
         self.relating: list[Relative] = []
-        later = [self._own_past(), *self._traits(), *self._calendar(), *self._holidays(holidays)]
+        later = [*self._own_past(), *self._traits(), *self._calendar(), *self._holidays(holidays)]
         for column, name in enumerate(past.measures[1:], 1):
             self._other_past(column, name)
         lagged = Lagged(self.places, tuple(self.windows), tuple(self.windows.values()))
@@ -84,16 +86,19 @@ class Blueprint:
         outputs = tuple(name + suffix for name in names)
         self.relating.append(Relative(frame + names, outputs, len(frame) > 1, LARGEST_DEPARTURE))
 
-    def _own_past(self) -> Op:
+    def _own_past(self) -> list[Op]:
         chosen = target_windows(self.frequency, self.span)
         centres = self._named([chosen.size, chosen.recent, *chosen.seasonal])
-        (self.naive,) = self._named([chosen.naive])
+        self.naive, trend = self._named([chosen.naive, chosen.trend])
         self.unrest = Unrest(self._named(chosen.unrest), self.scale, self.ahead)
-        values = (*centres[1:], self.naive, *self._named(chosen.values))
+        values = (*centres[1:], self.naive, self.trended, *self._named(chosen.values))
         self._relate((self.scale, self.level), values)
-        self._relate((self.scale,), (*self._named(chosen.changes), *self.unrest.changes))
+        self._relate((self.scale,), (trend, *self._named(chosen.changes), *self.unrest.changes))
         earliest = self.panel.values[len(self.past.panel.period), 0]
-        return UsualLevel(centres, (self.level, self.scale), float(earliest))
+        return [
+            UsualLevel(centres, (self.level, self.scale), float(earliest)),
+            CarryTrend((self.naive, trend, self.ahead), (self.trended,), self.frequency.season),
+        ]
 
     def _other_past(self, column: int, name: str) -> None:
         mean, spread, *lags = self._named(other_windows(column, self.frequency, self.horizon))
@@ -178,6 +183,12 @@ class Blueprint:
     def for_trees(self) -> Plan:
         related = (name for op in self.relating for name in op.outputs)
         return Plan(self.outputs, tuple(self.relating), (*related, *self.plain)).pruned()
+
+    def for_the_trend(self) -> Plan:
+        relative = Relative(
+            (self.scale, self.level, self.trended), (self.trended,), True, LARGEST_DEPARTURE
+        )
+        return Plan(relative.inputs, (relative, Fill(self.trended, 0.0)), relative.outputs)
 
     def for_a_line(self, sample: Table) -> Plan:
         """Filled and standardised numbers. A departure that is missing counts as none."""

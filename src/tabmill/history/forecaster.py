@@ -11,11 +11,11 @@ from tabmill.cleaning.cleaned import Cleaned
 from tabmill.config import flag
 from tabmill.errors import InputError, counted, listed, quoted
 from tabmill.findings import Finding
-from tabmill.history.backtest import Backtest, Blending, departures
+from tabmill.history.backtest import Backtest, Blending, departures, rows_of
 from tabmill.history.examples import Examples, backtests, lessons
 from tabmill.history.facts import baseline_name, history_facts
 from tabmill.history.features import Blueprint
-from tabmill.history.models import LEARNERS, Fitter
+from tabmill.history.models import LEARNERS, TREND, Fitter
 from tabmill.history.past import read_past
 from tabmill.kinds import Kind, Task
 from tabmill.learners.base import OutOfTime
@@ -37,12 +37,14 @@ UNSUPPORTED = (
     *("holdout", "test", "group", "weight", "related", "balance", "recipe"),
     *("trials", "max_latency", "scheduler", "resume"),
 )
-MOST_LESSONS = 240_000
+MOST_LESSONS = 200_000
 MOST_BACKTESTED = 150_000
-LESSONS_IN_A_SECOND = 5_000
+LESSONS_IN_A_SECOND = 3_000
 FEWEST_LESSONS = 5_000
 ROWS_OF_THE_TRAINING_SCORE = 5_000
 SHARE_FOR_FITTING = 0.85
+SHARES_OF_THE_LAST_FIT = 1.5
+CONCLUDING_TO_PREPARING = 0.4
 
 Models = dict[str, Member | None]
 
@@ -57,6 +59,7 @@ def train_forecaster(
     progress: Callable[[str], None],
 ) -> Outcome:
     _check(options, target)
+    started = time.monotonic()
     assert options.horizon is not None
     metric, end = metric_for(Task.REGRESSION, options.metric), deadline or math.inf
     past = read_past(cleaned, cells, target, values, options)
@@ -68,26 +71,21 @@ def train_forecaster(
         np.clip((end - time.monotonic()) * LESSONS_IN_A_SECOND, FEWEST_LESSONS, MOST_LESSONS)
     )
     tested, fold = backtests(blueprint, options.folds, min(most, MOST_BACKTESTED), rng)
-    cuts = [int(tested.origins[fold == at].min()) for at in range(fold.max() + 1)]
     progress(f"Backtesting {counted(options.horizon, past.panel.frequency.noun)} ahead")
     fitter = Fitter(lessons(blueprint, most, rng), metric.name, options)
 
-    started = time.monotonic()
-    clock = _Clock(started + SHARE_FOR_FITTING * (end - started), len(cuts) + 1)
-    if deadline is not None:
-        fitter.pace(clock.fits, clock.end)
-    names, models = list(fitter.plans), []
-    for cut in cuts:
-        models.append(_fitted(fitter, names, cut, clock.next_deadline()))
-        names = list(models[-1])
+    # What follows the fits grows with the table, as what came before them did.
+    now = time.monotonic()
+    until = now + SHARE_FOR_FITTING * (end - now) - CONCLUDING_TO_PREPARING * (now - started)
+    models = _before_each(fitter, [tested.origins[rows].min() for rows in rows_of(fold)], until)
     floor = 0.0 if np.nanmin(past.panel.values[:, 0]) >= 0 else None
-    backtest = Backtest(tested, fold, [{n: own[n] for n in names} for own in models], metric, floor)
+    backtest = Backtest(tested, fold, models, metric, floor)
 
     progress("Fitting the whole history")
     blending = backtest.final_blending()
-    wanted = [name for name in names if blending[name]]
+    wanted = [name for name, share in blending.items() if share]
     # Should time run out, the last backtest's models stand in.
-    final = models[-1] | _fitted(fitter, wanted, past.panel.latest, clock.next_deadline())
+    final = models[-1] | _fitted(fitter, wanted, past.panel.latest, until)
     tree = _tree(backtest, final, blending)
     scorer = _scorer(backtest, tree, target, cleaned, cells, options)
     return _outcome(backtest, scorer, fitter, final, models[-1], options.seed)
@@ -123,15 +121,15 @@ def _check(options: Options, target: Target) -> None:
         )
 
 
-class _Clock:
-    """Shares the time that is left among the fits that are left."""
-
-    def __init__(self, end: float, fits: int) -> None:
-        self.end, self.fits = end, fits
-
-    def next_deadline(self) -> float:
-        now, self.fits = time.monotonic(), self.fits - 1
-        return now + (self.end - now) / (self.fits + 1)
+def _before_each(fitter: Fitter, cuts: list[int], deadline: float) -> list[Models]:
+    """Each fold's models, of the learners that were in time for every fold."""
+    names, models = [*fitter.plans, TREND], []
+    for done, cut in enumerate(cuts):
+        now = time.monotonic()
+        share = (deadline - now) / (len(cuts) - done + SHARES_OF_THE_LAST_FIT)
+        models.append(_fitted(fitter, names, cut, now + share))
+        names = list(models[-1])
+    return [{name: own[name] for name in names} for own in models]
 
 
 def _fitted(fitter: Fitter, names: list[str], until: int, deadline: float) -> Models:

@@ -8,13 +8,17 @@ import numpy as np
 
 from tabmill.history.examples import Examples
 from tabmill.kinds import Task
-from tabmill.learners.base import OutOfTime, Problem, Rows
+from tabmill.learners.base import Problem, Rows
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.parallel import thread_count
+from tabmill.predictors.dense import Linear
 from tabmill.scoring.tree import Member
 
 LEARNERS = ("lightgbm", "linear")
+TREND = "latest values and trend"
+"""A candidate that learns nothing, and so serves histories too short to learn from."""
+
 ABSOLUTE_METRICS = ("mae", "smape")
 FEWEST_TARGETS = 8
 LARGEST_LESSON = 100.0
@@ -27,7 +31,10 @@ FEWEST_ROUNDS = 20
 TOTAL_LEARNING = 20.0
 """The learning rate times the rounds."""
 
-PROBE_ROWS, PROBE_ROUNDS = 20_000, 12
+FIRST_PACE = 4e-9
+"""Seconds of boosting for each cell and round, until a fit has been timed."""
+
+SHARE_PLANNED = 0.8
 MOST_ROWS_OF_A_LINE = 60_000
 
 
@@ -49,26 +56,15 @@ class Fitter:
         departures = (examples.target - examples.level) / unit
         self.departures = departures.clip(-LARGEST_LESSON, LARGEST_LESSON)
         self.weights = _weights(examples, metric)
-        self.rounds = ROUNDS
-        self.seconds = dict.fromkeys(self.plans, 0.0)
-
-    def pace(self, fits: int, deadline: float) -> None:
-        """Take fewer and larger boosting steps, if a short trial shows that time would run out."""
-        rows = np.flatnonzero(self.weights)
-        if "lightgbm" not in self.plans or len(rows) < FEWEST_TARGETS:
-            return
-        sample, started = _thinned(rows, PROBE_ROWS), time.monotonic()
-        try:
-            self._member("lightgbm", sample, PROBE_ROUNDS, deadline)
-        except OutOfTime:
-            return
-        now = time.monotonic()
-        # The trial pays in full for setting up, and small fits for each tree, so this is cautious.
-        a_round = (now - started) / (2 * PROBE_ROUNDS) * len(rows) / len(sample)
-        self.rounds = int(np.clip((deadline - now) / fits / a_round, FEWEST_ROUNDS, ROUNDS))
+        self.learners = {name: learner_named(name) for name in self.plans}
+        self.pace = FIRST_PACE
+        self.seconds = dict.fromkeys([*self.plans, TREND], 0.0)
 
     def fit(self, name: str, until: int, deadline: float) -> Member | None:
         """A model of the periods up to `until`, if they are enough. May raise `OutOfTime`."""
+        if name == TREND:
+            as_it_is = Linear("identity", np.ones((1, 1)), np.zeros(1))
+            return Member((self.examples.blueprint.for_the_trend(),), as_it_is, np.zeros(1))
         rows = np.flatnonzero((self.examples.periods <= until) & (self.weights > 0))
         if len(np.unique(self.examples.rows[rows])) < FEWEST_TARGETS:
             return None
@@ -76,11 +72,11 @@ class Fitter:
             rows = _thinned(rows, MOST_ROWS_OF_A_LINE)
         started = time.monotonic()
         try:
-            return self._member(name, rows, self.rounds, deadline)
+            return self._member(name, rows, deadline)
         finally:
             self.seconds[name] += time.monotonic() - started
 
-    def _member(self, name: str, rows: np.ndarray, rounds: int, deadline: float) -> Member:
+    def _member(self, name: str, rows: np.ndarray, deadline: float) -> Member:
         plan, features = self.plans[name], self.features[name][rows]
         categories = self.examples.blueprint.categories if name == "lightgbm" else ()
         problem = Problem(
@@ -93,10 +89,15 @@ class Fitter:
             threads=thread_count(),
             deadline=deadline,
         )
-        copies = len(rows) / len(np.unique(self.examples.rows[rows]))
-        settings = _settings(name, len(rows), copies, rounds) | self.options.settings.get(name, {})
-        predictor = learner_named(name).fit(problem, settings).predictor
-        return Member((plan,), predictor, np.nan_to_num(features).mean(axis=0, dtype=np.float64))
+        copies, started = len(rows) / len(np.unique(self.examples.rows[rows])), time.monotonic()
+        # Short of time, boosting takes fewer and larger steps.
+        rounds = SHARE_PLANNED * (deadline - started) / (self.pace * features.size)
+        settings = _settings(name, len(rows), copies, int(np.clip(rounds, FEWEST_ROUNDS, ROUNDS)))
+        fit = self.learners[name].fit(problem, settings | self.options.settings.get(name, {}))
+        if name == "lightgbm":
+            self.pace = (time.monotonic() - started) / (fit.stops[-1] * features.size)
+        typical = np.nan_to_num(features).mean(axis=0, dtype=np.float64)
+        return Member((plan,), fit.predictor, typical)
 
 
 def _settings(name: str, rows: int, copies: float, rounds: int) -> dict[str, Any]:

@@ -23,6 +23,7 @@ class TargetWindows(NamedTuple):
     values: list[Window]
     """More statistics that are comparable with the level."""
 
+    trend: Window
     changes: list[Window]
     unrest: list[Window]
 
@@ -51,7 +52,7 @@ def target_windows(frequency: Frequency, span: int) -> TargetWindows:
         values += [Window(0, "latest", 1, week), Window(0, "mean", 12, week)]
     elif not yearly and season > 1:
         values += [Window(0, "median", 4, season), Window(0, "mean", 26, season)]
-    changes = [Window(0, "mean", count, against=season) for count in (1, short, long)]
+    changes = [Window(0, "mean", count, against=season) for count in (1, short)]
     if (year := cycles.get("year", span)) < span and season > 1:
         values += _a_year_ago(year, season)
         changes += [] if yearly else [Window(0, "mean", middle, against=year)]
@@ -61,8 +62,9 @@ def target_windows(frequency: Frequency, span: int) -> TargetWindows:
         seasonal=seasonal,
         naive=Window(0, "latest", 4, season),
         values=values,
+        trend=Window(0, "mean", long, against=season),
         changes=changes,
-        unrest=[Window(0, "size", count, against=season) for count in (middle, 2 * long)],
+        unrest=[Window(0, "size", count, against=season) for count in (3, middle, 2 * long)],
     )
 
 

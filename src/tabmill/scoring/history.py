@@ -68,10 +68,10 @@ class History(Side):
     def next_rows(self, panel: Panel) -> pl.DataFrame:
         """The time and entity columns of the next `horizon` periods, for every entity."""
         if self.known:
-            columns = (self.timeline.time, *self.timeline.entity, *self.known)
+            needed = (self.timeline.time, *self.timeline.entity, *self.known)
             raise InputError(
                 f"This model needs the future values of {listed(self.known)}, which --known "
-                f"declared. Give the rows to forecast, with the columns {listed(columns)}."
+                f"declared. Give the rows to forecast, with the columns {listed(needed)}."
             )
         keys = panel.entities[:-1]
         entity = np.arange(len(keys)).repeat(self.horizon)

@@ -186,6 +186,18 @@ class UsualLevel(MatrixOp):
         return np.column_stack([level, (np.abs(level) + np.nan_to_num(size)) / 2])
 
 
+class CarryTrend(MatrixOp):
+    """From the latest season's value, the change in a season, and the periods ahead."""
+
+    season: int
+
+    reads_side: ClassVar[bool] = True
+
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        latest, change, ahead = values.T
+        return (latest + np.nan_to_num(change) * np.ceil(ahead / self.season))[:, None]
+
+
 class Relative(MatrixOp):
     """Numbers in units of the first source, so that one model serves large and small entities."""
 
