@@ -6,8 +6,8 @@ from tabmill.errors import InputError
 from tabmill.kinds import Task
 from tabmill.model.explanation import shares_of
 from tabmill.model.session import Batch
-from tabmill.scoring.reasons import reasons as reasons_in_words
 from tabmill.scoring.inputs import row_notes
+from tabmill.scoring.reasons import reasons as reasons_in_words
 from tabmill.scoring.scorer import Scorer
 
 MOST_REASONS = 100
@@ -22,9 +22,9 @@ def check_extras(scorer: Scorer, reasons: int, interval: float | None) -> None:
         raise InputError(f"--interval cannot be {interval}. Give a share such as 0.9.")
 
 
-def output_frame(
-    scorer: Scorer, batch: Batch, reasons: int = 0, interval: float | None = None
-) -> pl.DataFrame:
+def added_columns(
+    scorer: Scorer, batch: Batch, reasons: int, interval: float | None
+) -> dict[str, pl.Series]:
     target, predicted = scorer.target, batch.predicted
     if target.task is Task.REGRESSION:
         added = {"prediction": pl.Series(predicted[:, 0])}
@@ -38,8 +38,14 @@ def output_frame(
     if reasons:
         texts = reasons_in_words(shares_of(scorer, batch)[1], batch.table, reasons)
         added |= {f"reason_{place}": text for place, text in enumerate(texts, 1)}
-    added["notes"] = row_notes(batch.notes, batch.table.height)
+    return added
 
+
+def output_frame(
+    scorer: Scorer, batch: Batch, reasons: int = 0, interval: float | None = None
+) -> pl.DataFrame:
+    added = added_columns(scorer, batch, reasons, interval)
+    added["notes"] = row_notes(batch.notes, batch.table.height)
     columns = batch.cells.frame.get_columns()
     # Excel and SQL cannot tell names apart by case alone.
     taken = {column.name.casefold() for column in columns}

@@ -103,7 +103,7 @@ def _write_standard_output(frames: Frames) -> None:
     with writing("to standard output"):
         sys.stdout.flush()
         binary = getattr(sys.stdout, "buffer", None)
-        for chunk in _delimited(frames, ","):
+        for chunk in delimited(frames, ","):
             if binary:
                 binary.write(chunk)
             else:
@@ -114,11 +114,11 @@ def _write_standard_output(frames: Frames) -> None:
 def _write_delimited(frames: Frames, path: Path, separator: str, pack: bool) -> None:
     # Appending leaves alone what a shell's >> has put behind /dev/stdout.
     with path.open("ab") as file:
-        for chunk in _delimited(frames, separator):
+        for chunk in delimited(frames, separator):
             file.write(gzip.compress(chunk, GZIP_LEVEL, mtime=0) if pack else chunk)
 
 
-def _delimited(frames: Frames, separator: str) -> Iterator[memoryview]:
+def delimited(frames: Frames, separator: str) -> Iterator[memoryview]:
     is_first = True
     for frame in frames:
         frame = with_each(frame, _for_text)

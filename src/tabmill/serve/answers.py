@@ -1,0 +1,125 @@
+"""Scores what a request holds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from starlette.responses import Response
+
+from tabmill.errors import InputError, listed
+from tabmill.model import Model
+from tabmill.model.output import added_columns, check_extras, output_frame
+from tabmill.model.record import RecordScorer, under_known_names
+from tabmill.model.session import Batch, Session
+from tabmill.plan.context import Note
+from tabmill.scoring.inputs import FEWEST_UNREADABLE_TO_REFUSE, record_notes
+from tabmill.serve.guard import json_response, too_large
+from tabmill.serve.question import Question
+from tabmill.tables.cells import Cells
+from tabmill.tables.delimited import read_delimited
+from tabmill.tables.files import File
+from tabmill.tables.frames import frame_from_records
+from tabmill.tables.rows import joined
+from tabmill.tables.write import delimited
+
+MOST_ROWS = 500_000
+SOURCE = "the request"
+
+
+class Answers:
+    def __init__(self, model: Model) -> None:
+        self._bundle, self._scorer = model.bundle, model.scorer
+        self._inputs = model.scorer.reading.inputs
+        self._tables = [side.name for side in model.scorer.sides if _must_be_sent(side)]
+        self._one = None
+        if not self._tables:
+            self._one = RecordScorer(self._scorer, Session(self._bundle).sides)
+            # The first record parses the boosters, which no caller should have to wait for.
+            with suppress(InputError):
+                self._one(dict.fromkeys(self._inputs))
+
+    def __call__(self, question: Question) -> Response:
+        if self._one and question.is_one_plain_record():
+            return json_response(self._one(question.document))
+        extras = {"reasons": 0, "interval": None} | question.extras()
+        check_extras(self._scorer, **extras)
+        session = self._session(question.sides())
+        if not question.is_csv:
+            given = question.records()
+            replies = self._to_records([given] if type(given) is dict else given, session, extras)
+            return json_response(replies[0] if type(given) is dict else replies)
+        batch = session.score(self._csv_cells(question))
+        if not question.wants_csv:
+            return json_response(self._to_batch(batch, extras))
+        frame = output_frame(self._scorer, batch, **extras)
+        return Response(b"".join(delimited(iter([frame]), ",")), media_type="text/csv")
+
+    def _session(self, sides: dict[str, Any]) -> Session:
+        if self._tables and not sides.get("related"):
+            raise InputError(
+                f"The model needs each record's rows of {listed(self._tables)}. Send JSON of the "
+                'form {"records": [...], "related": {NAME: [...]}}.'
+            )
+        return Session(self._bundle, **sides)
+
+    def _csv_cells(self, question: Question) -> Cells:
+        file = File(SOURCE, question.text().encode(errors="replace"))
+        batches, rows = [], 0
+        for cells in read_delimited(file, None, None, self._inputs):
+            batches.append(cells)
+            _check_rows(rows := rows + cells.frame.height)
+        return joined(batches)
+
+    def _to_records(self, given: Any, session: Session, extras: dict[str, Any]) -> list[Any]:
+        _check_rows(len(given))
+        records = [
+            under_known_names(record, self._inputs, f"Record {place:,}")
+            for place, record in enumerate(given, 1)
+        ]
+        # A few records are quicker one by one, and too few to be refused as a column.
+        if not records or (len(records) < FEWEST_UNREADABLE_TO_REFUSE and not any(extras.values())):
+            score = RecordScorer(self._scorer, session.sides)
+            return [score(record) for record in records]
+        cells = Cells(frame_from_records(records, SOURCE), SOURCE)
+        return self._to_batch(session.score(cells), extras)
+
+    def _to_batch(self, batch: Batch, extras: dict[str, Any]) -> list[dict[str, Any]]:
+        """What `predict_one` gives for each row, and what else was asked for."""
+        added, classes = added_columns(self._scorer, batch, **extras), self._scorer.target.classes
+        height = batch.table.height
+        shares = _rows([added[f"probability_{label}"] for label in classes], height)
+        fields = {
+            "prediction": added["prediction"].to_list(),
+            "probabilities": [dict(zip(classes, row, strict=True)) for row in shares],
+            "notes": _notes_by_row(batch.notes, height),
+        }
+        if extras["interval"]:
+            fields |= {bound: added[bound].to_list() for bound in ("lower", "upper")}
+        if count := extras["reasons"]:
+            texts = _rows([added[f"reason_{place + 1}"] for place in range(count)], height)
+            fields["reasons"] = [list(filter(None, row)) for row in texts]
+        return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+
+
+def _must_be_sent(side: Any) -> bool:
+    return getattr(side, "used", True) and side.saved() is None
+
+
+def _check_rows(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise too_large(f"{MOST_ROWS:,} rows")
+
+
+def _rows(columns: Sequence[pl.Series], height: int) -> Any:
+    return zip(*(column.to_list() for column in columns), strict=True) if columns else [()] * height
+
+
+def _notes_by_row(notes: Sequence[Note], height: int) -> list[list[str]]:
+    own = defaultdict[int, list[Note]](list)
+    for note in notes:
+        for row, cell in zip(note.rows, note.cells, strict=True):
+            own[int(row)].append(replace(note, rows=(row,), cells=(cell,)))
+    return [record_notes(own[row]) if row in own else [] for row in range(height)]

@@ -1,0 +1,62 @@
+"""The service's routes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from tabmill.model import Model
+from tabmill.serve.answers import Answers
+from tabmill.serve.guard import Guard, json_response, pass_on
+from tabmill.serve.openapi import openapi
+from tabmill.serve.question import Question
+
+SMALL_BODY_BYTES = 16 * 2**10
+PAGE_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "connect-src 'self'; img-src data:; frame-ancestors 'none'"
+)
+
+
+def application(model: Model, token: str | None = None) -> Starlette:
+    """An ASGI application. Without a token it answers only requests addressed to this machine."""
+    answer = Answers(model)
+    # Large requests queue for a thread of their own, which bounds their memory and leaves the
+    # other threads to small ones.
+    large_lane = ThreadPoolExecutor(1)
+
+    async def predict(request: Request) -> Response:
+        question = Question(await request.body(), request.headers, request.query_params)
+        is_small = len(question.body) <= SMALL_BODY_BYTES
+        if is_small and question.is_one_plain_record():
+            return answer(question)
+        lane = None if is_small else large_lane
+        return await asyncio.get_running_loop().run_in_executor(lane, answer, question)
+
+    page = files(__package__).joinpath("page.html").read_bytes()
+    fixed = {
+        "/": HTMLResponse(page, headers={"Content-Security-Policy": PAGE_POLICY}),
+        "/health": json_response({"status": "ok"}),
+        "/model": json_response(model.summary),
+        "/openapi.json": json_response(openapi(model, secured=token is not None)),
+    }
+    routes = [Route(path, _always(response)) for path, response in fixed.items()]
+    return Starlette(
+        routes=[Route("/predict", predict, methods=["POST"]), *routes],
+        middleware=[Middleware(Guard, token)],
+        exception_handlers={HTTPException: pass_on},
+    )
+
+
+def _always(response: Response) -> Callable[[Request], Awaitable[Response]]:
+    async def reply(request: Request) -> Response:
+        return response
+
+    return reply
