@@ -1,14 +1,17 @@
 """How many cores the running code may use, and a map over them."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 import polars as pl
+
+from tabmill.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,6 +19,9 @@ Result = TypeVar("Result")
 # Below this, handing the interpreter lock between threads costs more than the work.
 ROWS_WORTH_A_THREAD = 20_000
 
+SECONDS_FOR_POLARS_TO_ANSWER = 5.0
+
+_FIRST_PROCESS = os.getpid()
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -30,6 +36,24 @@ def limited_to(threads: int | None) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def check_polars_threads() -> None:
+    """After a fork, Polars would wait for ever on threads that only the parent has."""
+    if os.getpid() != _FIRST_PROCESS and not _polars_answers(os.getpid()):
+        raise InputError(
+            "This process was forked after Polars had started its threads, so it cannot work on "
+            'tables. Start workers with the method "spawn", or load the model after the fork.'
+        )
+
+
+@cache
+def _polars_answers(process: int) -> bool:
+    probe = Thread(target=pl.LazyFrame({"a": range(50_000)}).group_by("a").len().collect)
+    probe.daemon = True
+    probe.start()
+    probe.join(SECONDS_FOR_POLARS_TO_ANSWER)
+    return not probe.is_alive()
 
 
 class _OneBlasThread:

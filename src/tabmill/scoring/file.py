@@ -17,10 +17,15 @@ MANIFEST = "manifest.json"
 MOST_UNPACKED_BYTES = 4 * 2**30
 
 
-class Manifest(msgspec.Struct):
+class Versioned(msgspec.Struct):
+    """All that the manifests of every format have in common."""
+
     format_version: int
-    written_by: str = ""
-    sha256: dict[str, str] = {}
+
+
+class Manifest(Versioned):
+    written_by: str
+    sha256: dict[str, str]
 
 
 def pack(value: Any, *, compress: bool = True) -> bytes:
@@ -60,16 +65,23 @@ def unpack(source: bytes | Path) -> Any:
 def _verified_parts(stream: IO[bytes], name: str) -> dict[str, bytes]:
     with zipfile.ZipFile(stream) as archive:
         _refuse_oversized(sum(entry.file_size for entry in archive.infolist()), name)
-        manifest = msgspec.json.decode(archive.read(MANIFEST), type=Manifest)
-        if manifest.format_version > FORMAT:
+        text = _member(archive, MANIFEST)
+        if (version := msgspec.json.decode(text, type=Versioned).format_version) > FORMAT:
             raise InputError(
-                f"{name} was saved by a newer tabmill, in format {manifest.format_version}; "
+                f"{name} was saved by a newer tabmill, in format {version}; "
                 f"this one ({__version__}) reads up to format {FORMAT}. Upgrade tabmill."
             )
-        parts = {part: archive.read(part) for part in manifest.sha256}
+        manifest = msgspec.json.decode(text, type=Manifest)
+        parts = {part: _member(archive, part) for part in manifest.sha256}
     if any(hashlib.sha256(parts[part]).hexdigest() != manifest.sha256[part] for part in parts):
         raise _damaged(name)
     return parts
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Unpacks no more than the declared size, which has been checked against the limit."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)
 
 
 def _damaged(name: str) -> InputError:

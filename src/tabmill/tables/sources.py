@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.errors import InputError, listed, quoted
+from tabmill.parallel import check_polars_threads
 from tabmill.tables import frames
 from tabmill.tables.cells import Cells
 from tabmill.tables.database import read_database
@@ -45,6 +46,7 @@ class Reading:
 
 def batches_of(source: Any, reading: Reading) -> Iterator[Cells]:
     """At least one batch, and all with the same columns."""
+    check_polars_threads()
     if is_url(source):
         return iter([_checked(read_database(str(source), reading.query, reading.table))])
     if (frame := _in_memory(source, reading.expected)) is not None:

@@ -79,7 +79,7 @@ class ParseNumber(Parse):
             except ValueError:
                 pass
             return self._written(unicodedata.normalize("NFKC", cell))
-        if not isinstance(cell, float | int):
+        if not isinstance(cell, float | int) or (isinstance(cell, bool) and not self.binary):
             return None, "", NOT_A_NUMBER
         finite = -1e308 < cell < 1e308
         return (float(cell), "", None) if finite else (None, "", INFINITE)
@@ -108,6 +108,8 @@ class ParseNumber(Parse):
         return None if is_known_unit(unit) else NOT_A_NUMBER
 
     def parse(self, raw: Raw) -> Parsed:
+        if raw.series.dtype == pl.Boolean and not self.binary:
+            raw = Raw(raw.series.cast(pl.String))
         point_groups = "." in self.grouping and raw.is_text
         values, outcomes = raw.floats, {}
         needs_units = self._keeps_unit or self.percents
