@@ -264,6 +264,16 @@ def test_the_bounds_cover_small_and_large_entities_alike():
         assert half["sales"].is_between(half["lower"], half["upper"]).mean() > 0.87
 
 
+def test_the_bounds_widen_with_the_steps_ahead_and_cover_a_drift():
+    steps = np.random.default_rng(1).normal(size=(100, 134))
+    past, future = cut(kiosks(100, 134).with_columns(sales=100 + steps.cumsum(axis=1).ravel()), 14)
+    table = quick(past, horizon=14).predict_table(future, interval=0.9)
+    inside = pl.col("sales").is_between("lower", "upper").mean()
+    by_day = table.group_by("date").agg(inside, width=(pl.col("upper") - pl.col("lower")).mean())
+    assert by_day["sales"].min() > 0.8
+    assert by_day["width"].max() > 2 * by_day["width"].min()
+
+
 def test_a_date_within_the_history_is_noted(model):
     with pytest.warns(TabmillWarning):
         assert relative_error(model.predict(PAST[-3:]), PAST["sales"][-3:]) < 0.15

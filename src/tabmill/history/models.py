@@ -25,10 +25,9 @@ LARGEST_LESSON = 100.0
 """A departure beyond this many times the scale teaches no more than one of this size."""
 
 LEAST_WEIGHT = 0.01
-FEW_TARGETS = 5_000
-ROUNDS = 400
+ROUNDS = 200
 FEWEST_ROUNDS = 20
-TOTAL_LEARNING = 20.0
+TOTAL_LEARNING = 10.0
 """The learning rate times the rounds."""
 
 FIRST_PACE = 4e-9
@@ -105,12 +104,9 @@ def _settings(name: str, rows: int, copies: float, rounds: int) -> dict[str, Any
     if name == "linear":
         return {"most_penalty": copies, "least_penalty": copies}
     targets = rows / copies
-    learning = TOTAL_LEARNING
-    if targets < FEW_TARGETS:
-        rounds, learning = rounds // 2, learning / 2
     return {
         "rounds": rounds,
-        "learning_rate": min(learning / rounds, 0.3),
+        "learning_rate": min(TOTAL_LEARNING / rounds, 0.3),
         "num_leaves": int(np.clip(math.sqrt(targets) / 4, 4, 63)),
         "min_data_in_leaf": math.ceil(copies * np.clip(targets / 50, 3, 20)),
         "feature_fraction": 0.5,
