@@ -2,8 +2,8 @@
 
     python benchmarks/tuning.py CSV TARGET [--trials 40]
 
-Both use every core, five folds, the TPE sampler and the same ranges. The peer prunes by the median
-after two folds and stops LightGBM early, as ours does.
+Both use every core, five folds, the TPE sampler and the same ranges. The peer stops LightGBM early,
+and has Optuna's default pruner, by the median.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def peer(table, target, trials):
             model.fit(learned, labels[fit], eval_X=watched, eval_y=labels[held], callbacks=[stop])
             losses.append(log_loss(labels[held], model.predict_proba(watched)))
             trial.report(np.mean(losses), len(losses))
-            if len(losses) == 2 and trial.should_prune():
+            if trial.should_prune():
                 raise optuna.TrialPruned
         return np.mean(losses)
 

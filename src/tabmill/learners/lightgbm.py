@@ -47,6 +47,7 @@ class LightGBM(Family):
             "bagging_fraction": 0.85,
             "bagging_freq": 1,
             "lambda_l2": 1.0,
+            "max_bin": 63 if rows <= 4_000 else 127,
         }
 
     def check_names(self, names: Collection[str], own: Collection[str]) -> None:

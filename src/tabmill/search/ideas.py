@@ -26,11 +26,11 @@ def is_skewed(target: np.ndarray, task: Task) -> bool:
 
 def openers(shape: Shape, target: np.ndarray, blank: Candidate) -> list[Candidate]:
     """A linear model, which is ready almost at once, and a booster."""
-    settings: dict[str, Any] = {"max_bin": 63 if shape.rows <= 4_000 else 127}
+    settings: dict[str, Any] = {}
     if shape.task is Task.BINARY and (rare := np.bincount(target).min()) < RARE_BELOW * shape.rows:
         # It is the rare class's rows that limit how much a tree can learn.
         leaves = int(np.clip(rare // 60, 6, 63))
-        settings |= {"num_leaves": leaves, "lambda_l2": 10.0, "feature_fraction": 0.35}
+        settings = {"num_leaves": leaves, "lambda_l2": 10.0, "feature_fraction": 0.35}
     return [
         replace(blank, name="linear", family="linear", features=BY_NEEDS["expanded"]),
         replace(

@@ -64,9 +64,17 @@ class Race:
         return self.pricer.fit(candidate, self.fold_rows) * (self.folds + 0.5)
 
     def run(
-        self, wave: Sequence[Candidate], referee: Referee | None = None, *, insist: bool = False
+        self,
+        wave: Sequence[Candidate],
+        referee: Referee | None = None,
+        *,
+        insist: bool = False,
+        opening: int = OPENING_FOLDS,
     ) -> list[Trial]:
-        """Try those candidates that are affordable, or with `insist` start them all."""
+        """Try those candidates that are affordable, or with `insist` start them all.
+
+        The referee sees them after `opening` folds.
+        """
         admitted, spare = [], self.spare()
         for candidate in wave:
             price = self.price(candidate)
@@ -76,7 +84,7 @@ class Race:
                 spare -= price
                 self.allowance.work -= price
         self.trials += admitted
-        opening = OPENING_FOLDS if referee and self.folds > OPENING_FOLDS + 1 else self.folds
+        opening = opening if referee and self.folds > opening + 1 else self.folds
         try:
             self._run_folds(admitted, range(opening))
             if referee and opening < self.folds:

@@ -42,7 +42,9 @@ class Trial:
         staged = [fit.held for fit in fits if fit.held is not None]
         by_part = self._losses_by_stop_and_part(staged, ledger, bench)
         overall = by_part.sum(axis=1)
-        stop_of = (overall[:, None] - by_part).argmin(axis=0)
+        elsewhere = overall[:, None] - by_part
+        # After one fold, a race has no other part to go by.
+        stop_of = np.where(elsewhere.any(axis=0), elsewhere.argmin(axis=0), overall.argmin())
         self.predicted = np.concatenate(
             [
                 held[

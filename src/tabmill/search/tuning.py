@@ -10,6 +10,7 @@ from optuna.trial import TrialState
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.ranges import Choice, Search
+from tabmill.search.blend import PRICE_OF_COST
 from tabmill.search.candidate import Candidate
 from tabmill.search.features import BY_NEEDS
 from tabmill.search.race import Race
@@ -23,6 +24,7 @@ BATCH = 4
 
 RANDOM_TRIALS = 8
 FEWEST_TRIALS = 12
+SHARE_KEPT, ROWS_TO_PRUNE_ON = 0.3, 500
 
 
 class Tuner:
@@ -32,6 +34,7 @@ class Tuner:
         self._study = optuna.create_study(sampler=sampler)
         self._race, self._options = race, options
         self._families = Choice(options.learners or DEFAULT_LEARNERS)
+        self._opening = 1 if race.ledger.ends[0] >= ROWS_TO_PRUNE_ON else 2
         self._opening_losses: list[float] = []
         self._fit_seconds = race.spare() / FEWEST_TRIALS / race.folds
         self._choices: dict[Candidate, dict[str, Any]] = {}
@@ -59,13 +62,15 @@ class Tuner:
         for done in range(0, wanted, BATCH):
             asked = [self._study.ask() for _ in range(min(BATCH, wanted - done))]
             wave = {self._candidate(question): question for question in asked}
-            trials = self._race.run(list(wave), self._prune, insist=not timed or not done)
+            insist = not timed or not done
+            trials = self._race.run(list(wave), self._prune, insist=insist, opening=self._opening)
             if not trials:
                 return
             for trial in trials:
                 question = wave.pop(trial.candidate)
                 if trial.status == "ok":
-                    self._study.tell(question, trial.loss)
+                    # Of equal trials the sampler should follow the smaller, which is quicker.
+                    self._study.tell(question, trial.loss * trial.scoring_cost**PRICE_OF_COST)
                 else:
                     lost = TrialState.PRUNED if trial.status == "pruned" else TrialState.FAIL
                     self._study.tell(question, state=lost)
@@ -74,8 +79,8 @@ class Tuner:
 
     def _prune(self, trials: list[Trial]) -> None:
         earlier = self._opening_losses
-        bar = np.median(earlier) if len(earlier) >= BATCH else np.inf
         earlier += [trial.loss for trial in trials]
+        bar = np.quantile(earlier, SHARE_KEPT, method="higher") if earlier else np.inf
         for trial in trials:
             if trial.loss > bar:
                 trial.end("pruned", "its first folds were worse than most")

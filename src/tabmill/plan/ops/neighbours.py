@@ -44,7 +44,7 @@ def summarised(rows: np.ndarray, wide_points: np.ndarray, targets: np.ndarray) -
     summary = np.empty((len(rows), 1 + len(SQUARINGS) * width))
     for start in range(0, len(rows), size):
         block = slice(start, start + size)
-        weights = np.abs(rows[block] @ wide_points)
+        weights = np.maximum(rows[block] @ wide_points, TOUCHING)
         nearest = weights.min(axis=1, keepdims=True)
         np.divide(nearest, weights, out=weights)
         made = [np.log(nearest)]
