@@ -32,7 +32,7 @@ def connected(address: str | None) -> Iterator["Cluster | None"]:
         return
     distributed = import_extra("distributed", "dask")
     try:
-        client = distributed.Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        client = distributed.Client(address, timeout=SECONDS_TO_CONNECT)
     except (OSError, ValueError, TypeError, RuntimeError) as failure:
         raise InputError(
             f"Cannot reach a Dask scheduler at {quoted(address)}. Give --scheduler the address "
@@ -122,14 +122,12 @@ class Cluster:
                 yield item, future.result()
 
     def _awaited(self, call: Callable[[Any], Any], shared: Any, ended: Event) -> Any:
-        from distributed import wait
-
         try:
             future = self.client.submit(call, shared, key=f"tabmill-{uuid4().hex}")
             staffed = time.monotonic()
             while not future.done() and not ended.is_set():
                 with suppress(TimeoutError):
-                    wait([future], timeout=SECONDS_BETWEEN_CHECKS)
+                    future.exception(timeout=SECONDS_BETWEEN_CHECKS)
                 if future.done() or self.client.nthreads():
                     staffed = time.monotonic()
                 elif time.monotonic() - staffed > SECONDS_WITHOUT_WORKERS:
