@@ -8,19 +8,28 @@ from tabmill.cleaning.cleaned import Cleaned, ColumnRule, Repair
 from tabmill.cleaning.column import Column, Reading
 from tabmill.cleaning.infer import infer
 from tabmill.errors import InputError, quoted, suggestion
-from tabmill.parallel import each
+from tabmill.parallel import each, thread_count
 from tabmill.plan.ops.parse_base import Parse
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.scoring.inputs import found_names
 from tabmill.tables.cells import Cells
 
+MOST_WAVES = 10
+
 
 def clean(
-    cells: Cells, rules: Mapping[str, ColumnRule] | None = None, like: Plan | None = None
+    cells: Cells,
+    rules: Mapping[str, ColumnRule] | None = None,
+    like: Plan | None = None,
+    *,
+    consume: bool = False,
 ) -> Cleaned:
-    """Read every column: by the user's rule, else as `like` reads it, else as its cells suggest."""
-    names, rules = cells.frame.columns, rules or {}
+    """Read every column: by the user's rule, else as `like` reads it, else as its cells suggest.
+
+    `consume` takes each column out of `cells` once read, so that the table is never held twice.
+    """
+    names, height, rules = cells.frame.columns, cells.frame.height, rules or {}
     for name in rules:
         require_column(cells, name)
     saved = _saved_ops(like, names) if like else {}
@@ -34,13 +43,18 @@ def clean(
         reading.parsed.outcomes.clear()
         return reading, repairs
 
-    results = each(read, names, cells.frame.height)
+    results = []
+    step = max(2 * thread_count(), len(names) // MOST_WAVES) if consume else len(names) + 1
+    for wave in (names[start : start + step] for start in range(0, len(names), step)):
+        results += each(read, wave, height)
+        for name in wave if consume else ():
+            cells.frame.drop_in_place(name)
     taken = set(names)
     ops = tuple(_with_free_names(reading.op, taken) for reading, _ in results)
     outputs = tuple(name for op in ops for name in op.outputs)
     columns = (series for reading, _ in results for series in reading.parsed.columns)
     return Cleaned(
-        Table(dict(zip(outputs, columns, strict=True)), cells.frame.height),
+        Table(dict(zip(outputs, columns, strict=True)), height),
         dict(zip(outputs, (kind for op in ops for kind in op.kinds), strict=True)),
         Plan(tuple(names), ops, outputs),
         [repair for _, repairs in results for repair in repairs],

@@ -32,6 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = arguments.pop("command")
     if (threads := _threads(arguments)) > 0:
         os.environ.update(dict.fromkeys(THREAD_SETTINGS, str(threads)))
+    if command == "train":
+        # Polars' allocator would hold on to the cells that cleaning lets go of.
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
     previous = signal.signal(signal.SIGTERM, _exit_cleanly)
     try:
         with warnings.catch_warnings():

@@ -1,6 +1,7 @@
 """`tabmill train`."""
 
 import shlex
+import signal
 import sys
 import time
 from itertools import count
@@ -73,6 +74,8 @@ def _offer(model: Model, output: Path) -> None:
     path = unused_path(str(output.with_suffix("")) + "-interrupted", ".tabmill")
     best = f"The best model so far scores {summary['metric']} {summary['score']:.4g}."
     if sys.stdin.isatty() and sys.stderr.isatty():
+        # Under Polars' handler, reading the answer would sleep through a second Ctrl-C.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         print(f"{best} Save it as {path}? [Y/n] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower().startswith("n"):
             return

@@ -23,6 +23,8 @@ Referee = Callable[[list[Trial]], None]
 
 MOST_KEPT_FOR_REFITS = 0.45
 OPENING_FOLDS = 2
+SECONDS_BETWEEN_SIGNALS = 0.1
+"""Once Polars has its own handler of Ctrl-C, a wait without a timeout sleeps through it."""
 
 
 @dataclass
@@ -126,7 +128,7 @@ class Race:
                 yield done.popleft()
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            for future in wait(running, SECONDS_BETWEEN_SIGNALS, FIRST_COMPLETED).done:
                 done.append((running.pop(future), future.result()))
 
     def _close(self, trials: list[Trial]) -> None:

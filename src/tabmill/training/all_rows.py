@@ -1,5 +1,6 @@
 """After a search on a sample, fits its booster again on every row, across a cluster."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, cycle
@@ -177,5 +178,7 @@ def _fitted(
     model = DaskLGBMRegressor(
         client=client, n_estimators=rounds, time_out=MINUTES_FOR_A_PEER, **parameters
     )
-    model.fit(features, target, weights, categorical_feature=list(problem.categorical))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")
+        model.fit(features, target, weights, categorical_feature=list(problem.categorical))
     return model.booster_, len(target)

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from tabmill.cleaning.clean import clean
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule
@@ -23,7 +24,7 @@ from tabmill.training.sampling import Whole, load_cells
 
 NAMES_ONE = ("target", "time", "group", "weight", "segment")
 NAMES_MANY = ("keep", "drop", "entity", "known")
-ROWS_KEPT_AS_TYPED = 20
+ROWS_KEPT_AS_TYPED, ROWS_WORTH_FREEING = 20, 20_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Source:
     """With every column named as the table names it."""
 
     cells: Cells
-    """All of a history; of any other table, only the first rows are kept."""
+    """Only the first rows, except for a history or a table that others are joined to."""
 
     cleaned: Cleaned
     """Every row, and every column but the target."""
@@ -69,7 +70,9 @@ def read_source(data: Any, options: Options) -> Source:
     rest.drop_in_place(options.target)
     if not rest.width:
         raise InputError(f"{cells.name} has no column besides the target to learn from.")
-    cleaned = clean(replace(cells, frame=rest), rules)
+    if not options.horizon and not options.related:
+        cells = replace(cells, frame=_first_rows(cells.frame))
+    cleaned = clean(replace(cells, frame=rest), rules, consume=rest.height > ROWS_WORTH_FREEING)
     cleaned = replace(
         cleaned,
         repairs=[*read.repairs, *(r for r in cleaned.repairs if r.column not in options.drop)],
@@ -80,12 +83,12 @@ def read_source(data: Any, options: Options) -> Source:
         ],
     )
     source = Source(options, cells, cleaned, read.target, read.values, whole=whole)
-    source = _with_related(source) if options.related else source
-    if options.horizon:
-        return source
-    # A slice would keep every cell in memory.
-    first = cells.frame[np.arange(min(ROWS_KEPT_AS_TYPED, cells.frame.height))[::-1]]
-    return replace(source, cells=replace(cells, frame=first.reverse()))
+    return _with_related(source) if options.related else source
+
+
+def _first_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy: a slice would keep every cell in memory."""
+    return frame.head(ROWS_KEPT_AS_TYPED).reverse().reverse()
 
 
 def _with_related(source: Source) -> Source:
