@@ -30,6 +30,9 @@ class Candidate:
     rows: int | None = None
     """Learn from a sample of at most this many rows."""
 
+    patience: float = 1.0
+    """How many times below its usual rate a booster would learn, if time allowed."""
+
     @cached_property
     def learner(self) -> Learner:
         return learner_named(self.family)

@@ -9,11 +9,12 @@ import numpy as np
 from tabmill.kinds import Task
 from tabmill.ranges import Choice
 from tabmill.search.candidate import Candidate
-from tabmill.search.features import BY_NEEDS
+from tabmill.search.features import BY_NEEDS, feature_count
 from tabmill.search.shape import Shape
 
 SKEWED_FROM, RARE_BELOW = 1.0, 0.04
 MOST_ROWS_FOR_NEIGHBOURS, MOST_ROWS_FOR_KERNELS = 25_000, 8_000
+PATIENT = 2.5
 FAR_FROM_LINEAR = 1.2
 """A linear model with this many times the booster's loss points to sharp, local structure."""
 
@@ -26,17 +27,20 @@ def is_skewed(target: np.ndarray, task: Task) -> bool:
 
 def openers(shape: Shape, target: np.ndarray, blank: Candidate) -> list[Candidate]:
     """A linear model, which is ready almost at once, and a booster."""
-    settings: dict[str, Any] = {}
+    linear = replace(blank, name="linear", family="linear", features=BY_NEEDS["expanded"])
+    booster = replace(blank, name="lightgbm", family="lightgbm", features=BY_NEEDS["gaps"])
     if shape.task is Task.BINARY and (rare := np.bincount(target).min()) < RARE_BELOW * shape.rows:
         # It is the rare class's rows that limit how much a tree can learn.
-        leaves = int(np.clip(rare // 60, 6, 63))
-        settings = {"num_leaves": leaves, "lambda_l2": 10.0, "feature_fraction": 0.35}
-    return [
-        replace(blank, name="linear", family="linear", features=BY_NEEDS["expanded"]),
-        replace(
-            blank, name="lightgbm", family="lightgbm", features=BY_NEEDS["gaps"], settings=settings
-        ),
-    ]
+        leaves = int(np.clip(rare // 45, 6, 63))
+        settings = {"num_leaves": leaves, "lambda_l2": 30.0, **_few_features(booster, shape)}
+        booster = replace(booster, settings=settings, patience=PATIENT)
+    return [linear, booster]
+
+
+def _few_features(booster: Candidate, shape: Shape) -> dict[str, float]:
+    """Each tree sees a share of the features that falls as there are more of them."""
+    share = 2 / max(feature_count(booster.features, shape), 1) ** 0.5
+    return {"feature_fraction": round(float(np.clip(share, 0.1, 0.6)), 2)}
 
 
 def _variant(parent: Candidate, label: str, *added: str, **settings: Any) -> Candidate:
@@ -54,7 +58,7 @@ def _of_family(parent: Candidate, family: str, *added: str) -> Candidate:
 
 
 def planned(
-    shape: Shape, booster: Candidate, linear: Candidate, loss_ratio: float, skewed: bool
+    shape: Shape, booster: Candidate, linear: Candidate, loss_ratio: float
 ) -> Iterator[Candidate]:
     """Likeliest gain for its cost first. Each builds on the best booster or linear model so far.
 
@@ -69,9 +73,9 @@ def planned(
     prefixed = ("prefix_indicators",) if shape.codes and not coded else ()
     kernel = _of_family(booster, "svm", *prefixed)
     straight = ("ranked_numbers", *prefixed, *(f for f in linear.features if f != "curves"))
-    other_scale = _variant(booster, "plain target" if booster.log_target else "log target")
     by_codes = tuple(name.replace("level_means", "level_codes") for name in booster.features)
     native = _variant(booster, "native categories", min_data_per_group=10, cat_smooth=10.0)
+    slow = replace(_variant(booster, "slow", **_few_features(booster, shape)), patience=PATIENT)
     ideas = [
         (coded, crosses),
         (measured and sharp and small, nearby),
@@ -80,7 +84,7 @@ def planned(
             small and not sharp and bool(shape.numbers),
             replace(_variant(linear, "straight"), features=tuple(dict.fromkeys(straight))),
         ),
-        (skewed, replace(other_scale, log_target=not booster.log_target)),
+        (booster.log_target, replace(_variant(booster, "plain target"), log_target=False)),
         (not small and not coded, _of_family(booster, "mlp", "curves")),
         (bool(shape.wordy), _variant(linear, "letters", "spellings")),
         (coded, _variant(linear, "crosses", "cross_indicators")),
@@ -90,8 +94,10 @@ def planned(
         (True, _of_family(booster, "mlp", "curves")),
         (bool(shape.levels and shape.numbers), _variant(booster, "groups", "group_statistics")),
         (small, replace(kernel, name="svm, plain scale", features=_unranked(kernel.features))),
+        (not small, slow),
         (True, _variant(booster, "shallow", num_leaves=5, feature_fraction=0.3)),
         (True, _variant(booster, "random splits", extra_trees=True, min_data_in_leaf=3)),
+        (True, slow),
         (measured, nearby),
         (len(shape.levels) >= 2, crosses),
         (True, kernel),

@@ -23,6 +23,7 @@ PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 14, 400, 80
 SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.3
 FEWEST_ROWS_TO_RACE_ON = 1_000
 CLOSE_ENOUGH = 1.005
+SLOWEST_RATE = 0.015
 TINY_TABLE, PLENTY_OF_ROWS = 500, 50_000
 
 
@@ -70,8 +71,8 @@ def helpful_features(trials: Iterable[Trial]) -> list[str]:
 class _Explorer:
     def __init__(self, race: Race, options: Options) -> None:
         self.race, self.options, self.shape = race, options, race.pricer.shape
-        self.skewed = ideas.is_skewed(race.bench.target, race.bench.task)
-        blank = Candidate("", "", (), log_target=self.skewed, recipe=options.recipe)
+        skewed = ideas.is_skewed(race.bench.target, race.bench.task)
+        blank = Candidate("", "", (), log_target=skewed, recipe=options.recipe)
         openers = ideas.openers(self.shape, race.bench.target, blank)
         self.linear, self.booster = map(self._with_users_settings, openers)
         self.fit_seconds = race.spare() / (race.folds + 1)
@@ -95,7 +96,8 @@ class _Explorer:
         unpaced = replace(candidate, settings={})
         usual = race.pricer.settings(unpaced, race.fold_rows)["learning_rate"]
         ample = race.pricer.fit(unpaced, race.fold_rows) * 40 < self.fit_seconds
-        return race.pricer.paced(candidate, race.fold_rows, seconds, usual / 2 if ample else usual)
+        slowest = max(usual / candidate.patience / (2 if ample else 1), SLOWEST_RATE)
+        return race.pricer.paced(candidate, race.fold_rows, seconds, slowest)
 
     def compare(self) -> None:
         """The user's learners, the quickest first, each within its share of a budget."""
@@ -141,7 +143,7 @@ class _Explorer:
         booster, booster_loss = self._best("lightgbm", self.booster)
         linear, linear_loss = self._best("linear", self.linear)
         ratio = linear_loss / (booster_loss or np.nan)
-        planned = ideas.planned(self.shape, booster, linear, ratio, self.skewed)
+        planned = ideas.planned(self.shape, booster, linear, ratio)
         seconds = max(SHARE_FOR_A_LATER_ONE * race.spare(), 0) / (race.folds + 1)
         for idea in chain(planned, self._mutations()):
             if idea.name in self.tried or not self._allowed(idea):

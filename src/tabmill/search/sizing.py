@@ -1,5 +1,8 @@
 """Fits the validation, and the sample that candidates race on, to the allowance."""
 
+import numpy as np
+
+from tabmill.kinds import Task
 from tabmill.options import Options
 from tabmill.search.candidate import Candidate
 from tabmill.search.cost import Pricer
@@ -11,7 +14,7 @@ REPEATED_BELOW, MOST_REPEATS = 1_000, 4
 FEWEST_CANDIDATES = 5
 """Folds are given up only when not even this many plain boosters could be validated on them."""
 
-ENOUGH_HELD_ROWS, MOST_HELD_CELLS = 10_000, 400_000
+ENOUGH_HELD_ROWS, ENOUGH_RARE_ROWS, MOST_HELD_CELLS = 10_000, 500, 100_000
 FEWEST_SAMPLED_ROWS = 500
 
 
@@ -35,10 +38,12 @@ def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) ->
         if options.budget and not options.is_tuned and rows < 5 * REPEATED_BELOW:
             repeats = max(repeats, min(MOST_REPEATS, int(fits / 6 / DEFAULT_FOLDS)))
         return cross_validation(layout, DEFAULT_FOLDS, repeats)
-    share = min(0.2, max(0.1, ENOUGH_HELD_ROWS / rows))
-    most = max(MOST_HELD_CELLS / 4 / pricer.shape.width, ENOUGH_HELD_ROWS / 2)
+    share = max(0.1, ENOUGH_HELD_ROWS / rows)
+    if pricer.shape.task is Task.BINARY:
+        share = max(share, ENOUGH_RARE_ROWS / max(np.bincount(layout.target).min(), 1))
+    most = max(MOST_HELD_CELLS / pricer.shape.width, ENOUGH_HELD_ROWS / 2)
     count = 2 if fits >= 2 and layout.times is None else 1
-    return holdout(layout, min(share, most / rows), count)
+    return holdout(layout, min(share, 0.2, most / rows), count)
 
 
 def affordable_rows(candidate: Candidate, pricer: Pricer, rows: int, seconds: float) -> int | None:

@@ -27,6 +27,7 @@ def summary_of(
     importance: list[dict[str, Any]],
 ) -> dict[str, Any]:
     scorer, target, details = outcome.scorer, source.target, dict(outcome.details)
+    used = [*scorer.reading.inputs, *details.get("history", {}).get("columns", ())]
     return {
         "target": target.name,
         "task": target.task.value,
@@ -43,7 +44,7 @@ def summary_of(
         "rows": source.rows,
         "rows_used": outcome.rows_used,
         "leaderboard": outcome.leaderboard,
-        "columns": _columns(source, scorer.reading.inputs, set_aside),
+        "columns": _columns(source, used, set_aside),
         "importance": importance,
         "findings": [finding.as_data() for finding in findings],
         "repairs": [
