@@ -1,35 +1,22 @@
 """Both pages in a real browser, with the network off."""
 
-import shutil
-
 import numpy as np
 import polars as pl
 import pytest
 from awkward import AWKWARD_TABLES, MARKUP_LEVELS, MARKUP_NAME, RIGHT_TO_LEFT, markup
+from browsing import chromium
 
 import tabmill
 
 PHONE = {"width": 375, "height": 800}
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
 
 @pytest.fixture(scope="module")
 def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        pytest.skip("no Chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

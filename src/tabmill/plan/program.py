@@ -107,7 +107,7 @@ class RecordProgram:
 
     def __init__(self, inputs: Sequence[str], stages: Iterable[list[Call]], size: int) -> None:
         self._given, self._blank = picker(inputs), [0.0] * (size - len(inputs))
-        self._stages = [
+        self._stages: list[tuple[list[Any], list[Any]]] = [
             (
                 [
                     (op.cell, *reads, at.start)

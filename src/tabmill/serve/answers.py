@@ -13,7 +13,7 @@ from tabmill.errors import InputError, listed
 from tabmill.model import Model
 from tabmill.model.output import added_columns, check_extras, output_frame
 from tabmill.model.record import RecordScorer, under_known_names
-from tabmill.model.session import Batch, Session
+from tabmill.model.session import Batch, Session, scored
 from tabmill.plan.context import Note
 from tabmill.scoring.inputs import FEWEST_UNREADABLE_TO_REFUSE, record_notes
 from tabmill.serve.guard import json_response, too_large
@@ -44,26 +44,26 @@ class Answers:
     def __call__(self, question: Question) -> Response:
         if self._one and question.is_one_plain_record():
             return json_response(self._one(question.document))
-        extras = {"reasons": 0, "interval": None} | question.extras()
+        extras = question.extras()
         check_extras(self._scorer, **extras)
-        session = self._session(question.sides())
+        sides = self._sides(question.sides())
         if not question.is_csv:
             given = question.records()
-            replies = self._to_records([given] if type(given) is dict else given, session, extras)
+            replies = self._to_records([given] if type(given) is dict else given, sides, extras)
             return json_response(replies[0] if type(given) is dict else replies)
-        batch = session.score(self._csv_cells(question))
+        batch = scored(self._scorer, sides, self._csv_cells(question))
         if not question.wants_csv:
             return json_response(self._to_batch(batch, extras))
         frame = output_frame(self._scorer, batch, **extras)
         return Response(b"".join(delimited(iter([frame]), ",")), media_type="text/csv")
 
-    def _session(self, sides: dict[str, Any]) -> Session:
-        if self._tables and not sides.get("related"):
+    def _sides(self, sent: dict[str, Any]) -> dict[str, Any]:
+        if self._tables and not sent.get("related"):
             raise InputError(
                 f"The model needs each record's rows of {listed(self._tables)}. Send JSON of the "
                 'form {"records": [...], "related": {NAME: [...]}}.'
             )
-        return Session(self._bundle, **sides)
+        return Session(self._bundle, **sent).sides
 
     def _csv_cells(self, question: Question) -> Cells:
         file = File(SOURCE, question.text().encode(errors="replace"))
@@ -73,7 +73,7 @@ class Answers:
             _check_rows(rows := rows + cells.frame.height)
         return joined(batches)
 
-    def _to_records(self, given: Any, session: Session, extras: dict[str, Any]) -> list[Any]:
+    def _to_records(self, given: Any, sides: Any, extras: dict[str, Any]) -> list[Any]:
         _check_rows(len(given))
         records = [
             under_known_names(record, self._inputs, f"Record {place:,}")
@@ -81,10 +81,10 @@ class Answers:
         ]
         # A few records are quicker one by one, and too few to be refused as a column.
         if not records or (len(records) < FEWEST_UNREADABLE_TO_REFUSE and not any(extras.values())):
-            score = RecordScorer(self._scorer, session.sides)
+            score = RecordScorer(self._scorer, sides)
             return [score(record) for record in records]
         cells = Cells(frame_from_records(records, SOURCE), SOURCE)
-        return self._to_batch(session.score(cells), extras)
+        return self._to_batch(scored(self._scorer, sides, cells), extras)
 
     def _to_batch(self, batch: Batch, extras: dict[str, Any]) -> list[dict[str, Any]]:
         """What `predict_one` gives for each row, and what else was asked for."""

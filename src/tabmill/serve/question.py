@@ -34,8 +34,8 @@ class Question:
         return not (self.query or self.is_csv or self._is_envelope) and type(self.document) is dict
 
     def extras(self) -> dict[str, Any]:
-        """The keywords `reasons` and `interval`, where given."""
-        found = {}
+        """The keywords `reasons` and `interval`."""
+        found: dict[str, Any] = {"reasons": 0, "interval": None}
         for name, text in self.query.items():
             if name not in PARAMETERS:
                 hint = suggestion(name, PARAMETERS)
