@@ -128,7 +128,8 @@ def main():
     warnings.simplefilter("ignore")
     tabmill.train(numbers(60, 5), target="y")
     print(
-        "| shape | size | train, s | after reading | score, s | accuracy | skrub: train | score | accuracy |"
+        "| shape | size | train, s | after reading | score, s | accuracy "
+        "| skrub: train | score | accuracy |"
     )
     print("|---" * 9 + "|")
     for name in args.only.split(",") if args.only else SHAPES:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tabmill.errors import InputError, quoted, suggestion
-from tabmill.options import METRIC_NAMES, Options, Related
+from tabmill.options import METRIC_NAMES, Options, Related, flag
 
 LISTS = ("keep", "drop", "entity", "known", "learners", "related")
 THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy", "precision", "recall")
@@ -44,10 +44,6 @@ def options_from(keywords: Mapping[str, Any], config: Any = None) -> Options:
         raise InputError(_explained(str(failure), given)) from None
     _refuse_contradictions(options)
     return options
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _config_file(path: Path) -> dict[str, Any]:

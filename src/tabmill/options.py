@@ -30,6 +30,11 @@ Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0)]
 
 
+def flag(name: str) -> str:
+    """An option as the command spells it."""
+    return "--" + name.replace("_", "-")
+
+
 @dataclass(frozen=True, eq=False)
 class Related:
     """Another table, and how its rows belong to the main table's."""

@@ -27,7 +27,7 @@ def sample_rows(target: np.ndarray, task: Task, size: int) -> np.ndarray:
     """Up to about `size` rows, with enough of every class."""
     if len(target) <= size:
         return np.arange(len(target))
-    chance = size / len(target)
+    chance: float | np.ndarray = size / len(target)
     if task is not Task.REGRESSION:
         counts = np.bincount(target.astype(np.intp))
         shares = np.maximum(chance, size / 5 / len(counts) / np.maximum(counts, 1))

@@ -20,8 +20,8 @@ def against_baseline(metric: Metric, assessment: Assessment) -> list[Finding]:
         return []
     message = (
         f"The model is no better than the baseline, as far as these rows can tell ({metric.name} "
-        f"{_shown(assessment.score)} against {_shown(assessment.baseline)}). Add rows, or columns that "
-        "bear on the target, before you rely on it."
+        f"{_shown(assessment.score)} against {_shown(assessment.baseline)}). Add rows, or "
+        "columns that bear on the target, before you rely on it."
     )
     return [Finding("baseline", None, message)]
 
@@ -34,9 +34,9 @@ def overfitting(
     if metric.error(score) - metric.error(train_score) <= WIDE_GAP * metric.error(baseline):
         return []
     message = (
-        f"There is a wide gap between the training score ({metric.name} {_shown(train_score)}) and "
-        f"the validation score ({_shown(score)}). Expect the validation score on new data; more rows "
-        "or a simpler learner (--learners linear) would narrow the gap."
+        f"There is a wide gap between the training score ({metric.name} {_shown(train_score)}) "
+        f"and the validation score ({_shown(score)}). Expect the validation score on new data; "
+        "more rows or a simpler learner (--learners linear) would narrow the gap."
     )
     return [Finding("overfit", None, message)]
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tabmill.cleaning.cleaned import Cleaned
-from tabmill.config import flag
 from tabmill.errors import InputError, counted, listed, quoted
 from tabmill.findings import Finding
 from tabmill.history.backtest import Backtest, Blending, departures, rows_of
@@ -19,7 +18,7 @@ from tabmill.history.models import LEARNERS, TREND, Fitter
 from tabmill.history.past import read_past
 from tabmill.kinds import Kind, Task
 from tabmill.learners.base import OutOfTime
-from tabmill.options import Options
+from tabmill.options import Options, flag
 from tabmill.plan.context import Context
 from tabmill.plan.ops.history import HISTORY
 from tabmill.plan.plan import Plan

@@ -19,7 +19,7 @@ BASE = "tabmill_base"
 def explanation(scorer: Scorer, batch: Batch, label: Any = None) -> pl.DataFrame:
     base, shares = shares_of(scorer, batch, label)
     nothing = np.zeros(len(base))
-    ordered = {name: nothing for name in scorer.kinds} | shares
+    ordered = dict.fromkeys(scorer.kinds, nothing) | shares
     return pl.DataFrame({BASE: base, **ordered})
 
 

@@ -59,7 +59,7 @@ def measured_latency(node: Node, race: Race) -> float:
 
 
 def refitted(race: Race, weights: dict[Trial, float], *, refit: bool = True) -> Node:
-    """Each member fitted again on every row; one for which time runs out keeps its folds' models."""
+    """Each member fitted again on every row. If time runs out, it keeps its folds' models."""
     nodes = {trial: _from_folds(trial, race) for trial in weights}
     if refit:
         race.progress("Fitting the final model")

@@ -19,6 +19,9 @@ EVENING = 4.0
 PRICE_OF_COST = 0.004
 """The share by which the loss must fall to pay for e times the cost of scoring."""
 
+MODEST_COST = 16.0
+"""Microseconds a row, beyond which that price is tripled."""
+
 
 class Blender:
     """Each loss is locally a weighted sum of squares, which is minimised on a small Gram matrix."""
@@ -84,7 +87,8 @@ class Blender:
     def _thinned(self, gram: np.ndarray, size: float) -> np.ndarray:
         def burden(weights: np.ndarray) -> float:
             cost = self._costs[weights > 0].sum()
-            return float(weights @ gram @ weights / size + PRICE_OF_COST * np.log(cost))
+            price = PRICE_OF_COST * (np.log(cost) + 2 * np.log(max(cost / MODEST_COST, 1)))
+            return float(weights @ gram @ weights / size + price)
 
         weights = _best_mixture(gram, self._affordable)
         weights = _best_mixture(gram, np.flatnonzero(weights >= min(SMALLEST_WEIGHT, max(weights))))

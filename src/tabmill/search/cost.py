@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tabmill.search.candidate import Candidate
-from tabmill.search.features import MOST_NUMBERS, feature_count
+from tabmill.search.common import MOST_NUMBERS
+from tabmill.search.features import feature_count
 from tabmill.search.shape import Shape
 from tabmill.search.trial import Trial
 

@@ -1,102 +1,17 @@
 """Named sets of features, each made of the public steps. A candidate joins several."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from tabmill import selectors, steps
-from tabmill.audit.leaks import solo_scores
-from tabmill.kinds import Kind
+from tabmill.search.chains import Chain, Drop, added_by, chain_of, combined, on_the_best
 from tabmill.search.shape import FEW_LEVELS, Shape
-from tabmill.steps.base import Learned, Step
-from tabmill.steps.training import Training
+from tabmill.steps.base import Step
 
 MOST_ENCODED_OUTPUTS = 200
-MOST_NUMBERS, MOST_SMOOTH_COLUMNS = 500, 300
+MOST_SMOOTH_COLUMNS = 300
 MOST_CROSSED, MOST_COMPARED = 9, 6
 MOST_NEIGHBOUR_COLUMNS = 30
 TOPICS = 12
-
-
-class Chain(NamedTuple):
-    columns: tuple[str, ...]
-    steps: tuple[Step, ...]
-    outputs: float
-    """About how many features it makes, or for sparse ones how many a row fills."""
-
-    categorical: bool = False
-
-
-class _Drop(Step):
-    def learn_columns(self, names: list[str], training: Training) -> Learned:
-        return Learned(drop=names)
-
-
-class _KeepBest(Step):
-    """Like `SelectByScore`, for categories."""
-
-    count: int = 1
-
-    def learn_columns(self, names: list[str], training: Training) -> Learned:
-        assert training.target is not None
-        assert training.task is not None
-        kinds = dict.fromkeys(names, Kind.CATEGORY)
-        scores = solo_scores(training.table, kinds, training.target, training.task, training.groups)
-        return Learned(drop=sorted(names, key=lambda name: -scores[name])[self.count :])
-
-
-class _DateDifferences(Step):
-    """Runs before dates are split into parts, which would lose them."""
-
-    accepts = steps.DateParts.accepts
-
-    def learn_columns(self, names: list[str], training: Training) -> Learned:
-        if len(names) < 2:
-            return Learned()
-        return steps.Interactions(kind="difference", max_pairs=10).learn_columns(names, training)
-
-
-class _Narrow(Step):
-    """Of thousands of numbers, keeps those that score best alone in the fold's training rows."""
-
-    accepts = frozenset({Kind.NUMBER})
-
-    def learn_columns(self, names: list[str], training: Training) -> Learned:
-        if len(names) <= 2 * MOST_NUMBERS:
-            return Learned()
-        return steps.SelectByScore(k=MOST_NUMBERS).learn_columns(names, training)
-
-
-def common_steps(balance: str | None) -> list[Step]:
-    """What follows the recipe for every candidate."""
-    samplers = {"undersample": "Undersample", "oversample": "Oversample", "smote": "Smote"}
-    sampler = [getattr(steps, samplers[balance])()] if balance in samplers else []
-    return [_Narrow(), *sampler, _DateDifferences(), steps.DateParts()]
-
-
-def _chain(columns: Iterable[str], *sequence: Step, each: float = 1.0) -> Chain:
-    """Each step works on all the columns that reach it."""
-    names = tuple(columns)
-    for step in sequence:
-        step.columns = selectors.everything() if step.columns is None else step.columns
-    return Chain(names, sequence, each * len(names))
-
-
-def _added(
-    columns: Iterable[str], *sequence: Step, then: Iterable[Step] = (), each: float
-) -> Chain:
-    """Only the columns that `sequence` adds, after the steps `then`."""
-    names = tuple(columns)
-    return _chain(names, *sequence, _Drop(selectors.named(*names)), *then, each=each)
-
-
-def _best(count: int, columns: list[str], *sequence: Step, each: float = 1.0) -> Chain:
-    """A chain on the columns that score best alone in the fold's own training rows."""
-    if len(columns) <= count:
-        return _chain(columns, *sequence, each=each)
-    crossing = getattr(sequence[0], "kind", None) == "cross"
-    choose = _KeepBest(count=count) if crossing else steps.SelectByScore(k=count)
-    chain = _chain(columns, choose, *sequence)
-    return chain._replace(outputs=each * count)
 
 
 def _means() -> Step:
@@ -115,33 +30,35 @@ def _encodable(shape: Shape, columns: Iterable[str]) -> list[str]:
 
 
 def _flags(shape: Shape) -> Chain:
-    return _chain(shape.flags, steps.EncodeOneHot(drop_binary=True))
+    return chain_of(shape.flags, steps.EncodeOneHot(drop_binary=True))
 
 
 def _digits(shape: Shape, *then: Step) -> list[Chain]:
     return [
-        _added(shape.codes, steps.ExtractNumbers(count=1), then=then, each=1),
-        _added(shape.numbered, steps.ExtractNumbers(count=2), then=then, each=2),
+        added_by(shape.codes, steps.ExtractNumbers(count=1), then=then, each=1),
+        added_by(shape.numbered, steps.ExtractNumbers(count=2), then=then, each=2),
     ]
 
 
 def numbers(shape: Shape) -> list[Chain]:
-    return [_chain(shape.numbers), _flags(shape), *_digits(shape)]
+    return [chain_of(shape.numbers), _flags(shape), *_digits(shape)]
 
 
 def filled_numbers(shape: Shape) -> list[Chain]:
-    filled = _chain(shape.numbers, steps.Impute())
+    filled = chain_of(shape.numbers, steps.Impute())
     return [filled, _flags(shape), _gaps(shape), *_digits(shape, steps.Impute())]
 
 
 def _gaps(shape: Shape) -> Chain:
-    return _added(shape.gappy[:MOST_SMOOTH_COLUMNS], steps.FlagMissing(), each=1)
+    return added_by(shape.gappy[:MOST_SMOOTH_COLUMNS], steps.FlagMissing(), each=1)
 
 
 def _smooth_numbers(shape: Shape, *scaling: Step, each: float = 1) -> list[Chain]:
     return [
-        _best(MOST_SMOOTH_COLUMNS, shape.numbers, steps.Impute(), *scaling, each=each),
-        _added(shape.numbered, steps.ExtractNumbers(), then=(steps.Impute(), *scaling), each=each),
+        on_the_best(MOST_SMOOTH_COLUMNS, shape.numbers, steps.Impute(), *scaling, each=each),
+        added_by(
+            shape.numbered, steps.ExtractNumbers(), then=(steps.Impute(), *scaling), each=each
+        ),
         _flags(shape),
         _gaps(shape),
     ]
@@ -162,44 +79,44 @@ def curves(shape: Shape) -> list[Chain]:
 
 
 def level_codes(shape: Shape) -> list[Chain]:
-    return [_chain(shape.levels, _ranked())._replace(categorical=True)]
+    return [chain_of(shape.levels, _ranked())._replace(categorical=True)]
 
 
 def level_means(shape: Shape) -> list[Chain]:
     # With several classes, a column of few levels is cheaper as one rank than as a mean for each.
     encoded = _encodable(shape, shape.many if shape.width > 1 else list(shape.levels))
     plain = [name for name in shape.levels if name not in encoded]
-    return [_chain(encoded, _means(), each=shape.width), _chain(plain, steps.EncodeOrdinal())]
+    return [chain_of(encoded, _means(), each=shape.width), chain_of(plain, steps.EncodeOrdinal())]
 
 
 def level_counts(shape: Shape) -> list[Chain]:
-    return [_chain(shape.many, steps.EncodeCount())]
+    return [chain_of(shape.many, steps.EncodeCount())]
 
 
 def scaled_levels(shape: Shape) -> list[Chain]:
-    few = _chain(shape.few, steps.EncodeOneHot(min_count=3))
+    few = chain_of(shape.few, steps.EncodeOneHot(min_count=3))
     encoded = _encodable(shape, shape.many)
     return [
         few._replace(outputs=sum(shape.levels[name] for name in shape.few)),
-        _chain(encoded, _means(), steps.ScaleStandard(), each=shape.width),
-        _chain(shape.many, steps.EncodeOneHot(max_levels=FEW_LEVELS, min_count=20), each=8),
+        chain_of(encoded, _means(), steps.ScaleStandard(), each=shape.width),
+        chain_of(shape.many, steps.EncodeOneHot(max_levels=FEW_LEVELS, min_count=20), each=8),
     ]
 
 
 def indicators(shape: Shape) -> list[Chain]:
-    return [_chain(shape.levels, steps.EncodeOneHot(max_levels=5_000, min_count=2), each=4)]
+    return [chain_of(shape.levels, steps.EncodeOneHot(max_levels=5_000, min_count=2), each=4)]
 
 
 def topics(shape: Shape) -> list[Chain]:
     return [
-        _chain(shape.wordy, steps.EncodeText(components=TOPICS, min_count=2), each=TOPICS),
-        _chain(shape.tags, steps.EncodeTags(max_tags=30, min_count=10), each=20),
+        chain_of(shape.wordy, steps.EncodeText(components=TOPICS, min_count=2), each=TOPICS),
+        chain_of(shape.tags, steps.EncodeTags(max_tags=30, min_count=10), each=20),
     ]
 
 
 def term_means(shape: Shape) -> list[Chain]:
     columns = _encodable(shape, shape.wordy + shape.tags)
-    return [_chain(columns, steps.EncodeTermTarget(), each=3 * shape.width)]
+    return [chain_of(columns, steps.EncodeTermTarget(), each=3 * shape.width)]
 
 
 def scaled_term_means(shape: Shape) -> list[Chain]:
@@ -209,14 +126,14 @@ def scaled_term_means(shape: Shape) -> list[Chain]:
 
 def terms(shape: Shape) -> list[Chain]:
     return [
-        _chain(shape.wordy, steps.EncodeText(max_terms=5_000, min_count=2), each=20),
-        _chain(shape.tags, steps.EncodeTags(max_tags=2_000, min_count=3), each=10),
+        chain_of(shape.wordy, steps.EncodeText(max_terms=5_000, min_count=2), each=20),
+        chain_of(shape.tags, steps.EncodeTags(max_tags=2_000, min_count=3), each=10),
     ]
 
 
 def spellings(shape: Shape) -> list[Chain]:
     step = steps.EncodeText(analyzer="characters", max_terms=5_000, min_count=3)
-    return [_chain(shape.wordy, step, each=80)]
+    return [chain_of(shape.wordy, step, each=80)]
 
 
 def prefixes(shape: Shape) -> list[Chain]:
@@ -224,7 +141,7 @@ def prefixes(shape: Shape) -> list[Chain]:
     openings = [(shape.wordy, steps.ExtractWords(words=size)) for size in (1, 2)]
     openings += [(compact, steps.ExtractWords(characters=size)) for size in (1, 3)]
     return [
-        _added(_encodable(shape, columns), step, then=[_means()], each=shape.width)
+        added_by(_encodable(shape, columns), step, then=[_means()], each=shape.width)
         for columns, step in openings
     ]
 
@@ -232,32 +149,25 @@ def prefixes(shape: Shape) -> list[Chain]:
 def prefix_indicators(shape: Shape) -> list[Chain]:
     codes = [name for name in shape.codes if name in shape.many]
     group = steps.GroupByPrefix(min_count=max(20, shape.rows // 40))
-    return [_chain(codes, group, steps.EncodeOneHot(max_levels=40), each=15)]
-
-
-def _combined(columns: list[str], most: int, *sequence: Step, then: Iterable[Step] = ()) -> Chain:
-    count = min(len(columns), most)
-    originals = _Drop(selectors.named(*columns))
-    chain = _best(most, columns if count > 1 else [], *sequence, originals, *then)
-    return chain._replace(outputs=count * (count - 1) / 2)
+    return [chain_of(codes, group, steps.EncodeOneHot(max_levels=40), each=15)]
 
 
 def cross_means(shape: Shape) -> list[Chain]:
     most = MOST_CROSSED if shape.width == 1 else 3
     crosses = steps.Interactions(kind="cross")
-    return [_combined(list(shape.levels), most, crosses, then=[_means()])]
+    return [combined(list(shape.levels), most, crosses, then=[_means()])]
 
 
 def cross_indicators(shape: Shape) -> list[Chain]:
     encode = steps.EncodeOneHot(max_levels=3_000, min_count=2)
     crosses = steps.Interactions(kind="cross")
-    chain = _combined(list(shape.levels), MOST_CROSSED, crosses, then=[encode])
+    chain = combined(list(shape.levels), MOST_CROSSED, crosses, then=[encode])
     return [chain._replace(outputs=4 * chain.outputs)]
 
 
 def ratios(shape: Shape) -> list[Chain]:
     return [
-        _combined(shape.numbers, MOST_COMPARED, steps.Interactions(kind=kind))
+        combined(shape.numbers, MOST_COMPARED, steps.Interactions(kind=kind))
         for kind in ("ratio", "difference")
     ]
 
@@ -269,15 +179,17 @@ def group_statistics(shape: Shape) -> list[Chain]:
     statistics = steps.GroupStatistics(selectors.numeric(), by=None, relative="difference")
     choose = steps.SelectByScore(selectors.numeric(), k=min(4, len(shape.numbers)))
     return [
-        _added([*shape.numbers, *keys], choose, statistics, each=0)._replace(outputs=8 * len(keys))
+        added_by([*shape.numbers, *keys], choose, statistics, each=0)._replace(
+            outputs=8 * len(keys)
+        )
     ]
 
 
 def neighbours(shape: Shape) -> list[Chain]:
     even = steps.TransformQuantile(distribution="uniform")
     nearby = (steps.Impute(), even, steps.ScaleStandard(), steps.EncodeNeighbours())
-    originals = _Drop(selectors.named(*shape.numbers))
-    chain = _best(MOST_NEIGHBOUR_COLUMNS, shape.numbers, *nearby, originals)
+    originals = Drop(selectors.named(*shape.numbers))
+    chain = on_the_best(MOST_NEIGHBOUR_COLUMNS, shape.numbers, *nearby, originals)
     return [chain._replace(outputs=1 + 2 * shape.width)]
 
 

@@ -34,7 +34,7 @@ def threads(count: int) -> Pool:
         one_core = partial(threadpool_limits, 1, "openmp")
         with ThreadPoolExecutor(count, initializer=one_core) as executor:
             try:
-                yield partial(executor.submit, bench.perform)
+                yield lambda job: executor.submit(bench.perform, job)
             finally:
                 _stop(bench)
 

@@ -52,7 +52,7 @@ class Tuner:
             "trials": len(trials),
             "pruned": sum(trial.status == "pruned" for trial in trials),
         }
-        fixed = {"learners": (candidate.family,), "recipe": candidate.recipe}
+        fixed: dict[str, Any] = {"learners": (candidate.family,), "recipe": candidate.recipe}
         fixed["settings"] = {candidate.learner.name: dict(candidate.settings)}
         return {"tuning": facts, "winner": fixed | {"trials": None, "budget": None}}
 

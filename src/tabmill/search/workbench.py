@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,57 +13,24 @@ from tabmill.errors import InputError
 from tabmill.kinds import Task
 from tabmill.learners.base import OutOfTime, Problem, Rows
 from tabmill.parallel import limited_to
-from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
-from tabmill.plan.table import Table, side_by_side
+from tabmill.plan.table import side_by_side
 from tabmill.predictors.base import Matrix
 from tabmill.recipe import step_key
-from tabmill.scoring.tree import Calibrate, Member, Node, calibrated, log_odds
+from tabmill.scoring.tree import Calibrate, Member, Node, calibrated
 from tabmill.search.cache import Cache
 from tabmill.search.candidate import Candidate, Fitted, Job
-from tabmill.search.features import FEATURE_SETS, Chain, common_steps
+from tabmill.search.common import common_steps
+from tabmill.search.features import FEATURE_SETS
 from tabmill.search.memory import Memory, TooLarge, needed
+from tabmill.search.priors import evened, prior_shifts, tilted
 from tabmill.search.shape import Shape
-from tabmill.steps.base import Learned, Step
+from tabmill.search.stage import Piece, Stage, level_codes, piece_of
 from tabmill.steps.training import Training
 from tabmill.validation.design import Design
 
 OWN_ROWS = 1_000
 """Training scores come from a sample of this size."""
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A fold's rows after some steps."""
-
-    plan: Plan
-    training: Training
-    held: Table
-    lessons: tuple[tuple[str, Learned], ...] = ()
-
-    def after(self, step: Step, name: str = "") -> "Stage":
-        plan, training, lessons = step.prepare(self.training)
-        held = plan.run(self.held, Context(training.sides)) if self.held.height else self.held
-        taught = [(name, learned) for _, learned in lessons if name]
-        return Stage(self.plan.then(plan), training, held, (*self.lessons, *taught))
-
-    def narrowed(self, columns: tuple[str, ...]) -> "Stage":
-        training = replace(self.training, table=self.training.table.select(columns))
-        held = self.held.select(columns) if self.held.height else self.held
-        return Stage(self.plan.pruned(columns), training, held)
-
-    @cached_property
-    def shape(self) -> Shape:
-        return Shape.of(self.training)
-
-
-class Piece(NamedTuple):
-    """Some of a model's features."""
-
-    plan: Plan
-    fit: Matrix
-    held: Matrix
-    categorical: bool
 
 
 @dataclass(frozen=True)
@@ -85,7 +52,7 @@ class Workbench:
         self.width = len(training.classes) if self.task is Task.MULTICLASS else 1
         self.stopped = Event()
         self._cache = Cache()
-        self._memory = Memory(training.table.numbered().estimated_size())
+        self._memory = Memory(int(training.table.numbered().estimated_size()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workbench, (self.training, self.design, self.balance, self.absolute_error)
@@ -134,7 +101,7 @@ class Workbench:
         matrix = side_by_side([piece.fit for piece in pieces], np.float32, sparse=False)
         assert stage.training.target is not None
         rows = Rows(matrix, stage.training.target, stage.training.weights)
-        return tuple(piece.plan for piece in pieces), rows, _level_codes(pieces)
+        return tuple(piece.plan for piece in pieces), rows, level_codes(pieces)
 
     def stage(self, candidate: Candidate, fold: int | None) -> Stage:
         """The fold after the candidate's recipe and the steps that every candidate shares."""
@@ -172,7 +139,7 @@ class Workbench:
                 raise OutOfTime
             if chain.columns:
                 key = (stage.plan, chain.columns, *map(step_key, chain.steps))
-                pieces.append(self._cache.get(key, _piece, stage, chain))
+                pieces.append(self._cache.get(key, piece_of, stage, chain))
         return [piece for piece in pieces if piece.plan.outputs]
 
     def _fit(self, job: Job, deadline: float) -> Fitted:
@@ -186,28 +153,30 @@ class Workbench:
         sparse = learner.needs == "expanded"
         features = side_by_side([piece.fit for piece in pieces], np.float32, sparse=sparse)
         assert stage.training.target is not None
-        target, weights = stage.training.target, self._weights(stage.training)
-        shifts = self._prior_shifts(stage.training, weights, job)
+        seen = evened(stage.training) if self.balance == "weights" else stage.training
+        target, shifts = stage.training.target, self._prior_shifts(seen, job)
         scaled = self.logged if candidate.log_target else np.asarray
         watched = None
         if job.fold is not None:
             held = self.design.folds[job.fold].held
             matrix = side_by_side([piece.held for piece in pieces], np.float32, sparse=sparse)
-            watched = Rows(matrix, scaled(self.target[held]), self._held_weights(held, shifts))
+            weights = tilted(self.training.take(held, ()), shifts)
+            watched = Rows(matrix, scaled(self.target[held]), weights)
         problem = _Interruptible(
-            Rows(features, scaled(target), weights),
+            Rows(features, scaled(target), seen.weights),
             self.task,
             self.width,
             watched,
             job.stop_at,
-            _level_codes(pieces),
+            level_codes(pieces),
             self.absolute_error,
             self.training.seed,
             job.threads,
             deadline,
             self.stopped,
         )
-        settings = {**learner.defaults(*features.shape, self.task), **candidate.settings}
+        defaults = learner.defaults(len(target), features.shape[1], self.task)
+        settings = {**defaults, **candidate.settings}
         fit = learner.fit(problem, settings)
         if fit.cut_short:
             raise OutOfTime
@@ -233,48 +202,12 @@ class Workbench:
         predicted = corrected(fit.predictor.predict(features[own]))
         return replace(fitted, own_target=target[own], own=predicted)
 
-    def _weights(self, training: Training) -> np.ndarray | None:
-        if self.balance != "weights":
-            return training.weights
-        shares = self._shares(training.target, training.weights)
-        evening = 1 / (shares * len(shares))[training.target]
-        return evening if training.weights is None else evening * training.weights
-
-    def _shares(self, target: Any, weights: np.ndarray | None) -> np.ndarray:
-        totals = np.bincount(target, weights, len(self.training.classes)) + 0.5
-        return totals / totals.sum()
-
-    def _prior_shifts(self, seen: Training, weights: Any, job: Job) -> np.ndarray | None:
-        """What takes log-odds from the class shares that a learner saw back to the true ones."""
+    def _prior_shifts(self, seen: Training, job: Job) -> np.ndarray | None:
         recipe = job.candidate.recipe
         if self.task is Task.REGRESSION or not (self.balance or (recipe and recipe.resamples)):
             return None
-        rows = slice(None) if job.fold is None else self.design.folds[job.fold].fit
-        true_weights = None if self.training.weights is None else self.training.weights[rows]
-        true = self._shares(self.target[rows], true_weights)[-self.width :]
-        return log_odds(true) - log_odds(self._shares(seen.target, weights)[-self.width :])
-
-    def _held_weights(self, held: np.ndarray, shifts: np.ndarray | None) -> np.ndarray | None:
-        """Weights that give the watched rows the class shares of the rows learned from."""
-        weights = None if self.training.weights is None else self.training.weights[held]
-        if shifts is None:
-            return weights
-        tilt = np.exp(-(shifts if self.width > 1 else np.append(0, shifts)))[self.target[held]]
-        return tilt if weights is None else tilt * weights
-
-
-def _piece(stage: Stage, chain: Chain) -> Piece:
-    stage = stage.narrowed(chain.columns)
-    for step in chain.steps:
-        stage = stage.after(step)
-    fit = stage.training.table.matrix(np.float32, sparse=True)
-    held = stage.held.matrix(np.float32, sparse=True) if stage.held.height else fit[:0]
-    return Piece(stage.plan.pruned(), fit, held, chain.categorical)
-
-
-def _level_codes(pieces: list[Piece]) -> tuple[int, ...]:
-    is_code = [piece.categorical for piece in pieces for _ in piece.plan.outputs]
-    return tuple(np.flatnonzero(is_code).tolist())
+        rows = np.arange(len(self.target)) if job.fold is None else self.design.folds[job.fold].fit
+        return prior_shifts(seen, self.training.take(rows, ()))
 
 
 def typical(features: Matrix) -> np.ndarray:

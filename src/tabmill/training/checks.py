@@ -6,11 +6,10 @@ from typing import Any
 
 import msgspec
 
-from tabmill.config import flag
 from tabmill.errors import InputError, quoted, suggestion
 from tabmill.kinds import Task
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
-from tabmill.options import Options
+from tabmill.options import Options, flag
 from tabmill.ranges import Choice, Search
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.training.reading import Source

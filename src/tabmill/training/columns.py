@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-
 from tabmill.audit.leaks import judge_leaks, solo_scores, telling_identifiers
 from tabmill.audit.repeats import kin
 from tabmill.cleaning.redundancy import uninformative

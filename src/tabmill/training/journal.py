@@ -16,8 +16,8 @@ import numpy as np
 import polars as pl
 
 from tabmill import __version__
-from tabmill.config import flag
 from tabmill.errors import InputError, counted, warn
+from tabmill.options import flag
 from tabmill.recipe import step_key
 from tabmill.scoring.file import pack, unpack
 from tabmill.search.candidate import Fitted, Job

@@ -12,10 +12,9 @@ from tabmill.cleaning.clean import clean
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule
 from tabmill.cleaning.rules import column_rules
 from tabmill.cleaning.target import read_target
-from tabmill.config import flag
 from tabmill.errors import InputError, quoted, suggestion
 from tabmill.kinds import Kind, Task
-from tabmill.options import Options
+from tabmill.options import Options, flag
 from tabmill.scoring.inputs import match_names
 from tabmill.scoring.scorer import Side
 from tabmill.scoring.target import Target

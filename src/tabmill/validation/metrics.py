@@ -71,7 +71,7 @@ def by_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _ratio(above: float, below: float) -> float:
+def _ratio(above: Any, below: Any) -> float:
     return float(above / below) if below > 0 else np.nan
 
 
