@@ -13,7 +13,7 @@ def wait_until(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "what the test waits for never happened"
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 def closed_address():

@@ -1,5 +1,6 @@
 """Work on a Dask cluster that someone else runs."""
 
+import logging
 import pickle
 import time
 import warnings
@@ -38,6 +39,9 @@ def connected(address: str | None) -> Iterator["Cluster | None"]:
             f"Cannot reach a Dask scheduler at {quoted(address)}. Give --scheduler the address "
             "that dask scheduler prints, such as tcp://10.0.0.5:8786, and check that it is running."
         ) from failure
+    # Dask would log a traceback beside the message that a lost scheduler gets.
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
     try:
         with warnings.catch_warnings():
             # Data goes through the scheduler on purpose: there it outlives any worker.
@@ -45,6 +49,7 @@ def connected(address: str | None) -> Iterator["Cluster | None"]:
             yield Cluster(client, address)
     finally:
         client.close()
+        log.disabled = was_disabled
 
 
 class Cluster:
@@ -101,7 +106,7 @@ class Cluster:
 
         waiters = ThreadPoolExecutor(2 * self.slots)
         try:
-            yield partial(waiters.submit, result)
+            yield lambda item: waiters.submit(result, item)
         finally:
             ended.set()
             waiters.shutdown(wait=False, cancel_futures=True)

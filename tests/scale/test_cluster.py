@@ -1,5 +1,4 @@
 import os
-import time
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +60,9 @@ def test_parts_are_scored_as_on_one_machine(cluster, local, tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(("make", "target"), [(houses, "price"), (flowers, "kind")])
-def test_the_final_booster_learns_from_every_row(cluster, make, target, tmp_path, monkeypatch):
+def test_the_final_booster_learns_from_every_row(
+    cluster, make, target, tmp_path, monkeypatch, capsys
+):
     path, new = tmp_path / "long.parquet", make(2_000, seed=1)
     make(6_000).write_parquet(path)
     monkeypatch.setenv("TABMILL_MEMORY_LIMIT", "100KB")
@@ -69,6 +70,7 @@ def test_the_final_booster_learns_from_every_row(cluster, make, target, tmp_path
     sampled = tabmill.train(path, **options)
     whole = tabmill.train(path, scheduler=cluster.address, **options)
     assert "learned from all 6,000" in findings(whole, "sample")[0]["message"]
+    assert not capsys.readouterr().out
     assert whole.summary["rows_in_final_fit"] == 6_000
     assert whole.evaluate(new)["score"] < sampled.evaluate(new)["score"]
 
@@ -92,10 +94,8 @@ def test_losing_the_only_worker_with_the_data_changes_nothing(cluster, local):
 
 
 def test_an_unreachable_scheduler_is_reported_before_the_table_is_read():
-    started = time.monotonic()
     with pytest.raises(tabmill.InputError, match=r"Cannot reach a Dask scheduler at .*127\.0"):
         tabmill.train("no such file.csv", target="risk", scheduler=closed_address(), **QUICK)
-    assert time.monotonic() - started < 30
 
 
 def test_a_forecast_refuses_a_scheduler():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from dataclasses import replace
 from itertools import chain, cycle
 from typing import Any
@@ -162,11 +163,12 @@ def _fitted(
 
     sent = []
     for worker, rows in zip(cycle(sorted(client.nthreads())), parts):
-        futures = client.scatter(list(rows), workers=[worker], hash=False)
+        arrays = list(map(np.asarray, rows))
+        futures = client.scatter(arrays, workers=[worker], hash=False)
         sent.append(
             [
-                dask.array.from_delayed(future, np.shape(array), np.asarray(array).dtype)
-                for future, array in zip(futures, rows, strict=True)
+                dask.array.from_delayed(future, array.shape, array.dtype)
+                for future, array in zip(futures, arrays, strict=True)
             ]
         )
     features, target, weights = map(dask.array.concatenate, zip(*sent, strict=True))
@@ -178,7 +180,8 @@ def _fitted(
     model = DaskLGBMRegressor(
         client=client, n_estimators=rounds, time_out=MINUTES_FOR_A_PEER, **parameters
     )
-    with warnings.catch_warnings():
+    # LightGBM prints its progress where the command's JSON goes.
+    with warnings.catch_warnings(), redirect_stdout(None):
         warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")
         model.fit(features, target, weights, categorical_feature=list(problem.categorical))
     return model.booster_, len(target)
