@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
+from tabmill.display import first_few, shortened, visible
+
 
 class InputError(ValueError):
     """A fault in the data or the options. The message names the cause and the cure."""
@@ -22,16 +24,12 @@ def warn(message: str) -> None:
 
 def quoted(text: object, limit: int = 80) -> str:
     """Show a user's name or cell on one line, with control characters made visible."""
-    shown = str(text)
-    if len(shown) > limit:
-        shown = shown[: limit - 1] + "…"
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
+    return f'"{visible(shortened(str(text), limit))}"'
 
 
 def listed(texts: Iterable[object], limit: int = 8) -> str:
     every = list(texts)
-    shown = ", ".join(quoted(text) for text in every[:limit])
-    return shown if len(every) <= limit else f"{shown} and {len(every) - limit:,} more"
+    return first_few([quoted(text) for text in every[:limit]], len(every))
 
 
 def counted(count: int, noun: str) -> str:

@@ -30,3 +30,6 @@ class Task(StrEnum):
     BINARY = "binary"
     MULTICLASS = "multiclass"
     REGRESSION = "regression"
+
+
+CLASSIFICATION = frozenset({Task.BINARY, Task.MULTICLASS})

@@ -16,6 +16,7 @@ from tabmill.errors import listed, quoted
 from tabmill.findings import Finding
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.levels import tally as counted_levels
+from tabmill.plan.sample import sampled
 from tabmill.plan.table import Table, as_floats
 from tabmill.records import Record
 
@@ -240,15 +241,6 @@ class _Judge:
         statistic = 2 * counts[seen] @ np.log(counts[seen] / expected[seen])
         freedom = len(before) - 1
         return statistic > freedom + 2 * math.sqrt(freedom * self.surprise) + 2 * self.surprise
-
-
-def sampled(table: Table, most: int) -> Table:
-    """The table, or the same random choice of its rows each time if it has more than `most`."""
-    return table if table.height <= most else table.take(sample_rows(table.height, most))
-
-
-def sample_rows(height: int, most: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).choice(height, min(height, most), replace=False))
 
 
 def _sorted(column: pl.Series) -> np.ndarray:

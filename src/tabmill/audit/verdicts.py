@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.display import number
 from tabmill.errors import listed
 from tabmill.findings import Finding
 from tabmill.validation.metrics import Metric
@@ -20,7 +21,7 @@ def against_baseline(metric: Metric, assessment: Assessment) -> list[Finding]:
         return []
     message = (
         f"The model is no better than the baseline, as far as these rows can tell ({metric.name} "
-        f"{_shown(assessment.score)} against {_shown(assessment.baseline)}). Add rows, or "
+        f"{number(assessment.score, 3)} against {number(assessment.baseline, 3)}). Add rows, or "
         "columns that bear on the target, before you rely on it."
     )
     return [Finding("baseline", None, message)]
@@ -34,8 +35,8 @@ def overfitting(
     if metric.error(score) - metric.error(train_score) <= WIDE_GAP * metric.error(baseline):
         return []
     message = (
-        f"There is a wide gap between the training score ({metric.name} {_shown(train_score)}) "
-        f"and the validation score ({_shown(score)}). Expect the validation score on new data; "
+        f"There is a wide gap between the training score ({metric.name} {number(train_score, 3)}) "
+        f"and the validation score ({number(score, 3)}). Expect the validation score on new data; "
         "more rows or a simpler learner (--learners linear) would narrow the gap."
     )
     return [Finding("overfit", None, message)]
@@ -52,7 +53,3 @@ def small_classes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[
         "the model on. Add rows, or merge small classes."
     )
     return [Finding("small_class", name, message)]
-
-
-def _shown(score: float) -> str:
-    return f"{score:,.0f}" if abs(score) >= 1_000 else f"{score:.3g}"

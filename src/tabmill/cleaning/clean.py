@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import count
 
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule, Repair
 from tabmill.cleaning.column import Column, Reading
@@ -14,6 +13,7 @@ from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.scoring.inputs import found_names
 from tabmill.tables.cells import Cells
+from tabmill.tables.names import free_name
 
 MOST_WAVES = 10
 
@@ -78,9 +78,5 @@ def _saved_ops(like: Plan, names: list[str]) -> dict[str, Parse]:
 
 
 def _with_free_names(op: Parse, taken: set[str]) -> Parse:
-    companions = []
-    for wanted in op.companions:
-        numbered = (f"{wanted}_{number}" if number > 1 else wanted for number in count(1))
-        companions.append(next(name for name in numbered if name not in taken))
-        taken.add(companions[-1])
-    return op if tuple(companions) == op.companions else replace(op, companions=tuple(companions))
+    companions = tuple(free_name(wanted, taken) for wanted in op.companions)
+    return op if companions == op.companions else replace(op, companions=companions)

@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from tabmill.report.terminal import visible
+from tabmill.display import visible
 
 PIPED_WIDTH = 1_000
 SECONDS_BETWEEN_LOG_LINES = 15

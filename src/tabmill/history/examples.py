@@ -8,6 +8,7 @@ import numpy as np
 from tabmill.errors import InputError, counted
 from tabmill.history.features import Blueprint
 from tabmill.plan.panel import NEVER
+from tabmill.plan.sample import sample_rows
 from tabmill.plan.table import Table, as_floats
 
 FOLDS = 3
@@ -91,4 +92,4 @@ def backtests(
 
 
 def _at_most(rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+    return rows[sample_rows(len(rows), most, rng)]

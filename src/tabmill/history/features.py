@@ -13,7 +13,6 @@ from tabmill.plan.context import Context
 from tabmill.plan.frequency import DAY_SECONDS
 from tabmill.plan.op import Op
 from tabmill.plan.ops.calendar import DAYS_LEFT, DaysFromEvents, PeriodParts
-from tabmill.plan.ops.dates import EPOCH
 from tabmill.plan.ops.fill import Fill
 from tabmill.plan.ops.history import (
     HISTORY,
@@ -33,6 +32,7 @@ from tabmill.plan.panel import Places, Window
 from tabmill.plan.plan import Plan
 from tabmill.plan.program import as_columns
 from tabmill.plan.table import Table, as_floats
+from tabmill.plan.units import EPOCH
 from tabmill.scoring.history import Unrest
 
 LARGEST_DEPARTURE = 20.0

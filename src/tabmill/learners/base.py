@@ -18,7 +18,6 @@ Needs = Literal["gaps", "filled", "scaled", "expanded"]
 """The features that a family takes: numbers with NaN for gaps; numbers with the gaps filled;
 standardised numbers; or those with many indicator columns, perhaps as a sparse matrix."""
 
-CLASSIFICATION = frozenset({Task.BINARY, Task.MULTICLASS})
 LINKS: dict[Task, Link] = {
     Task.BINARY: "logit",
     Task.MULTICLASS: "softmax",

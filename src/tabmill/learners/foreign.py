@@ -9,8 +9,8 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from tabmill.errors import InputError, quoted
-from tabmill.kinds import Task
-from tabmill.learners.base import CLASSIFICATION, Fit, Learner, Problem
+from tabmill.kinds import CLASSIFICATION, Task
+from tabmill.learners.base import Fit, Learner, Problem
 from tabmill.learners.baseline import Baseline, best_constant
 from tabmill.learners.catalog import LEARNER_NAMES
 from tabmill.learners.forests import nodes_of

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from tabmill.kinds import Task
-from tabmill.learners.base import CLASSIFICATION, Fit, Problem
+from tabmill.kinds import CLASSIFICATION, Task
+from tabmill.learners.base import Fit, Problem
 from tabmill.learners.family import Family
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, spectrum
 from tabmill.predictors.base import densified

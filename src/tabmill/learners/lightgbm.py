@@ -10,7 +10,7 @@ import numpy as np
 from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Problem
 from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, boosting_stops, follow_boosting
+from tabmill.learners.path import Stop, follow_boosting
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
 from tabmill.predictors.booster import Booster
 from tabmill.predictors.native import setting_aliases
@@ -59,9 +59,7 @@ class LightGBM(Family):
         refuse_unknown(self.name, names, {*own, *aliases})
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
-        own = dict(settings)
-        stops = boosting_stops(problem, own.pop("rounds"))
-        return follow_boosting(problem, _path(problem, _started(problem, own), stops))
+        return follow_boosting(problem, settings, _path)
 
 
 def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,7 +113,8 @@ def _readable(features: Any) -> Any:
     return csr_matrix(features)
 
 
-def _path(problem: Problem, booster: lightgbm.Booster, stops: list[int]) -> Iterator[Stop]:
+def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> Iterator[Stop]:
+    booster = _started(problem, settings)
     predictor = partial(predictor_of, booster, problem)
     for done, stop in zip([0, *stops], stops, strict=False):
         for _ in range(done, stop):

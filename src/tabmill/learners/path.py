@@ -1,14 +1,15 @@
 """Follows a family's path from simple to complex, until it turns worse or time runs out."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.learners.base import Fit, OutOfTime, Problem, Rows
 from tabmill.predictors.base import Predictor
+from tabmill.validation.metrics import probability_of_truth
 
 SMALLEST_CHANCE = 1e-15
 BOOSTING_GROWTH = 1.18
@@ -26,6 +27,10 @@ class Stop(NamedTuple):
     """Builds the model as it was here, even after the path has gone further."""
 
 
+Boost = Callable[[Problem, Mapping[str, Any], list[int]], Iterable[Stop]]
+"""From a library's own settings and the rounds to stop at, to the path."""
+
+
 def stop_with(problem: Problem, at: float, predictor: Predictor) -> Stop:
     watched = None if problem.watched is None else predictor.predict(problem.watched.features)
     return Stop(at, watched, lambda: predictor)
@@ -40,12 +45,11 @@ def growing(first: int, last: int, growth: float, least_step: int = 1) -> list[i
     return [*stops, last]
 
 
-def boosting_stops(problem: Problem, rounds: int) -> list[int]:
+def follow_boosting(problem: Problem, settings: Mapping[str, Any], boost: Boost) -> Fit:
+    own = dict(settings)
+    rounds = own.pop("rounds")
     last = rounds if problem.stop_at is None else round(problem.stop_at)
-    return growing(2, last, BOOSTING_GROWTH, least_step=3)
-
-
-def follow_boosting(problem: Problem, path: Iterable[Stop]) -> Fit:
+    path = boost(problem, own, growing(2, last, BOOSTING_GROWTH, least_step=3))
     return follow(problem, path, BOOSTING_PATIENCE, BOOSTING_PATIENCE_IN_ROUNDS, BOOSTING_GAIN)
 
 
@@ -92,10 +96,7 @@ def _loss(problem: Problem, rows: Rows, predicted: np.ndarray) -> float:
         errors = predicted[:, 0] - rows.target
         losses = np.abs(errors) if problem.absolute_error else errors**2
     else:
-        if problem.task is Task.BINARY:
-            chances = np.abs(1 - rows.target - predicted[:, 0])
-        else:
-            chances = predicted[np.arange(len(predicted)), rows.target.astype(np.intp)]
+        chances = probability_of_truth(rows.target, predicted)
         losses = -np.log(np.maximum(chances, SMALLEST_CHANCE))
     total = float(losses.sum() if rows.weights is None else losses @ rows.weights)
     return math.inf if math.isnan(total) else total

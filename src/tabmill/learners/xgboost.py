@@ -12,7 +12,7 @@ from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Problem
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, boosting_stops, follow_boosting
+from tabmill.learners.path import Stop, follow_boosting
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
 from tabmill.predictors.base import Link, densified, through_link
 from tabmill.predictors.booster import Booster
@@ -70,9 +70,7 @@ class XGBoost(Family):
         refuse_unknown(self.name, names, {*own, *xgboost.XGBModel().get_xgb_params()})
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
-        own = dict(settings)
-        stops = boosting_stops(problem, own.pop("rounds"))
-        return follow_boosting(problem, _path(problem, own, stops))
+        return follow_boosting(problem, settings, _path)
 
 
 def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> Iterator[Stop]:

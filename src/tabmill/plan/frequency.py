@@ -5,7 +5,8 @@ from datetime import timedelta, timezone
 import numpy as np
 
 from tabmill.errors import InputError, quoted
-from tabmill.plan.ops.dates import DAY, EPOCH, LOCAL_PARTS, SECOND
+from tabmill.plan.ops.dates import LOCAL_PARTS
+from tabmill.plan.units import DAY, EPOCH, SECOND
 from tabmill.records import Record
 
 DAY_SECONDS = DAY // SECOND

@@ -10,11 +10,10 @@ import polars as pl
 
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.parsing.spellings import spelling_key, tidied, without_zero_decimals
+from tabmill.plan.units import DAY, EPOCH
 from tabmill.records import Record
 
-DAY = 86_400_000_000
 PART_SEPARATOR = "\x1f"
-_EPOCH = datetime(1970, 1, 1)
 
 
 class Spellings(NamedTuple):
@@ -68,7 +67,7 @@ def moments(column: pl.Series, by_day: bool = False) -> np.ndarray:
 def moment(cell: datetime | None, by_day: bool = False) -> float:
     if cell is None:
         return np.nan
-    counted = (cell - _EPOCH) // timedelta(microseconds=1)
+    counted = (cell - EPOCH) // timedelta(microseconds=1)
     return float(counted // DAY * DAY if by_day else counted)
 
 

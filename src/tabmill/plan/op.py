@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,9 @@ class Op(Record, ABC):
     In a record, a cell is None, a boolean, a float, a string or a datetime. `apply_one` must not
     call Polars, whose threads do not survive a fork.
     """
+
+    reads_side: ClassVar[bool] = False
+    """Its outputs come from a related table or a history, so they stand for themselves."""
 
     @property
     @abstractmethod

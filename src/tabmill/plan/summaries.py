@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 
 from tabmill.kinds import TAG_SEPARATOR
-from tabmill.plan.keys import DAY, moments
+from tabmill.plan.keys import moments
 from tabmill.plan.levels import from_codes, tally
 from tabmill.plan.table import as_floats
+from tabmill.plan.units import DAY
 
 LATEST_TAGS, LATEST_TEXTS = 20, 5
 

@@ -14,13 +14,14 @@ from tabmill.plan.context import Context
 from tabmill.plan.ops.related import KeyCells
 from tabmill.plan.plan import Plan
 from tabmill.related.account import columns_behind, findings_of, record_of, repairs_of
-from tabmill.related.join import free_name, joined
+from tabmill.related.join import joined
 from tabmill.related.link import Link, Main, pairs_of
 from tabmill.scoring.inputs import found_names
 from tabmill.scoring.related import file_stem
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
+from tabmill.tables.names import free_name
 
 UNNAMED = "related"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from itertools import count
 from typing import NamedTuple
 
 from tabmill.kinds import Kind
@@ -11,7 +10,7 @@ from tabmill.related.features import aggregated, looked_up
 from tabmill.related.link import Link
 from tabmill.related.times import is_whole_days
 from tabmill.scoring.related import RelatedTable
-from tabmill.tables.names import is_unnamed
+from tabmill.tables.names import free_name, is_unnamed
 
 
 class Joined(NamedTuple):
@@ -61,11 +60,3 @@ def joined(
     rows = side.indexed(cleaned.table.select(reading.outputs), link.their_keys, link.cells)
     made = {name: entry.kind for name, entry in zip(names, planned, strict=True)}
     return Joined(op, made, side if link.many else replace(side, rows=rows), rows)
-
-
-def free_name(wanted: str, taken: set[str]) -> str:
-    """The name, numbered if need be, which then counts as taken."""
-    numbered = (f"{wanted}_{number}" if number > 1 else wanted for number in count(1))
-    name = next(name for name in numbered if name not in taken)
-    taken.add(name)
-    return name

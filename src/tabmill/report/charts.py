@@ -1,13 +1,14 @@
 """Facts as Plotly figures. The style that they all share is in `templates/page.js`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from tabmill.report.distributions import MICROSECONDS_A_DAY
-from tabmill.report.wording import iso, number, plain, shortened
+from tabmill.display import number, shortened
+from tabmill.plan.units import DAY
+from tabmill.report.facts import Facts, plain
+from tabmill.report.wording import iso
 
-Facts = Mapping[str, Any]
 Figure = dict[str, Any]
 
 BLUE, ORANGE, GREY = "#2f6690", "#d1782b", "#9aa5b1"
@@ -123,7 +124,7 @@ def histogram(bins: Facts, title: str = "", are_dates: bool = False) -> Figure:
     span = width - 1 if bins["whole"] else width
 
     def shown(value: float) -> str:
-        return iso(value * MICROSECONDS_A_DAY, 16) if are_dates else number(value, 6)
+        return iso(value * DAY, 16) if are_dates else number(value, 6)
 
     ranges = [
         dict.fromkeys(shown(end).removesuffix(" 00:00") for end in (low, low + span))

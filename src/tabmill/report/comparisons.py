@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.audit.drift import FEWEST_ROWS, Tally, reference, sample_rows, sampled, shifts
+from tabmill.audit.drift import FEWEST_ROWS, Tally, reference, shifts
 from tabmill.audit.leaks import solo_scores, suspects
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule
 from tabmill.cleaning.target import read_target
 from tabmill.errors import InputError, counted, listed
 from tabmill.kinds import Kind, Task
 from tabmill.plan.context import Context
+from tabmill.plan.sample import sample_rows, sampled
 from tabmill.plan.table import Table
 from tabmill.report.groups import GROUPABLE, ORDERED, Groups, groups_of
 from tabmill.scoring.inputs import found_names, matched

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabmill.display import shortened
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
-from tabmill.report.wording import moment, shortened
+from tabmill.plan.units import DAY
+from tabmill.report.wording import moment
 
 BINS = 30
 MOST_LEVELS = 8
@@ -24,7 +26,6 @@ OUTLIER_REACH = 1.5
 """Tukey's fences: this many interquartile ranges beyond a quartile."""
 
 LARGEST = 1e300
-MICROSECONDS_A_DAY = 86_400_000_000
 
 
 def distribution(column: pl.Series, kind: Kind) -> dict[str, Any]:
@@ -116,14 +117,14 @@ def _statistics(ordered: np.ndarray) -> dict[str, Any]:
 
 def _dates(column: pl.Series) -> dict[str, Any]:
     ordered = np.sort(column.to_physical().to_numpy())
-    at_midnight = not (ordered % MICROSECONDS_A_DAY).any()
+    at_midnight = not (ordered % DAY).any()
     first, median, last = (moment(ordered[at]) for at in (0, len(ordered) // 2, -1))
     return {
         "distinct": len(_firsts(ordered)),
         "min": first.date() if at_midnight else first,
         "median": median.date() if at_midnight else median,
         "max": last.date() if at_midnight else last,
-        "histogram": histogram(ordered / MICROSECONDS_A_DAY, at_midnight or first == last),
+        "histogram": histogram(ordered / DAY, at_midnight or first == last),
     }
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tabmill.display import number
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
-from tabmill.report.wording import iso, number
+from tabmill.report.wording import iso
 
 ORDERED = frozenset({Kind.NUMBER, Kind.DATE})
 GROUPABLE = ORDERED | CATEGORICAL | {Kind.BOOLEAN}

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.audit.drift import sample_rows
 from tabmill.kinds import Task
+from tabmill.plan.sample import sample_rows
 from tabmill.report.curves import Ranking, residuals
+from tabmill.report.facts import plain
 from tabmill.report.groups import GROUPABLE, ORDERED, groups_of
 from tabmill.report.probing import Probe
-from tabmill.report.wording import plain
 from tabmill.search.outcome import Judged, Outcome
 from tabmill.steps.learned import Learned, tabulated
 

@@ -1,12 +1,8 @@
 """A model's summary and facts as HTML."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from tabmill.report.facts import Facts
 from tabmill.report.page import rendered
 from tabmill.report.verdict import verdict
-
-Facts = Mapping[str, Any]
 
 
 def model_page(summary: Facts, facts: Facts) -> str:

@@ -9,20 +9,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
+from tabmill import display
 from tabmill.errors import counted, listed
 from tabmill.report import charts, wording
 
 COMPRESSION = 4
 FILTERS = (
-    "cell",
-    "in_brief",
-    "loss",
-    "metric_name",
-    "number",
-    "percent",
-    "score",
-    "shortened",
-    "sparkline",
+    *(counted, listed, display.number, display.percent, display.shortened),
+    *(wording.cell, wording.in_brief, wording.loss, wording.metric_name),
+    *(wording.score, wording.sparkline),
 )
 
 
@@ -40,9 +35,7 @@ def _environment() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(charts=charts, zip=zip, packed_plotly=_packed_plotly)
-    environment.filters.update(counted=counted, listed=listed)
-    for name in FILTERS:
-        environment.filters[name] = getattr(wording, name)
+    environment.filters.update({function.__name__: function for function in FILTERS})
     return environment
 
 

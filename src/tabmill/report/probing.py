@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabmill.audit.drift import sample_rows
 from tabmill.kinds import Kind, Task
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
+from tabmill.plan.sample import sample_rows
 from tabmill.plan.table import Table
 from tabmill.report.groups import GROUPABLE, MISSING, ORDERED, OTHERS, groups_of, positions
 from tabmill.report.wording import moment

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tabmill.display import first_few, number, percent
 from tabmill.errors import counted, listed, quoted
 from tabmill.findings import Finding
-from tabmill.report.wording import metric_name, number, percent
-
-Facts = Mapping[str, Any]
+from tabmill.report.facts import Facts
+from tabmill.report.wording import metric_name
 
 MUCH_MISSING = 0.2
 STRONG_SKEW = 3
@@ -126,7 +126,8 @@ def _together(kind: str, heading: str, details: Mapping[str, str]) -> Iterator[F
     """One finding for all the columns that share a problem."""
     if details:
         named = [f"{quoted(name)} ({detail})" for name, detail in details.items()]
-        yield Finding(kind, next(iter(details)), f"{heading}: {_first_few(named, len(named))}.")
+        message = f"{heading}: {first_few(named[:MOST_OF_A_KIND], len(named))}."
+        yield Finding(kind, next(iter(details)), message)
 
 
 def _of_pairs(associations: Facts) -> Iterator[Finding]:
@@ -134,10 +135,6 @@ def _of_pairs(associations: Facts) -> Iterator[Finding]:
         named = [
             f"{' with '.join(map(quoted, pair['columns']))} ({pair['value']:.2f})" for pair in pairs
         ]
-        message = f"Nearly the same information: {_first_few(named, associations['strong_pairs'])}."
+        shown = first_few(named[:MOST_OF_A_KIND], associations["strong_pairs"])
+        message = f"Nearly the same information: {shown}."
         yield Finding("association", pairs[0]["columns"][0], message)
-
-
-def _first_few(phrases: Sequence[str], total: int) -> str:
-    more = f" and {total - MOST_OF_A_KIND:,} more" if total > MOST_OF_A_KIND else ""
-    return ", ".join(phrases[:MOST_OF_A_KIND]) + more

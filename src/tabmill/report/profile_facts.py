@@ -16,9 +16,9 @@ from tabmill.parallel import each
 from tabmill.plan.table import Table
 from tabmill.report.comparisons import against_file, against_target
 from tabmill.report.distributions import distribution
+from tabmill.report.facts import plain
 from tabmill.report.problems import problems
 from tabmill.report.relations import associations, missing_values, principal_components
-from tabmill.report.wording import plain
 from tabmill.scoring.inputs import found_names
 from tabmill.tables.cells import Cells
 

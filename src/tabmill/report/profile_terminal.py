@@ -1,18 +1,16 @@
 """A profile in the terminal. Every string becomes a `Text`, in which markup means nothing."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from tabmill.display import percent, shortened, visible
 from tabmill.errors import counted, listed, quoted
-from tabmill.report.terminal import visible
-from tabmill.report.wording import in_brief, metric_name, percent, score, shortened, sparkline
-
-Facts = Mapping[str, Any]
+from tabmill.report.facts import Facts
+from tabmill.report.wording import in_brief, metric_name, score, sparkline
 
 MOST_COLUMNS = 100
 MOST_LINES = 15

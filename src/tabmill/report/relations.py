@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.audit.drift import sampled
 from tabmill.kinds import NUMERIC, Kind
+from tabmill.plan.sample import sampled
 from tabmill.plan.table import Table
 from tabmill.report.groups import GROUPABLE, ORDERED, groups_of, positions
 

@@ -1,6 +1,6 @@
 """A model's summary and its evaluation, for the terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from tabmill.cleaning.cleaned import Repair
-from tabmill.errors import counted, quoted
+from tabmill.display import percent, shortened, visible
+from tabmill.errors import counted, listed, quoted
 from tabmill.findings import Finding
-from tabmill.report.wording import cell, metric_name, percent, score, shortened
-
-Facts = Mapping[str, Any]
+from tabmill.report.facts import Facts
+from tabmill.report.wording import cell, metric_name, score
 
 MOST_REPAIRS, MOST_FINDINGS, MOST_SET_ASIDE, MOST_CANDIDATES, MOST_COLUMNS = 6, 6, 4, 4, 5
 MOST_CLASSES = 12
@@ -28,11 +28,6 @@ REPAIR_RANKS = {
     "spacing": 3,
 }
 """Repairs that lose a value come first, and routine ones last; any other has rank 1."""
-
-
-def visible(value: object) -> str:
-    """A user's text with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
 def summary_view(
@@ -117,8 +112,7 @@ def _set_aside(summary: Facts) -> Iterator[str]:
         if not facts["used"]:
             by_reason.setdefault(facts["reason"], []).append(name)
     for reason, names in sorted(by_reason.items(), key=lambda pair: "leak" not in pair[0]):
-        more = f" and {len(names) - 6:,} more" if len(names) > 6 else ""
-        yield f"{', '.join(map(quoted, names[:6]))}{more}: {reason}"
+        yield f"{listed(names, 6)}: {reason}"
 
 
 def _join(join: Facts) -> str:

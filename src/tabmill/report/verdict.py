@@ -1,14 +1,14 @@
 """A model's evidence in plain words: how good, against what, how sure, and what to check."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from tabmill.display import number, percent
 from tabmill.errors import listed, quoted
-from tabmill.report.wording import metric_name, number, percent, score
+from tabmill.report.facts import Facts
+from tabmill.report.wording import metric_name, score
 from tabmill.validation.metrics import METRICS
-
-Facts = Mapping[str, Any]
 
 SLIGHT_GAIN = 0.1
 DOMINANT_SHARE = 0.8

@@ -1,15 +1,13 @@
-"""Values as a reader wants to see them, and as JSON can hold them."""
+"""Scores, cells, dates and profiled columns, in the words of a report."""
 
 import math
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-import numpy as np
+from tabmill.display import number, shortened
+from tabmill.plan.units import EPOCH
+from tabmill.report.facts import Facts
 
-EPOCH = datetime(1970, 1, 1)
-YEARS = frozenset(range(1800, 2101))
-NOTHING = "–"
 BLOCKS = " ▁▂▃▄▅▆▇█"
 SPARKLINE_WIDTH = 10
 METRIC_NAMES = {
@@ -23,27 +21,6 @@ METRIC_NAMES = {
 }
 
 
-def number(value: float | None, digits: int = 4) -> str:
-    if value is None or not math.isfinite(value):
-        return NOTHING
-    if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
-        return f"{value:.{digits}g}"
-    if abs(value) >= 10 ** (digits - 1) or value == round(value):
-        return f"{value:.0f}" if isinstance(value, float) and value in YEARS else f"{value:z,.0f}"
-    return f"{value:.{digits}g}"
-
-
-def percent(share: float | None) -> str:
-    """A share that is not quite none or all never reads as 0% or 100%."""
-    if share is None:
-        return NOTHING
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
-
-
 def moment(microseconds: float) -> datetime:
     since = timedelta(microseconds=float(microseconds))
     return EPOCH + min(max(since, datetime.min - EPOCH), datetime.max - EPOCH)
@@ -51,25 +28,6 @@ def moment(microseconds: float) -> datetime:
 
 def iso(microseconds: float, length: int) -> str:
     return str(moment(microseconds))[:length]
-
-
-def plain(facts: Any) -> Any:
-    """The same facts in the types of JSON, with None for a number that is not finite."""
-    if isinstance(facts, np.ndarray | np.generic):
-        facts = facts.tolist()
-    if isinstance(facts, float):
-        return float(f"{facts:.12g}") if math.isfinite(facts) else None
-    if facts is None or isinstance(facts, str | int):
-        return facts
-    if isinstance(facts, Mapping):
-        return {key: plain(value) for key, value in facts.items()}
-    if isinstance(facts, list | tuple):
-        return [plain(value) for value in facts]
-    return str(facts)
-
-
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def cell(value: Any) -> str:
@@ -103,7 +61,7 @@ def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric.replace("_", " "))
 
 
-def sparkline(column: Mapping[str, Any]) -> str:
+def sparkline(column: Facts) -> str:
     """A profiled column's histogram or commonest levels, in a few characters."""
     counts = [level["rows"] for level in column.get("levels", ())]
     if bins := column.get("histogram"):
@@ -112,7 +70,7 @@ def sparkline(column: Mapping[str, Any]) -> str:
     return "".join(BLOCKS[math.ceil((len(BLOCKS) - 1) * count / max(counts))] for count in counts)
 
 
-def in_brief(column: Mapping[str, Any]) -> str:
+def in_brief(column: Facts) -> str:
     """A profiled column's range or commonest levels, in a few words."""
     if column["kind"] == "date" and "min" in column:
         return f"{column['min']} to {column['max']}"

@@ -56,7 +56,7 @@ def contributions(
 
 def origins(plan: Plan) -> dict[str, tuple[str, ...]]:
     """The inputs behind each output. What a related table or a history gave stands for itself."""
-    joins = {op: None for op in plan.ops if getattr(op, "reads_side", False)}
+    joins = {op: None for op in plan.ops if op.reads_side}
     if not joins:
         return plan.sources
     joined = tuple(name for op in joins for name in op.outputs)

@@ -1,6 +1,5 @@
 """Finds the columns that a model needs, and words what was wrong with their cells."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from tabmill.plan.context import Note
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.table import Table
 from tabmill.tables.cells import Cells
+from tabmill.tables.names import name_key
 
 FEWEST_UNREADABLE_TO_REFUSE = 20
 LONGEST_CELL_SHOWN = 40
@@ -54,17 +54,13 @@ def found_names(available: Sequence[str], needed: Sequence[str]) -> dict[str, st
         return found
     spare = defaultdict[str, list[str]](list)
     for name in present.difference(found):
-        spare[_name_key(name)].append(name)
-    keys = {name: _name_key(name) for name in needed if name not in found}
+        spare[name_key(name)].append(name)
+    keys = {name: name_key(name) for name in needed if name not in found}
     claims = Counter(keys.values())
     found |= {
         name: spare[key][0] for name, key in keys.items() if len(spare[key]) == claims[key] == 1
     }
     return {name: found[name] for name in needed if name in found}
-
-
-def _name_key(name: object) -> str:
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
 
 
 def row_notes(notes: Sequence[Note], height: int) -> pl.Series:

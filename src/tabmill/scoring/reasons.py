@@ -6,11 +6,11 @@ from datetime import datetime, time
 import numpy as np
 import polars as pl
 
+from tabmill.display import number, shortened
 from tabmill.plan.table import Table
 
 LONGEST_CELL = 40
 DIGITS_OF_A_CELL = 6
-YEARS = range(1900, 2100)
 
 
 def reasons(values: Mapping[str, np.ndarray], cells: Table, count: int) -> list[pl.Series]:
@@ -49,17 +49,8 @@ def _cells(column: pl.Series) -> pl.Series:
 
 def _cell(value: object) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return _number(value)
+        return number(float(value), DIGITS_OF_A_CELL) if value == value else "missing"
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     text = "" if value is None else " ".join(str(value).split())
-    return text[: LONGEST_CELL - 1] + "…" if len(text) > LONGEST_CELL else text or "missing"
-
-
-def _number(value: float) -> str:
-    if value != value:
-        return "missing"
-    if value % 1 == 0 and int(value) in YEARS:
-        return f"{value:.0f}"
-    whole = 10 ** (DIGITS_OF_A_CELL - 1) <= abs(value) < 1e15
-    return f"{value:,.0f}" if whole else f"{value:,.{DIGITS_OF_A_CELL}g}"
+    return shortened(text, LONGEST_CELL) or "missing"

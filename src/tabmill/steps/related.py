@@ -11,13 +11,14 @@ from tabmill.errors import InputError
 from tabmill.options import Related
 from tabmill.plan.op import Op
 from tabmill.plan.ops.related import KeyCells
-from tabmill.related.join import free_name, joined
+from tabmill.related.join import joined
 from tabmill.related.link import Link, Main
 from tabmill.scoring.related import file_stem
 from tabmill.steps.base import Learned, Step
 from tabmill.steps.training import Training
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
+from tabmill.tables.names import free_name
 
 
 class TableStep(Step):

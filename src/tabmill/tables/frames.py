@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from tabmill.errors import InputError, counted, quoted
+from tabmill.kinds import TAG_SEPARATOR
 from tabmill.tables.limits import check_width
 from tabmill.tables.names import distinct_names, nameless
 
 LARGEST_EXACT_FLOAT = 2**53
-TAG_SEPARATOR = "|"
 
 _DTYPES: dict[frozenset[type], type[pl.DataType] | None] = {
     frozenset(): pl.String,

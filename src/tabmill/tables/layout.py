@@ -18,7 +18,7 @@ from tabmill.tables.looks import (
     is_value,
     looks_like_units,
 )
-from tabmill.tables.names import distinct_names, trimmed
+from tabmill.tables.names import distinct_names, name_key, trimmed
 
 HEAD_ROWS = 100
 """How many rows the layout is judged on."""
@@ -53,11 +53,7 @@ def layout_notice(message: str) -> Finding:
 
 def matches(row: Sequence[str], expected: Collection[str]) -> int:
     """How many of the expected names are in the row, whatever their case and spacing."""
-    return len({*map(_folded, expected)} & {*map(_folded, row)} - {""}) if expected else 0
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name).casefold()
+    return len({*map(name_key, expected)} & {*map(name_key, row)} - {""}) if expected else 0
 
 
 def find_layout(

@@ -1,7 +1,9 @@
 """Column names: trimmed, distinct, and the same by way of a file as by way of pandas."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from itertools import count
 
 import polars as pl
 
@@ -38,3 +40,16 @@ def distinct_names(labels: Iterable[object]) -> list[str]:
             names[place] = f"{name}.{repeats[name]}"
         taken.add(names[place])
     return names
+
+
+def free_name(wanted: str, taken: set[str]) -> str:
+    """The name, numbered if need be, which then counts as taken."""
+    numbered = (f"{wanted}_{number}" if number > 1 else wanted for number in count(1))
+    name = next(name for name in numbered if name not in taken)
+    taken.add(name)
+    return name
+
+
+def name_key(name: object) -> str:
+    """Equal for names that differ only in case, spacing, underscores and Unicode form."""
+    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from tabmill.errors import InputError, quoted, suggestion
-from tabmill.kinds import Task
+from tabmill.kinds import CLASSIFICATION, Task
 
 Weighing = Callable[[np.ndarray], float]
 """A score as a function of the rows' weights. Resampling rows only changes their weights."""
 
 TINY = np.finfo(np.float64).eps
-CLASSES = frozenset({Task.BINARY, Task.MULTICLASS})
-NUMBERS = frozenset({Task.REGRESSION})
+REGRESSION = frozenset({Task.REGRESSION})
 
 
 @dataclass(frozen=True)
@@ -191,19 +190,19 @@ def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("roc_auc", CLASSES, True, _ranking(_area_under_roc)),
-        Metric("average_precision", CLASSES, True, _ranking(_average_precision)),
-        Metric("log_loss", CLASSES, False, _log_loss),
-        Metric("brier", CLASSES, False, _brier),
-        Metric("accuracy", CLASSES, True, _accuracy, of_labels=True),
-        Metric("balanced_accuracy", CLASSES, True, _balanced_accuracy, of_labels=True),
-        Metric("f1", CLASSES, True, _class_score("f1"), of_labels=True),
-        Metric("precision", CLASSES, True, _class_score("precision"), of_labels=True),
-        Metric("recall", CLASSES, True, _class_score("recall"), of_labels=True),
-        Metric("rmse", NUMBERS, False, _rmse),
-        Metric("mae", NUMBERS, False, _mae),
-        Metric("r2", NUMBERS, True, _r2),
-        Metric("smape", NUMBERS, False, _smape),
+        Metric("roc_auc", CLASSIFICATION, True, _ranking(_area_under_roc)),
+        Metric("average_precision", CLASSIFICATION, True, _ranking(_average_precision)),
+        Metric("log_loss", CLASSIFICATION, False, _log_loss),
+        Metric("brier", CLASSIFICATION, False, _brier),
+        Metric("accuracy", CLASSIFICATION, True, _accuracy, of_labels=True),
+        Metric("balanced_accuracy", CLASSIFICATION, True, _balanced_accuracy, of_labels=True),
+        Metric("f1", CLASSIFICATION, True, _class_score("f1"), of_labels=True),
+        Metric("precision", CLASSIFICATION, True, _class_score("precision"), of_labels=True),
+        Metric("recall", CLASSIFICATION, True, _class_score("recall"), of_labels=True),
+        Metric("rmse", REGRESSION, False, _rmse),
+        Metric("mae", REGRESSION, False, _mae),
+        Metric("r2", REGRESSION, True, _r2),
+        Metric("smape", REGRESSION, False, _smape),
     )
 }
 DEFAULT_METRICS = {Task.BINARY: "roc_auc", Task.MULTICLASS: "log_loss", Task.REGRESSION: "rmse"}

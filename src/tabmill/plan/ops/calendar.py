@@ -1,12 +1,11 @@
 """Where a period stands in the calendar."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from tabmill.plan.frequency import DAY_SECONDS, Frequency
 from tabmill.plan.op import MatrixOp
-from tabmill.plan.ops.dates import LOCAL_PARTS, SECOND
+from tabmill.plan.ops.dates import LOCAL_PARTS
+from tabmill.plan.units import SECOND
 
 DAYS_LEFT = "days_left"
 
@@ -16,7 +15,7 @@ class PeriodOp(MatrixOp):
 
     frequency: Frequency
 
-    reads_side: ClassVar[bool] = True
+    reads_side = True
 
     def local_times(self, values: np.ndarray) -> np.ndarray:
         return self.frequency.local_times(values[:, 0].astype(np.int64), values[:, 1])

@@ -10,12 +10,8 @@ import polars as pl
 
 from tabmill.plan.context import Context
 from tabmill.plan.op import WideOp
+from tabmill.plan.units import DAY, EPOCH, HOUR, MINUTE, SECOND
 
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
-EPOCH = datetime(1970, 1, 1)
 WEEKDAY_OF_EPOCH = 3
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ class TimelineOp(Op):
     timeline: Timeline
     names: tuple[str, ...]
 
-    reads_side: ClassVar[bool] = True
+    reads_side = True
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -141,7 +141,7 @@ class Lagged(WideOp):
 
     windows: tuple[Window, ...]
 
-    reads_side: ClassVar[bool] = True
+    reads_side = True
 
     def _matrix(self, sources: np.ndarray, context: Context) -> np.ndarray:
         places = Places._make([*sources[:3].astype(np.int64), sources[3]])
@@ -159,7 +159,7 @@ class Traits(MatrixOp):
 
     values: np.ndarray
 
-    reads_side: ClassVar[bool] = True
+    reads_side = True
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         entity = values[:, 0].astype(np.intp)
@@ -176,7 +176,7 @@ class UsualLevel(MatrixOp):
     default: float
     """For a row with no past at all."""
 
-    reads_side: ClassVar[bool] = True
+    reads_side = True
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         size, recent, seasonal = values[:, 0], values[:, 1], values[:, 2:]
@@ -191,7 +191,7 @@ class CarryTrend(MatrixOp):
 
     season: int
 
-    reads_side: ClassVar[bool] = True
+    reads_side = True
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         latest, change, ahead = values.T

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import field, replace
 from functools import cache, cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -93,7 +93,7 @@ class RelatedOp(WideOp):
     rows: Rows | None = field(default=None, kw_only=True)
     """The table itself, unless it is a side input."""
 
-    reads_side: ClassVar[bool] = True
+    reads_side = True
 
     @property
     def columns_read(self) -> tuple[str, ...]:
