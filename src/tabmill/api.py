@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -11,6 +10,7 @@ import polars as pl
 from tabmill.cleaning.clean import clean
 from tabmill.cleaning.present import presented
 from tabmill.cleaning.rules import column_rules
+from tabmill.cleaning.style import in_style_of
 from tabmill.errors import warn
 from tabmill.tables.load import load as load_cells
 
@@ -38,7 +38,7 @@ def read(
     if like is not None:
         plan = (load(like) if isinstance(like, str | PathLike) else like).scorer.reading
     cells = load_cells(data, expected=plan.inputs if plan else tuple(columns or ()), **reading)
-    cleaned = clean(cells, column_rules(columns), plan)
+    cleaned = clean(cells, column_rules(columns), plan and in_style_of(cells, plan))
     lost = [
         repair
         for repair in cleaned.repairs
@@ -65,7 +65,7 @@ def load(path: "str | PathLike[str]") -> "Model":
     """Open a model that `Model.save` or `tabmill train` wrote."""
     from tabmill.model import Model
 
-    return Model.opened(Path(path))
+    return Model.opened(path)
 
 
 def profile(

@@ -3,13 +3,14 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from tabmill.errors import InputError, quoted, suggestion
-from tabmill.options import METRIC_NAMES, Options, Related, flag
+from tabmill.options import METRIC_NAMES, ROLES, Options, Related, flag, refuse_double_roles
 
 LISTS = ("keep", "drop", "entity", "known", "learners", "related")
 THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy", "precision", "recall")
@@ -25,7 +26,17 @@ REQUIRES = (
     ("known", "horizon"),
     ("holidays", "horizon"),
 )
-ROLES = ("target", "time", "group", "weight", "segment")
+PLAIN_WORDS = {
+    "^Expected": "Give",
+    r" \| null|, got \w+|\.0\b": "",
+    r"\bint\b": "a whole number",
+    r"\bfloat\b": "a number",
+    r"\bstr\b": "text",
+    ">=": "of at least",
+    "<=": "of at most",
+    ">": "above",
+    "<": "below",
+}
 
 
 def options_from(keywords: Mapping[str, Any], config: Any = None) -> Options:
@@ -58,12 +69,20 @@ def _config_file(path: Path) -> dict[str, Any]:
 
 def _normalised(name: str, value: Any) -> Any:
     if type(value).__module__ == "numpy" and value.ndim == 0:
-        return value.item()
+        value = value.item()
+    if name in ROLES:
+        return _column_name(value)
+    if name in ("output", "report") and not isinstance(value, str | PathLike):
+        raise InputError(f"{flag(name)} cannot be {quoted(value)}. Give a file's path.")
+    if name in ("kind", "format") and isinstance(value, str | list):
+        pairs = [value] if isinstance(value, str) else value
+        return dict(str(pair).rpartition("=")[::2] for pair in pairs)
     if name in LISTS:
+        value = value.tolist() if hasattr(value, "tolist") else value
         items = list(value) if isinstance(value, list | tuple | set) else [value]
         if name == "learners":
             return [part for item in items for part in _learner_names(item)]
-        return list(map(_related, items)) if name == "related" else items
+        return list(map(_related if name == "related" else _column_name, items))
     if name == "recipe":
         return _recipe(value)
     if name == "cost" and isinstance(value, str):
@@ -71,6 +90,11 @@ def _normalised(name: str, value: Any) -> Any:
     if name in ("threshold", "test") and isinstance(value, str):
         return _number_or_text(value)
     return value
+
+
+def _column_name(value: Any) -> Any:
+    """pandas numbers the columns of a table that has no names."""
+    return str(value) if type(value) is int else value
 
 
 def _number_or_text(text: str) -> float | str:
@@ -114,7 +138,10 @@ def _explained(failure: str, given: Mapping[str, Any]) -> str:
         "kind": "COLUMN=KIND, with number, boolean, category, code, date, text, tags or identifier",
         "cost": "two numbers above 0: the cost of a false positive, then of a false negative",
     }
+    choices |= dict.fromkeys((*ROLES, "keep", "drop", "entity", "known"), "a column's name")
     cure = f"Give {choices[name]}" if name in choices else problem.replace("`", "")
+    for jargon, words in PLAIN_WORDS.items():
+        cure = re.sub(jargon, words, cure)
     return f"{flag(name)} cannot be {quoted(given.get(name))}. {cure}."
 
 
@@ -141,19 +168,8 @@ def _refuse_contradictions(options: Options) -> None:
         )
     if isinstance(options.test, int | float) and not _is_share(options.test):
         raise InputError(f"--test cannot be {options.test}. Give a file, or a share such as 0.2.")
-    _refuse_double_roles(options)
+    refuse_double_roles(options)
 
 
 def _is_share(value: Any) -> bool:
     return isinstance(value, float) and 0 < value < 1
-
-
-def _refuse_double_roles(options: Options) -> None:
-    roles = [(name, getattr(options, name)) for name in ROLES if _is_set(options, name)]
-    roles += [(name, column) for name in ("keep", "entity") for column in getattr(options, name)]
-    for name, column in roles:
-        other = "drop" if column in options.drop else "target" if column == options.target else name
-        if other != name:
-            raise InputError(
-                f"{quoted(column)} is given to both {flag(name)} and {flag(other)}. Remove one."
-            )

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from tabmill.errors import InputError, quoted
 from tabmill.kinds import Kind, Task
 from tabmill.ranges import Choice, Search
 
@@ -24,6 +25,9 @@ METRIC_NAMES = (
     "r2",
     "smape",
 )
+ROLES = ("target", "time", "group", "weight", "segment")
+"""The options that each name one column."""
+
 Balance = Literal["weights", "undersample", "oversample", "smote"]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -102,8 +106,23 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     output: Any = None
     report: Any = None
 
+    def gives(self, name: str) -> bool:
+        value = getattr(self, name)
+        return bool(value) if isinstance(value, tuple | bool) else value is not None
+
     @property
     def is_tuned(self) -> bool:
         given = [value for settings in self.settings.values() for value in settings.values()]
         marked = any(isinstance(value, Choice | Search) for value in given)
         return bool(self.trials or marked or (self.recipe and self.recipe.is_tuned))
+
+
+def refuse_double_roles(options: Options) -> None:
+    roles = [(name, getattr(options, name)) for name in ROLES if getattr(options, name)]
+    roles += [(name, column) for name in ("keep", "entity") for column in getattr(options, name)]
+    for name, column in roles:
+        other = "drop" if column in options.drop else "target" if column == options.target else name
+        if other != name:
+            raise InputError(
+                f"{quoted(column)} is given to both {flag(name)} and {flag(other)}. Remove one."
+            )

@@ -36,6 +36,21 @@ def kin(
     return groups, findings
 
 
+def seen_before(table: Table, earlier: Table, target: np.ndarray) -> np.ndarray:
+    """Which rows copy an earlier one, unless chance explains it. `target` covers both tables."""
+
+    def stacked(name: str) -> pl.Series:
+        parts = [earlier[name], table[name]]
+        return pl.concat(
+            [part.cast(pl.String) if part.dtype == pl.Enum else part for part in parts]
+        )
+
+    codes = _copies(Table({name: stacked(name) for name in earlier}, len(target)), target)
+    if codes is None:
+        return np.zeros(table.height, bool)
+    return np.isin(codes[earlier.height :], codes[: earlier.height])
+
+
 def codes_of(column: pl.Series) -> np.ndarray:
     """Codes from 0 in order of appearance; each missing cell gets one of its own."""
     first = _first_rows(column.to_physical().alias("key").to_frame())

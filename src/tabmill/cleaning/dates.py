@@ -103,6 +103,12 @@ def _orders_of(layout: str) -> tuple[dict[str, str], list[Finding]]:
     return dict.fromkeys(SEPARATORS, "dmy" if day < month else "mdy"), []
 
 
+def proven_orders(column: Column) -> dict[str, str]:
+    """The order of day and month for each separator, unless the cells leave any doubt."""
+    orders, doubts = _settled_orders(column)
+    return {} if doubts else orders
+
+
 def _settled_orders(column: Column) -> tuple[dict[str, str], list[Finding]]:
     """For each separator, the order that makes dates of the most cells."""
     valid = _valid_counts(column)

@@ -14,6 +14,7 @@ from tabmill.cleaning.clean import clean
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule, Repair
 from tabmill.cleaning.present import presented
 from tabmill.cleaning.redundancy import repeated_rows, uninformative
+from tabmill.cleaning.style import in_style_of
 from tabmill.errors import counted, quoted
 from tabmill.kinds import Kind
 from tabmill.memory import room
@@ -44,7 +45,7 @@ def export(
         share = max(min(SAMPLE_BYTES, most) / size, FEWEST_SAMPLED_ROWS / rows)
         return _in_batches(partial(stream, data, **reading), share, rules, like)
     cells = load(data, **reading)
-    cleaned = clean(cells, rules, like)
+    cleaned = clean(cells, rules, like and in_style_of(cells, like))
     repeats = repeated_rows(cleaned.table, cleaned.kinds)
     notices = [*cells.notices, *_remarks(cleaned, int(repeats.sum()))]
     return Export([presented(cleaned).filter(pl.Series(~repeats))], notices)
@@ -66,7 +67,7 @@ def _in_batches(
 ) -> Export:
     """One pass decides formats, one finds repairs, repeats and types, and one gives the rows."""
     sample = _spread_sample(batches(), share)
-    decided = clean(sample, rules, like)
+    decided = clean(sample, rules, like and in_style_of(sample, like))
 
     def replayed() -> Iterator[Cleaned]:
         return (clean(cells, like=decided.reading) for cells in batches())

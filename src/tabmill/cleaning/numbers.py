@@ -29,6 +29,7 @@ FAR_BELOW_A_THOUSAND = 100
 """Among numbers this small, a later `1.125` has decimals even where commas marked them."""
 
 FEW_WORDS = 3
+CELLS_THAT_PROVE_A_MARK = 3
 NUMBERS_THAT_PROVE_A_UNIT = 5
 MOST_UNKNOWN_UNITS = 3
 CURRENCIES_WITH_A_DECIMAL_POINT = ("$", "£", "₹", "¥")
@@ -136,6 +137,17 @@ def _grouping(column: Column, written: list[Written]) -> tuple[str, list[Finding
                 findings.append(_ambiguous_mark(column.name, mark))
         grouping += mark * groups
     return grouping, findings
+
+
+def proven_grouping(column: Column) -> str | None:
+    """The mark that groups thousands, if several cells show it and none shows the other."""
+    as_if_in_doubt = replace(column, cells=replace(column.cells, decimal_comma=True))
+    decimal, group, unsure = _mark_counts(as_if_in_doubt, _written(column))
+    points, commas = decimal[","] + group["."], decimal["."] + group[","]
+    enough = max(CELLS_THAT_PROVE_A_MARK, STRAY_SHARE * unsure.total())
+    if min(points, commas) or max(points, commas) < enough:
+        return None
+    return "." if points else ","
 
 
 def _mark_counts(column: Column, written: list[Written]) -> tuple[Counter[str], ...]:

@@ -53,7 +53,7 @@ def run(
         return
     full = bool(verbose)
     show(summary_view(trained.model.summary, trained.repairs, trained.findings, full=full))
-    print(_what_next(options))
+    print(_what_next(options, trained.model))
 
 
 def unused_path(stem: str, suffix: str = "") -> Path:
@@ -62,9 +62,17 @@ def unused_path(stem: str, suffix: str = "") -> Path:
     return next(Path(name) for name in names if not Path(name).exists())
 
 
-def _what_next(options: Options) -> str:
+def _what_next(options: Options, model: Model) -> str:
     saved = " and ".join(str(path) for path in (options.output, options.report) if path)
     data = "" if options.horizon and not options.known else " NEW_DATA"
+    if options.related:
+        sides: Any = model.scorer.sides
+        unsaved = {side.origin for side in sides if getattr(side, "must_be_passed", False)}
+        data += "".join(
+            f" --related {shlex.quote(f'NEW_{name.upper()}')}" for name in sorted(unsaved)
+        )
+    if options.encoding and data:
+        data += f" --encoding {shlex.quote(options.encoding)}"
     command = f"tabmill predict {shlex.quote(str(options.output))}{data} -o predictions.csv"
     return f"\nSaved {saved}. Next:\n  {command}"
 

@@ -20,7 +20,10 @@ def explanation(scorer: Scorer, batch: Batch, label: Any = None) -> pl.DataFrame
     base, shares = shares_of(scorer, batch, label)
     nothing = np.zeros(len(base))
     ordered = dict.fromkeys(scorer.kinds, nothing) | shares
-    return pl.DataFrame({BASE: base, **ordered})
+    name = BASE
+    while name in ordered:
+        name = f"tabmill_{name}"
+    return pl.DataFrame({name: base, **ordered})
 
 
 def shares_of(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tabmill.audit.drift import Tally, drift
+from tabmill.cleaning.style import in_style_of
 from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
 from tabmill.model.bundle import Bundle
@@ -34,7 +35,8 @@ class Batch(NamedTuple):
 
 def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
     context = Context(sides, cells.from_pandas)
-    table = scorer.reading.run(matched(cells, scorer.reading.inputs), context)
+    reading = in_style_of(cells, scorer.reading)
+    table = reading.run(matched(cells, reading.inputs), context)
     refuse_unreadable(context.notes, table.height, cells.name)
     return Batch(cells, table, scorer.runner.predict(table, Context(sides)), context.notes, sides)
 
@@ -44,6 +46,8 @@ class Session:
         self, bundle: Bundle, related: Any = (), history: Any = None, **reading: Any
     ) -> None:
         self.bundle, self.scorer, self._reading = bundle, bundle.scorer, reading
+        # A saved index is often all that links a prediction back to its row.
+        self._reading["keep_index"] = True
         sides: Any = self.scorer.sides
         self._history: History | None = next((s for s in sides if hasattr(s, "next_rows")), None)
         self.sides = self._related_sides(related) | self._history_side(history)
@@ -72,6 +76,8 @@ class Session:
         return {side.name: side.updated(load(history, encoding=self._reading.get("encoding")))}
 
     def _source(self, data: Any) -> Any:
+        if isinstance(data, list) and not data:
+            return {name: [] for name in self.scorer.reading.inputs}
         if data is not None:
             return data
         if self._history is None:

@@ -55,7 +55,7 @@ def unpack(source: bytes | Path) -> Any:
     try:
         with stream:
             return Decoder(_verified_parts(stream, name)).root()
-    except InputError:
+    except (InputError, ImportError, MemoryError):
         raise
     # Damage surfaces from zipfile, zlib and the JSON parser as a dozen unrelated exceptions.
     except Exception as failure:

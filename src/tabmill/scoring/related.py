@@ -48,6 +48,10 @@ class RelatedTable(Side):
     def saved(self) -> Rows | None:
         return self.rows
 
+    @property
+    def must_be_passed(self) -> bool:
+        return bool(self.used) and self.rows is None
+
     def describe(self) -> str:
         name = quoted(self.name)
         if not self.used:

@@ -33,7 +33,9 @@ class Spare:
         return replace(cells, frame=cells.frame.drop(self.empty + self.counters), notices=notices)
 
 
-def find_spare(first: Cells, later: Iterable[Cells], expected: Collection[str]) -> Spare:
+def find_spare(
+    first: Cells, later: Iterable[Cells], expected: Collection[str], keep_index: bool
+) -> Spare:
     """`later` batches are read only while some unnamed column still seems empty."""
     names = first.frame.columns
     unnamed = [name for name in names if is_unnamed(name) and name not in expected]
@@ -42,6 +44,8 @@ def find_spare(first: Cells, later: Iterable[Cells], expected: Collection[str]) 
         empty = [name for name in empty if is_blank(batch.frame[name]).all()]
         if not empty:
             break
+    if keep_index:
+        return Spare(empty, [])
     leading = set(takewhile(is_unnamed, names))
     counters = [
         name

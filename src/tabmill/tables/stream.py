@@ -32,6 +32,7 @@ def stream(
     query: str | None = None,
     table: str | None = None,
     expected: Collection[str] = (),
+    keep_index: bool = False,
 ) -> Iterator[Cells]:
     """At least one batch. Each notice comes once, with the batch that it is about."""
     if not parts(source):
@@ -43,6 +44,7 @@ def stream(
             query=query,
             table=table,
             expected=expected,
+            keep_index=keep_index,
         )
         return
     reading = Reading(sheet, header, encoding, query, table, expected, whole=False)
@@ -52,7 +54,7 @@ def stream(
 
     spare = None
     for number, batch in enumerate(batches_of(source, reading)):
-        spare = spare or find_spare(batch, second_pass(), expected)
+        spare = spare or find_spare(batch, second_pass(), expected, keep_index)
         yield spare.drop_from(batch, tell=number == 0)
 
 

@@ -10,18 +10,19 @@ import polars as pl
 
 from tabmill.cleaning.clean import clean
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule
+from tabmill.cleaning.column import Column
+from tabmill.cleaning.labels import label_kind
 from tabmill.cleaning.rules import column_rules
 from tabmill.cleaning.target import read_target
 from tabmill.errors import InputError, quoted, suggestion
 from tabmill.kinds import Kind, Task
-from tabmill.options import Options, flag
+from tabmill.options import ROLES, Options, flag, refuse_double_roles
 from tabmill.scoring.inputs import match_names
 from tabmill.scoring.scorer import Side
 from tabmill.scoring.target import Target
 from tabmill.tables.cells import Cells
 from tabmill.training.sampling import Whole, load_cells
 
-NAMES_ONE = ("target", "time", "group", "weight", "segment")
 NAMES_MANY = ("keep", "drop", "entity", "known")
 ROWS_KEPT_AS_TYPED, ROWS_WORTH_FREEING = 20, 20_000
 
@@ -61,6 +62,7 @@ class Source:
 def read_source(data: Any, options: Options) -> Source:
     cells, whole = load_cells(data, options)
     options = _with_names_as_typed(options, cells)
+    refuse_double_roles(options)
     rules = _rules(options, cells)
     rule = rules.pop(options.target, None)
     task = options.task or (Task.REGRESSION if options.horizon else None)
@@ -131,7 +133,7 @@ def _with_names_as_typed(options: Options, cells: Cells) -> Options:
 
     changes: dict[str, Any] = {
         option: found(name, option)
-        for option in NAMES_ONE
+        for option in ROLES
         if (name := getattr(options, option)) is not None
     }
     for option in NAMES_MANY:
@@ -139,9 +141,17 @@ def _with_names_as_typed(options: Options, cells: Cells) -> Options:
     return msgspec.structs.replace(options, **changes)
 
 
+def _is_counter(column: Column) -> bool:
+    """As labels, values that never repeat could teach nothing; as numbers they have an order."""
+    return column.raw.is_plain and label_kind(column, column.raw.floats) is Kind.IDENTIFIER
+
+
 def _rules(options: Options, cells: Cells) -> dict[str, ColumnRule]:
     """What the user says of each column, over what its role implies."""
     rules: dict[str, dict[str, Any]] = {}
+    for name in (*options.keep, options.horizon and options.time):
+        if name and name in cells.frame and _is_counter(Column.of(cells, name, None)):
+            rules[name] = {"kind": Kind.NUMBER, "missing": []}
     if options.weight:
         rules[options.weight] = {"kind": Kind.NUMBER}
     for name in filter(None, (options.segment, *options.entity)):

@@ -78,7 +78,8 @@ class _Sample:
 def load_cells(data: Any, options: Options) -> tuple[Cells, Whole | None]:
     names = ("sheet", "header", "encoding", "query", "table")
     reading: dict[str, Any] = {name: getattr(options, name) for name in names}
-    reading["expected"] = [options.target]
+    roles = (options.target, options.time, options.group, options.segment, *options.entity)
+    reading["expected"] = list(filter(None, roles))
     rows, size = estimate(data) or (0, 0)
     size *= PEAK_OVER_CELLS
     # A history with gaps in it would be another history.

@@ -51,7 +51,7 @@ def fit_table(
     progress("Looking for leaks and repeats")
     rows, row_findings = usable_rows(source)
     choice = choose_columns(source, rows)
-    training, test = set_test_aside(source, choice.training)
+    training, test, test_findings = set_test_aside(source, choice.training)
     training, set_aside, findings = without_leaks(source, choice._replace(training=training))
     assert training.target is not None
 
@@ -73,7 +73,8 @@ def fit_table(
         findings += _too_slow(taken, options.max_latency)
     if test is not None:
         outcome = tested(outcome, test, training, options)
-    findings += row_findings + small_classes(target.name, target.by_code, training.target)
+    findings += row_findings + test_findings
+    findings += small_classes(target.name, target.by_code, training.target)
     return Fitting(outcome, training.table, set_aside, findings, searched.interrupted)
 
 

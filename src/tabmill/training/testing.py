@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tabmill.audit.drift import drift, reference
-from tabmill.audit.repeats import codes_of
+from tabmill.audit.repeats import codes_of, seen_before
 from tabmill.audit.verdicts import against_baseline
-from tabmill.errors import InputError, quoted
+from tabmill.cleaning.style import in_style_of
+from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
 from tabmill.options import Options
 from tabmill.plan.context import Context
@@ -21,17 +22,35 @@ from tabmill.validation.design import Layout, holdout
 from tabmill.validation.metrics import METRICS
 from tabmill.validation.scores import all_scores, assessed
 
+HARMLESS_SHARE_OF_COPIES = 0.02
 
-def set_test_aside(source: Source, training: Training) -> tuple[Training, Training | None]:
+
+def set_test_aside(
+    source: Source, training: Training
+) -> tuple[Training, Training | None, list[Finding]]:
     options = source.options
     if options.test is None:
-        return training, None
+        return training, None, []
     if not isinstance(options.test, float):
-        return training, _test_file(source, training)
+        return training, *_without_copies(_test_file(source, training), training)
     assert training.target is not None
     layout = Layout(training.target, training.groups, training.times, options.seed + 1)
     (fold,) = holdout(layout, options.test).folds
-    return training.take(fold.fit), training.take(fold.held)
+    return training.take(fold.fit), training.take(fold.held), []
+
+
+def _without_copies(test: Training, training: Training) -> tuple[Training, list[Finding]]:
+    assert test.target is not None and training.target is not None
+    copies = seen_before(test.table, training.table, np.append(training.target, test.target))
+    if copies.mean() <= HARMLESS_SHARE_OF_COPIES:
+        return test, []
+    if (~copies).sum() < 2:
+        raise InputError(
+            "The rows of --test are also in the training data, so they cannot judge the model. "
+            "Give other rows, or a share such as 0.2."
+        )
+    message = f"Left out {counted(int(copies.sum()), 'test row')} also found in the training data."
+    return test.take(np.flatnonzero(~copies)), [Finding("repeats", None, message)]
 
 
 def _test_file(source: Source, training: Training) -> Training:
@@ -45,7 +64,7 @@ def _test_file(source: Source, training: Training) -> Training:
 
         sides = passed_sides(source.sides, options.related)
     context = Context(sides, cells.from_pandas)
-    table = reading.run(matched(cells, reading.inputs), context)
+    table = in_style_of(cells, reading).run(matched(cells, reading.inputs), context)
     refuse_unreadable(context.notes, table.height, cells.name)
     values = target.encode(matched(cells, [target.name])[target.name], context)
     weights = as_floats(table[options.weight]) if options.weight in roles else None

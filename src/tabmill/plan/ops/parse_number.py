@@ -1,6 +1,7 @@
 """The op that reads numbers."""
 
 import math
+import sys
 import unicodedata
 from typing import Any
 
@@ -81,7 +82,7 @@ class ParseNumber(Parse):
             return self._written(unicodedata.normalize("NFKC", cell))
         if not isinstance(cell, float | int) or (isinstance(cell, bool) and not self.binary):
             return None, "", NOT_A_NUMBER
-        finite = -1e308 < cell < 1e308
+        finite = abs(cell) <= sys.float_info.max
         return (float(cell), "", None) if finite else (None, "", INFINITE)
 
     def _written(self, text: str) -> tuple[float | None, str, Outcome | None]:

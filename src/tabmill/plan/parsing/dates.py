@@ -1,6 +1,7 @@
 """Dates and times of day as people write them."""
 
 import re
+from collections import ChainMap
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -15,17 +16,28 @@ EPOCH = datetime(1970, 1, 1)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 _MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "januari februari maart april mei juni juli augustus september oktober november december",
 )
-_MONTH_NUMBERS = {
-    name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
-}
+_ENGLISH, *_OTHER_LANGUAGES = (
+    {name[:end]: number for number, name in enumerate(names.split(), 1) for end in (3, 4, None)}
+    for names in _MONTHS
+)
+_MONTH_NUMBERS = dict(ChainMap(_ENGLISH, *_OTHER_LANGUAGES, {"mrz": 3, "mrt": 3, "juill": 7}))
+del _MONTH_NUMBERS["jui"]  # juin or juillet
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
 _ZONES |= {"cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 
-_NAME = rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})\.?"
-_DAY = r"(?P<c>\d\d?)(?:st|nd|rd|th)?"
+_NAME = rf"(?P<name>{'|'.join(_ENGLISH)})\.?"
+_ANY_NAME = rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})\.?"
+"""Only between a day and a year, since `SET-1001` and `Gen 2020` are no dates."""
+
+_DAY = r"(?P<c>\d\d?)(?:st|nd|rd|th|er)?"
 _YEAR = r"(?P<a>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _CLOCK = (
@@ -48,15 +60,22 @@ _LAYOUTS = [
         r"(?P<a>\d\d?)(?P<separator>[-/])(?P<b>\d\d?)\2(?P<c>\d\d)",
         r"(?P<a>\d\d)(?P<separator>\.)(?P<b>\d\d)\.(?P<c>\d\d)",
         r"(?P<a>\d{4})(?P<b>\d\d)(?P<c>\d\d)(?=[t _]\d)",
-        rf"{_DAY}\.?(?: of)?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+        rf"{_DAY}\.?(?: of| de)?[-/ ]?{_ANY_NAME}(?:,| de)?[-/ ]?{_YEAR}",
         rf"{_NAME}[-/ ]+{_DAY}(?:, ?|[-/ ]){_YEAR}",
         rf"(?P<a>\d{{4}})[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
         rf"{_NAME},?[-/ ](?P<a>\d{{4}})",
+        rf"{_NAME}(?:-| ?')(?P<a>\d\d)",
         r"(?P<a>\d{4})[-/](?P<b>\d\d)",
         r"(?P<b>\d\d?)/(?P<a>\d{4})",
         r"(?P<a>\d{4})年(?P<b>\d\d?)月(?P<c>\d\d?)日",
     )
 ]
+_LAYOUTS.append(
+    re.compile(
+        rf"{_WEEKDAY}{_NAME} +{_DAY} {_CLOCK}{_ZONE} (?P<a>\d{{4}})[{SPACES}]*",
+        re.ASCII | re.IGNORECASE,
+    )
+)
 _TIME_OF_DAY = re.compile(
     r"(\d{1,3})(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\.([0-5]\d)\.([0-5]\d)|(?= ?[ap]\.?m))"
     r"(?: ?([ap])\.?m\.?)?",
