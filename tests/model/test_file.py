@@ -158,3 +158,9 @@ def test_cells_that_scoring_does_not_need_are_not_saved(tmp_path):
     assert b"rent" in held
     assert b"planted" not in held
     assert not any(note.encode() in held for note in table["note"])
+
+
+def test_a_model_opens_from_the_home_folder_as_it_was_saved(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    opened("linear").save("~/model.tabmill")
+    assert tabmill.load("~/model.tabmill").summary == opened("linear").summary

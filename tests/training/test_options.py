@@ -190,3 +190,8 @@ def test_too_little_data_is_refused():
         )
     with pytest.raises(InputError, match="good"):
         tabmill.train(loans().filter(risk="good"), target="risk")
+
+
+def test_a_misspelled_setting_is_refused_when_it_is_tuned_too():
+    with pytest.raises(InputError, match='Closest: "units"'):
+        tabmill.train(loans(), target="risk", settings={"mlp": {"unitz": tune(8, 16)}})

@@ -1,6 +1,5 @@
 """`tabmill clean`."""
 
-from pathlib import Path
 from typing import Any
 
 from tabmill.cleaning.export import export
@@ -26,7 +25,7 @@ def run(
     refuse_overwriting([output], [data, like])
     check_destination(output, table=output_table, if_exists=if_exists)
     rules = column_rules(by_column(kind=kind, format=format))
-    plan = Model.opened(Path(like)).scorer.reading if like else None
+    plan = Model.opened(like).scorer.reading if like else None
     frames, notices = export(data, rules, plan, reading)
     for line in notices:
         notice(line)

@@ -1,6 +1,5 @@
 """`tabmill evaluate`."""
 
-from pathlib import Path
 from typing import Any
 
 from tabmill.cli.screen import print_json, progress, show
@@ -9,7 +8,7 @@ from tabmill.report.terminal import evaluation_view
 
 
 def run(model: str, data: str, json: bool, threads: int | None, **inputs: Any) -> None:
-    opened = Model.opened(Path(model))
+    opened = Model.opened(model)
     with progress() as say:
         say("Scoring")
         scores = opened.evaluate(data, **inputs)

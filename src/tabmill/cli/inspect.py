@@ -1,7 +1,5 @@
 """`tabmill inspect`."""
 
-from pathlib import Path
-
 from tabmill.cli.screen import notice, print_json, show
 from tabmill.model import Model
 from tabmill.report.terminal import columns_view, summary_view
@@ -10,7 +8,7 @@ from tabmill.tables.atomic import refuse_overwriting
 
 def run(model: str, json: bool, report: str | None, save_config: str | None) -> None:
     refuse_overwriting([report, save_config], [model])
-    opened = Model.opened(Path(model))
+    opened = Model.opened(model)
     for path, write in ((report, opened.report), (save_config, opened.save_config)):
         if path:
             write(path)

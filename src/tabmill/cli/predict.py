@@ -1,7 +1,6 @@
 """`tabmill predict`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -21,13 +20,12 @@ def run(
     output_table: str | None = None,
     if_exists: IfExists = "fail",
     threads: int | None = None,
-    scheduler: str | None = None,
     **scoring: Any,
 ) -> None:
     sides = [*(scoring.get("related") or ()), scoring.get("history")]
     refuse_overwriting([output], [model, data, *sides])
     check_destination(output, table=output_table, if_exists=if_exists)
-    frames = Model.opened(Path(model)).predict_tables(data, scheduler=scheduler, **scoring)
+    frames = Model.opened(model).predict_tables(data, **scoring)
     write_out(frames, output, output_table, if_exists)
 
 

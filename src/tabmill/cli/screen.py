@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 from rich.console import Console, RenderableType
 from rich.text import Text
 
@@ -29,8 +30,6 @@ def notice(message: object) -> None:
 
 
 def print_json(facts: Any) -> None:
-    import msgspec
-
     print(msgspec.json.format(msgspec.json.encode(facts)).decode())
 
 

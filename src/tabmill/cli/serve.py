@@ -1,7 +1,6 @@
 """`tabmill serve`."""
 
 import os
-from pathlib import Path
 
 from tabmill.cli.screen import notice
 from tabmill.errors import import_extra
@@ -15,6 +14,6 @@ def run(model: str, port: int, host: str) -> None:
     from tabmill.serve.server import TOKEN_VARIABLE, listening, serve, url_of
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
-    app = application(Model.opened(Path(model)), token)
+    app = application(Model.opened(model), token)
     with listening(host, port, token) as listener:
         serve(app, listener, lambda: notice(f"Serving {model} at {url_of(listener)}"))

@@ -38,7 +38,7 @@ class Backtest:
         """`models` holds, for each fold, every learner as it was fitted before that fold."""
         self.metric, self.floor, self.names = metric, floor, list(models[0])
         self.examples, self.fold, self.target = examples, fold, examples.target
-        tables = [examples.table.take(rows) for rows in rows_of(fold)]
+        tables = [examples.table.take(rows) for rows in rows_by(fold)]
         self.departures = {
             name: np.concatenate(
                 [departures(own[name], table) for own, table in zip(models, tables, strict=True)]
@@ -85,7 +85,7 @@ class Backtest:
         groups, shared = self._stretches(), 0.0
         if len(np.unique(self.examples.entities)) >= FEWEST_GROUPS:
             groups = self.examples.entities
-            shared = _standard_error([self.score(self.predicted, r) for r in rows_of(self.fold)])
+            shared = _standard_error([self.score(self.predicted, r) for r in rows_by(self.fold)])
         weighing = self.metric.on(self.target, self.predicted[:, None])
         weights = np.ones(len(self.target))
         return interval(self.metric, weighing, weights, groups, extra_error=shared, seed=seed)
@@ -95,7 +95,7 @@ class Backtest:
         gains = [
             self.metric.error(self.score(self.naive, rows))
             - self.metric.error(self.score(self.predicted, rows))
-            for rows in rows_of(self._stretches())
+            for rows in rows_by(self._stretches())
         ]
         known = [gain for gain in gains if np.isfinite(gain)]
         return bool(known and np.mean(known) > CLEAR_GAIN * _standard_error(known))
@@ -129,7 +129,8 @@ def departures(member: Member | None, table: Table) -> np.ndarray:
     return member.predictor.predict(member.plans[0].run(table).matrix(np.float32))[:, 0]
 
 
-def rows_of(groups: np.ndarray) -> list[np.ndarray]:
+def rows_by(groups: np.ndarray) -> list[np.ndarray]:
+    """The positions of each group's rows."""
     order = groups.argsort(kind="stable")
     return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 

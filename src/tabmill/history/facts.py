@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.history.backtest import Backtest, rows_of
+from tabmill.history.backtest import Backtest, rows_by
 from tabmill.history.features import Blueprint
 from tabmill.plan.context import Context
 from tabmill.plan.ops.history import HISTORY
@@ -60,7 +60,7 @@ def _scores(backtest: Backtest, groups: np.ndarray, heading: str) -> list[dict[s
             "baseline": backtest.score(backtest.naive, rows),
             "rows": len(rows),
         }
-        for rows in rows_of(groups)
+        for rows in rows_by(groups)
     ]
 
 

@@ -39,8 +39,10 @@ LARGEST_DEPARTURE = 20.0
 HOLIDAY_REACH = 14
 MOST_ENTITIES_TOLD_APART = 500
 MOST_INDICATORS = 30
-PART_WORDS = {"day": "day of the month", "day_of_year": "day of the year"} | {
-    DAYS_LEFT: "days left in the month"
+PART_WORDS = {
+    "day": "day of the month",
+    "day_of_year": "day of the year",
+    DAYS_LEFT: "days left in the month",
 }
 
 

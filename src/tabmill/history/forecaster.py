@@ -1,30 +1,26 @@
 """Trains a forecaster: reads the past, backtests the learners, and refits their blend."""
 
-import math
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from tabmill.cleaning.cleaned import Cleaned
-from tabmill.errors import InputError, counted, listed, quoted
-from tabmill.findings import Finding
-from tabmill.history.backtest import Backtest, Blending, departures, rows_of
-from tabmill.history.examples import Examples, backtests, lessons
+from tabmill.errors import InputError, counted, quoted
+from tabmill.history.backtest import Backtest, Blending, rows_by
+from tabmill.history.examples import backtests, lessons
 from tabmill.history.facts import baseline_name, history_facts
 from tabmill.history.features import Blueprint
-from tabmill.history.models import LEARNERS, TREND, Fitter
+from tabmill.history.models import TREND, Fitter, Models
 from tabmill.history.past import read_past
+from tabmill.history.standing import leaderboard, training_scores, verdict
 from tabmill.kinds import Kind, Task
 from tabmill.learners.base import OutOfTime
-from tabmill.options import Options, flag
-from tabmill.plan.context import Context
+from tabmill.options import Options
 from tabmill.plan.ops.history import HISTORY
 from tabmill.plan.plan import Plan
 from tabmill.predictors.dense import Constant
 from tabmill.scoring.history import History, Rescale
-from tabmill.scoring.runner import Runner
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.target import Target
 from tabmill.scoring.tree import Blend, Member
@@ -32,20 +28,13 @@ from tabmill.search.outcome import Judged, Outcome
 from tabmill.tables.cells import Cells
 from tabmill.validation.metrics import metric_for
 
-UNSUPPORTED = (
-    *("holdout", "test", "group", "weight", "related", "balance", "recipe"),
-    *("trials", "max_latency", "scheduler", "resume"),
-)
 MOST_LESSONS = 200_000
 MOST_BACKTESTED = 150_000
 LESSONS_IN_A_SECOND = 3_000
 FEWEST_LESSONS = 5_000
-ROWS_OF_THE_TRAINING_SCORE = 5_000
 SHARE_FOR_FITTING = 0.85
 SHARES_OF_THE_LAST_FIT = 1.5
 CONCLUDING_TO_PREPARING = 0.4
-
-Models = dict[str, Member | None]
 
 
 def train_forecaster(
@@ -54,29 +43,28 @@ def train_forecaster(
     target: Target,
     values: np.ndarray,
     options: Options,
-    deadline: float | None,
+    deadline: float,
     progress: Callable[[str], None],
 ) -> Outcome:
     _check(options, target)
     started = time.monotonic()
     assert options.horizon is not None
-    metric, end = metric_for(Task.REGRESSION, options.metric), deadline or math.inf
+    metric = metric_for(Task.REGRESSION, options.metric)
     past = read_past(cleaned, cells, target, values, options)
     if options.holidays and past.panel.frequency.unit == "number":
         raise InputError(f"--holidays needs dates, but {quoted(options.time)} holds numbers.")
     blueprint = Blueprint(past, options.horizon, options.holidays)
     rng = np.random.default_rng(options.seed)
-    most = int(
-        np.clip((end - time.monotonic()) * LESSONS_IN_A_SECOND, FEWEST_LESSONS, MOST_LESSONS)
-    )
+    affordable = (deadline - time.monotonic()) * LESSONS_IN_A_SECOND
+    most = int(np.clip(affordable, FEWEST_LESSONS, MOST_LESSONS))
     tested, fold = backtests(blueprint, options.folds, min(most, MOST_BACKTESTED), rng)
     progress(f"Backtesting {counted(options.horizon, past.panel.frequency.noun)} ahead")
     fitter = Fitter(lessons(blueprint, most, rng), metric.name, options)
 
     # What follows the fits grows with the table, as what came before them did.
     now = time.monotonic()
-    until = now + SHARE_FOR_FITTING * (end - now) - CONCLUDING_TO_PREPARING * (now - started)
-    models = _before_each(fitter, [tested.origins[rows].min() for rows in rows_of(fold)], until)
+    until = now + SHARE_FOR_FITTING * (deadline - now) - CONCLUDING_TO_PREPARING * (now - started)
+    models = _before_each(fitter, [tested.origins[rows].min() for rows in rows_by(fold)], until)
     floor = 0.0 if np.nanmin(past.panel.values[:, 0]) >= 0 else None
     backtest = Backtest(tested, fold, models, metric, floor)
 
@@ -86,27 +74,11 @@ def train_forecaster(
     # Should time run out, the last backtest's models stand in.
     final = models[-1] | _fitted(fitter, wanted, past.panel.latest, until)
     tree = _tree(backtest, final, blending)
-    scorer = _scorer(backtest, tree, target, cleaned, cells, options)
+    scorer = _scorer(backtest, tree, target, cells, options.known)
     return _outcome(backtest, scorer, fitter, final, models[-1], options.seed)
 
 
 def _check(options: Options, target: Target) -> None:
-    for name in UNSUPPORTED:
-        value = getattr(options, name)
-        if (
-            value is not None
-            and value is not False
-            and not (isinstance(value, tuple) and not value)
-        ):
-            raise InputError(
-                f"{flag(name)} does not apply to a forecast, which is judged by a backtest of its "
-                "own. Leave it out, or leave out --horizon."
-            )
-    for name in (*options.learners, *options.settings):
-        if name not in LEARNERS:
-            raise InputError(
-                f"A forecast cannot use {quoted(name)}. Choose from {listed(LEARNERS)}."
-            )
     if target.task is not Task.REGRESSION:
         raise InputError(
             f"--horizon forecasts numbers, but {quoted(target.name)} was read as classes. If it "
@@ -155,12 +127,7 @@ def _tree(backtest: Backtest, models: Models, blending: Blending) -> Rescale:
 
 
 def _scorer(
-    backtest: Backtest,
-    tree: Rescale,
-    target: Target,
-    cleaned: Cleaned,
-    cells: Cells,
-    options: Options,
+    backtest: Backtest, tree: Rescale, target: Target, cells: Cells, known: tuple[str, ...]
 ) -> Scorer:
     blueprint = backtest.examples.blueprint
     past, timeline = blueprint.past, blueprint.past.timeline
@@ -171,11 +138,10 @@ def _scorer(
         past.measures,
         past.reading.pruned((*timeline.columns, *past.measures)),
         blueprint.horizon,
-        options.known,
+        known,
         tuple(name for name in timeline.entity if cells.frame.schema[name].is_integer()),
     )
-    kinds = {name: cleaned.kinds[name].value for name in cleaned.reading.inputs}
-    return Scorer(blueprint.reading(), tree, target, None, backtest.spread(), (history,), kinds)
+    return Scorer(blueprint.reading(), tree, target, None, backtest.spread(), (history,))
 
 
 def _outcome(
@@ -186,7 +152,7 @@ def _outcome(
     score, baseline = backtest.score(backtest.predicted), backtest.score(backtest.naive)
     judged = Judged(tested.table, tested.target, backtest.predicted[:, None])
     rows = np.flatnonzero(backtest.fold == backtest.fold.max())
-    train_scores = _train_scores(backtest, scorer, fitter.examples, final)
+    train_scores = training_scores(backtest, scorer, fitter.examples, final)
     return Outcome(
         scorer=scorer,
         kinds=dict.fromkeys(tested.table, Kind.NUMBER),
@@ -199,57 +165,10 @@ def _outcome(
         validation=f"a rolling backtest from {counted(origins, 'origin')}, "
         f"{counted(blueprint.horizon, blueprint.frequency.noun)} ahead",
         rows_used=len(past.panel.observed),
-        leaderboard=_leaderboard(backtest, fitter, train_scores),
+        leaderboard=leaderboard(backtest, fitter, train_scores),
         judged=judged,
         witness=_tree(backtest, last, backtest.blendings[-1]),
         unseen=Judged(judged.table.take(rows), judged.target[rows], judged.predicted[rows]),
-        findings=[*_verdict(backtest), *past.findings],
+        findings=[*verdict(backtest), *past.findings],
         details={"history": history_facts(backtest, scorer), "columns": past.reasons},
     )
-
-
-def _verdict(backtest: Backtest) -> list[Finding]:
-    message = (
-        f"The model is no better than the {baseline_name(backtest.examples.blueprint)} forecast, "
-        "as far as the backtest can tell. It may need a longer history, or columns that are known "
-        "ahead (--known)."
-    )
-    return [] if backtest.beats_naive() else [Finding("baseline", None, message)]
-
-
-def _train_scores(
-    backtest: Backtest, scorer: Scorer, examples: Examples, final: Models
-) -> dict[str, float | None]:
-    rows = np.arange(0, len(examples.rows), 1 + len(examples.rows) // ROWS_OF_THE_TRAINING_SCORE)
-    if not len(rows):
-        return {"blend": None}
-    table, level, scale = examples.table.take(rows), examples.level[rows], examples.scale[rows]
-    predicted = {
-        name: (level + scale * departures(member, table))[:, None] for name, member in final.items()
-    }
-    predicted["blend"] = Runner(scorer.tree).predict(table, Context())
-    return {name: backtest.metric(examples.target[rows], own) for name, own in predicted.items()}
-
-
-def _leaderboard(
-    backtest: Backtest, fitter: Fitter, train_scores: Mapping[str, float | None]
-) -> list[dict[str, Any]]:
-    blending = backtest.final_blending()
-
-    def row(name: str, predicted: np.ndarray | None, weight: float) -> dict[str, Any]:
-        finished = predicted is not None
-        return {
-            "name": name,
-            "score": None if predicted is None else backtest.score(predicted),
-            "train_score": train_scores.get(name) if weight else None,
-            "seconds": fitter.seconds.get(name, 0.0),
-            "weight": weight,
-            "status": "ok" if finished else "cut short",
-            "reason": None if finished else "the budget ran out",
-        }
-
-    rows = [row(name, backtest.blended({name: 1}), share) for name, share in blending.items()]
-    rows.append(row("usual level", backtest.blended({}), 1 - sum(blending.values())))
-    rows.append(row(baseline_name(backtest.examples.blueprint), backtest.naive, 0.0))
-    rows.sort(key=lambda own: np.nan_to_num(backtest.metric.error(own["score"]), nan=np.inf))
-    return rows + [row(name, None, 0.0) for name in fitter.plans if name not in blending]

@@ -36,6 +36,8 @@ FIRST_PACE = 4e-9
 SHARE_PLANNED = 0.8
 MOST_ROWS_OF_A_LINE = 60_000
 
+Models = dict[str, Member | None]
+
 
 class Fitter:
     def __init__(self, examples: Examples, metric: str, options: Options) -> None:

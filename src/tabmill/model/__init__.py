@@ -20,7 +20,7 @@ from tabmill.model.session import Batch, Session
 from tabmill.scoring.file import pack, unpack
 from tabmill.tables.atomic import replacing
 
-Destination = str | PathLike[str]
+FilePath = str | PathLike[str]
 
 
 class Model:
@@ -36,8 +36,8 @@ class Model:
         self.scorer = bundle.scorer
 
     @classmethod
-    def opened(cls, path: Path) -> "Model":
-        bundle = unpack(path)
+    def opened(cls, path: FilePath) -> "Model":
+        bundle = unpack(Path(path).expanduser())
         if not isinstance(bundle, Bundle):
             raise InputError(f"{path} holds no model. Give the file that tabmill train wrote.")
         return cls(bundle)
@@ -132,17 +132,17 @@ class Model:
         """Every score on rows whose target is known, ready for JSON."""
         return evaluation(Session(self.bundle, **inputs), data, self.summary)
 
-    def report(self, path: Destination) -> None:
+    def report(self, path: FilePath) -> None:
         """Write the model report: one HTML file that works offline."""
         from tabmill.report.model_page import model_page
 
         page = model_page(self.summary, self.bundle.document("facts"))
         _write(path, page.encode())
 
-    def save(self, path: Destination) -> None:
+    def save(self, path: FilePath) -> None:
         _write(path, pack(self.bundle))
 
-    def save_config(self, path: Destination) -> None:
+    def save_config(self, path: FilePath) -> None:
         """Write the TOML file with which `--config` trains this model again."""
         import tomli_w
 
@@ -162,6 +162,6 @@ class Model:
         return model_card(self.summary)
 
 
-def _write(path: Destination, content: bytes) -> None:
-    with replacing(Path(path)) as temporary:
+def _write(path: FilePath, content: bytes) -> None:
+    with replacing(path) as temporary:
         temporary.write_bytes(content)

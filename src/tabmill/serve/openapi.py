@@ -6,6 +6,8 @@ from tabmill import __version__
 from tabmill.kinds import Kind, Task
 from tabmill.model import Model
 from tabmill.model.output import MOST_REASONS
+from tabmill.scoring.history import History
+from tabmill.scoring.related import RelatedTable
 
 Schema = dict[str, Any]
 
@@ -85,15 +87,16 @@ def _record(model: Model) -> Schema:
 
 def _envelope(model: Model) -> Schema:
     fields, related = {"records": _list_of(_named("Record"))}, {}
-    sides: Any = model.scorer.sides
-    for side in sides:
-        names = side.reading.inputs
-        rows = _list_of(_object({name: {} for name in names}, list(names)))
-        if hasattr(side, "next_rows"):
-            fields["history"] = rows
-        elif side.used:
-            related[side.name] = rows
+    for side in model.scorer.sides:
+        if isinstance(side, History):
+            fields["history"] = _rows(side.reading.inputs)
+        elif isinstance(side, RelatedTable) and side.used:
+            related[side.name] = _rows(side.reading.inputs)
     return _object(fields | ({"related": _object(related, [])} if related else {}), ["records"])
+
+
+def _rows(names: tuple[str, ...]) -> Schema:
+    return _list_of(_object({name: {} for name in names}, list(names)))
 
 
 def _prediction(model: Model) -> Schema:

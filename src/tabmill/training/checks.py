@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.errors import InputError, listed, quoted, suggestion
+from tabmill.history.models import LEARNERS
 from tabmill.kinds import Task
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.options import Options, flag
-from tabmill.ranges import Choice, Search
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.training.reading import Source
 from tabmill.validation.metrics import metric_for
@@ -20,6 +20,10 @@ ONLY_FOR = {
     "cost": (Task.BINARY,),
     "balance": (Task.BINARY, Task.MULTICLASS),
 }
+NOT_FOR_FORECASTS = (
+    *("holdout", "test", "group", "weight", "related", "balance", "recipe"),
+    *("trials", "max_latency", "scheduler", "resume"),
+)
 
 
 def check_before_reading(data: Any, options: Options) -> None:
@@ -34,17 +38,25 @@ def check_before_reading(data: Any, options: Options) -> None:
         if name not in LEARNER_NAMES:
             hint = suggestion(name, LEARNER_NAMES)
             raise InputError(f"The settings name a learner {quoted(name)}, which is none. {hint}")
-        fixed = {
-            k: v for k, v in options.settings[name].items() if not isinstance(v, Choice | Search)
-        }
-        learner_named(name).check(fixed)
-    for name in ("scheduler", "resume"):
-        if options.horizon and getattr(options, name):
-            raise InputError(f"{flag(name)} does not work with --horizon. Leave it out.")
+        learner_named(name).check(options.settings[name])
+    if options.horizon:
+        _check_forecast(options)
     if options.resume and options.output is None:
         raise InputError("--resume goes on with the run that was writing a model. Give its -o.")
     if options.output is not None and (foreign := foreign_parts(options)):
         raise InputError(f"A model with your own {foreign} cannot be saved. Leave output out.")
+
+
+def _check_forecast(options: Options) -> None:
+    for name in filter(options.gives, NOT_FOR_FORECASTS):
+        raise InputError(
+            f"{flag(name)} does not apply to a forecast. Leave it out, or leave out --horizon."
+        )
+    for name in (*options.learners, *options.settings):
+        if name not in LEARNERS:
+            raise InputError(
+                f"A forecast cannot use {quoted(name)}. Choose from {listed(LEARNERS)}."
+            )
 
 
 def foreign_parts(options: Options) -> str:

@@ -1,6 +1,5 @@
 """Trains on a history, to forecast the periods after it."""
 
-import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,9 +18,8 @@ def fit_history(source: Source, deadline: float, progress: Callable[[str], None]
     table = cleaned.table.select(name for name in cleaned.table if name not in aside)
     kinds = {name: cleaned.kinds[name] for name in table}
     kept = replace(cleaned, table=table, kinds=kinds, reading=cleaned.reading.pruned(table))
-    until = None
-    if deadline < math.inf:
-        until = deadline - SHARE_FOR_CONCLUDING * (deadline - time.monotonic())
+    now = time.monotonic()
+    until = now + (1 - SHARE_FOR_CONCLUDING) * (deadline - now)
     outcome = train_forecaster(
         kept, source.cells, source.target, source.values, source.options, until, progress
     )
