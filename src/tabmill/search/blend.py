@@ -13,14 +13,17 @@ MOST_ENTRIES = 30_000
 NEWTON_STEPS = 4
 MOST_MEMBERS = 8
 SMALLEST_WEIGHT = 0.03
-EVENING = 4.0
+EVENING = 2.5
 """How strongly weights are drawn towards each other, where rows are few."""
 
 PRICE_OF_COST = 0.004
 """The share by which the loss must fall to pay for e times the cost of scoring."""
 
 MODEST_COST = 16.0
-"""Microseconds a row, beyond which that price is tripled."""
+"""Microseconds a row, beyond which that price is about four times as high."""
+
+ROWS_TO_BE_SURE = 10_000
+"""Fewer rows cannot show that a member is not worth a modest cost."""
 
 
 class Blender:
@@ -30,6 +33,7 @@ class Blender:
         self,
         ledger: Ledger,
         predictions: Sequence[np.ndarray],
+        families: Sequence[str],
         costs: Sequence[float],
         most_cost: float = np.inf,
     ) -> None:
@@ -37,6 +41,8 @@ class Blender:
         self._entries = slice(0, count, -(-count // MOST_ENTRIES))
         self._loss, self._target = ledger.loss, ledger.target[self._entries]
         self._costs, self._most_cost = np.array(costs), most_cost
+        # A family gains no weight merely because many variants of it were tried.
+        self._siblings = np.array([families.count(family) for family in families])
         self._rows = min(count, len(np.unique(ledger.rows)))
         self._affordable = np.flatnonzero(self._costs <= max(most_cost, self._costs.min()))
         self._sampled = sampled = [predicted[self._entries] for predicted in predictions]
@@ -76,7 +82,7 @@ class Blender:
         own = np.diag(gram)
         apart = (own[:, None] + own - 2 * gram)[np.triu_indices(len(own), 1)]
         ridge = EVENING * np.quantile(apart, 0.25) / np.sqrt(self._rows) + 1e-9 * own.min() + 1e-300
-        return gram + ridge * np.eye(len(own))
+        return gram + np.diag(ridge * self._siblings)
 
     def _size(self, weights: np.ndarray, shares: np.ndarray, gram: np.ndarray) -> float:
         """The loss, on the scale on which the Gram matrix measures changes in it."""
@@ -87,7 +93,8 @@ class Blender:
     def _thinned(self, gram: np.ndarray, size: float) -> np.ndarray:
         def burden(weights: np.ndarray) -> float:
             cost = self._costs[weights > 0].sum()
-            price = PRICE_OF_COST * (np.log(cost) + 2 * np.log(max(cost / MODEST_COST, 1)))
+            sure = min(self._rows / ROWS_TO_BE_SURE, 1)
+            price = PRICE_OF_COST * (sure * np.log(cost) + 3 * np.log(max(cost / MODEST_COST, 1)))
             return float(weights @ gram @ weights / size + price)
 
         weights = _best_mixture(gram, self._affordable)

@@ -149,5 +149,6 @@ class Race:
         count = min(len(trial.predicted) for trial in trials)
         predictions = [trial.predicted[:count] for trial in trials]
         costs = costs or [trial.scoring_cost for trial in trials]
-        blender = Blender(self.ledger, predictions, costs, most_cost)
+        families = [trial.candidate.learner.name for trial in trials]
+        blender = Blender(self.ledger, predictions, families, costs, most_cost)
         return blender.weights if self.blends else blender.best_single

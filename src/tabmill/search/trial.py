@@ -80,7 +80,7 @@ class Trial:
 
     def _leave_logs(self, ledger: Ledger, bench: Workbench) -> None:
         count, shift = len(self.predicted), bench.log_shift
-        ceiling = float(bench.logged(bench.target.max())) + 0.5
+        ceiling = float(bench.logged(bench.target.max()))
         factor = 1.0
         if not bench.absolute_error:
             # The mean of logs falls short of the log of the mean.
