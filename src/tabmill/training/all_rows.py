@@ -1,5 +1,6 @@
 """After a search on a sample, fits its booster again on every row, across a cluster."""
 
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stdout
@@ -7,6 +8,7 @@ from dataclasses import replace
 from itertools import chain, cycle
 from typing import Any
 
+import lightgbm
 import numpy as np
 
 from tabmill.cluster import Cluster
@@ -19,6 +21,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import as_floats, side_by_side
 from tabmill.scoring.inputs import matched
+from tabmill.scoring.passed import passed_sides
 from tabmill.scoring.tree import Blend, Member
 from tabmill.search.candidate import Fitted
 from tabmill.search.cost import grown_stop
@@ -30,6 +33,7 @@ from tabmill.training.reading import Source
 
 ATTEMPTS = 2
 MINUTES_FOR_A_PEER = 5
+SECONDS_HOLDING_A_THREAD = 1
 CELLS_IN_A_PART = 4_000_000
 
 
@@ -108,6 +112,7 @@ def _with_booster(
             break
         # A lost worker takes its rows with it, and its peers fail in many ways.
         except Exception as failure:
+            _reset_networks(cluster.client)
             if attempt == ATTEMPTS or isinstance(failure, InputError):
                 raise
     member = Member(plans, predictor_of(booster, problem), typical(sample.features))
@@ -121,13 +126,10 @@ def _with_booster(
 
 def _unsampled(source: Source, plans: tuple[Plan, ...]) -> Iterator[Rows]:
     assert source.whole is not None
-    options, target, sides = source.options, source.target, {}
+    options = source.options
     needed = [name for plan in plans for name in plan.inputs]
     reading = source.cleaned.reading.pruned(dict.fromkeys(filter(None, [*needed, options.weight])))
-    if source.sides:
-        from tabmill.scoring.related import passed_sides
-
-        sides = passed_sides(source.sides, options.related)
+    sides = passed_sides(source.sides, options.related)
     if options.weight:
         sampled = as_floats(source.cleaned.table[options.weight])
         usual_weight = sampled[sampled > 0].mean()
@@ -136,7 +138,7 @@ def _unsampled(source: Source, plans: tuple[Plan, ...]) -> Iterator[Rows]:
         cells = rows_of(batch, source.whole.unsampled(batch, before))
         before += batch.frame.height
         table = reading.run(matched(cells, reading.inputs), Context(sides))
-        values = target.encode(matched(cells, [target.name])[target.name])
+        values = source.target.in_cells(cells)
         weights = as_floats(table[options.weight]) / usual_weight if options.weight else None
         usable = np.flatnonzero(~np.isnan(values) & (True if weights is None else weights > 0))
         if len(usable):
@@ -185,3 +187,19 @@ def _fitted(
         warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")
         model.fit(features, target, weights, categorical_feature=list(problem.categorical))
     return model.booster_, len(target)
+
+
+def _reset_networks(client: Any) -> None:
+    """A failed fit leaves its dead connections in a worker's thread, where later fits find them."""
+    resets = [
+        client.submit(_reset_network, workers=[worker], allow_other_workers=True, pure=False)
+        for worker, threads in client.nthreads().items()
+        for _ in range(threads)
+    ]
+    client.gather(resets)
+
+
+def _reset_network() -> None:
+    lightgbm.Booster.__new__(lightgbm.Booster).free_network()
+    # This makes the worker's other resets take its other threads.
+    time.sleep(SECONDS_HOLDING_A_THREAD)
