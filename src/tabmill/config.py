@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 from tabmill.errors import InputError, quoted, suggestion
-from tabmill.options import METRIC_NAMES, ROLES, Options, Related, flag, refuse_double_roles
+from tabmill.options import ROLES, Options, Related, flag, refuse_double_roles
+from tabmill.validation.metrics import METRICS
 
 LISTS = ("keep", "drop", "entity", "known", "learners", "related")
-THRESHOLD_METRICS = ("f1", "accuracy", "balanced_accuracy", "precision", "recall")
+THRESHOLD_METRICS = tuple(name for name, metric in METRICS.items() if metric.of_labels)
 EXCLUSIVE = (
     ("folds", "holdout"),
     ("threshold", "cost"),
@@ -145,20 +146,15 @@ def _explained(failure: str, given: Mapping[str, Any]) -> str:
     return f"{flag(name)} cannot be {quoted(given.get(name))}. {cure}."
 
 
-def _is_set(options: Options, name: str) -> bool:
-    value = getattr(options, name)
-    return value is not None and value != ()
-
-
 def _refuse_contradictions(options: Options) -> None:
     for first, second in EXCLUSIVE:
-        if _is_set(options, first) and _is_set(options, second):
+        if options.gives(first) and options.gives(second):
             raise InputError(f"{flag(first)} and {flag(second)} exclude each other. Give one.")
     for name, needed in REQUIRES:
-        if _is_set(options, name) and not _is_set(options, needed):
+        if options.gives(name) and not options.gives(needed):
             raise InputError(f"{flag(name)} is for forecasts, and needs {flag(needed)} too.")
-    if options.metric is not None and options.metric not in METRIC_NAMES:
-        hint = suggestion(options.metric, METRIC_NAMES)
+    if options.metric is not None and options.metric not in METRICS:
+        hint = suggestion(options.metric, METRICS)
         raise InputError(f"There is no metric {quoted(options.metric)}. {hint}")
     threshold = options.threshold
     if threshold not in (None, *THRESHOLD_METRICS) and not _is_share(threshold):

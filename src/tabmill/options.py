@@ -10,21 +10,6 @@ from tabmill.errors import InputError, quoted
 from tabmill.kinds import Kind, Task
 from tabmill.ranges import Choice, Search
 
-METRIC_NAMES = (
-    "roc_auc",
-    "average_precision",
-    "log_loss",
-    "brier",
-    "accuracy",
-    "balanced_accuracy",
-    "f1",
-    "precision",
-    "recall",
-    "rmse",
-    "mae",
-    "r2",
-    "smape",
-)
 ROLES = ("target", "time", "group", "weight", "segment")
 """The options that each name one column."""
 

@@ -195,3 +195,12 @@ def test_too_little_data_is_refused():
 def test_a_misspelled_setting_is_refused_when_it_is_tuned_too():
     with pytest.raises(InputError, match='Closest: "units"'):
         tabmill.train(loans(), target="risk", settings={"mlp": {"unitz": tune(8, 16)}})
+
+
+def test_a_test_file_is_weighted_however_it_spells_the_weight():
+    table, test = (houses(200, seed).with_columns(w=pl.col("rooms") ** 3) for seed in (0, 1))
+    first, second = (
+        tabmill.train(table, target="price", weight="w", test=rows, **QUICK).summary["score"]
+        for rows in (test, test.rename({"w": "W"}))
+    )
+    assert first == second

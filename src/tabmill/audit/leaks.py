@@ -23,7 +23,7 @@ BINS = 48
 PARTS = 5
 
 
-def sample_rows(target: np.ndarray, task: Task, size: int) -> np.ndarray:
+def rows_of_every_class(target: np.ndarray, task: Task, size: int) -> np.ndarray:
     """Up to about `size` rows, with enough of every class."""
     if len(target) <= size:
         return np.arange(len(target))
@@ -44,7 +44,7 @@ def solo_scores(
 ) -> dict[str, float]:
     """How well each column alone predicts the target: AUC for classes, R² for numbers."""
     size = int(np.clip(MOST_CELLS // max(len(table), 1), 1_000, MOST_ROWS))
-    rows = sample_rows(target, task, size)
+    rows = rows_of_every_class(target, task, size)
     judge = _Judge(target[rows], task, None if groups is None else groups[rows])
     sample = table if len(rows) == table.height else table.take(rows)
     return {name: judge.score(sample[name], kinds[name]) for name in table}
@@ -112,7 +112,7 @@ def judge_leaks(
 
 def telling_identifiers(table: Table, target: np.ndarray, task: Task) -> list[Finding]:
     """Findings for those of these identifier columns whose order predicts the target."""
-    rows = sample_rows(target, task, MOST_ROWS)
+    rows = rows_of_every_class(target, task, MOST_ROWS)
     judge, findings = _Judge(target[rows], task, None), []
     for name, column in table.take(rows).items():
         text = column.cast(pl.String)

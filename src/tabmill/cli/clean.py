@@ -4,7 +4,7 @@ from typing import Any
 
 from tabmill.cleaning.export import export
 from tabmill.cleaning.rules import by_column, column_rules
-from tabmill.cli.predict import write_out
+from tabmill.cli.outputs import write_out
 from tabmill.cli.screen import notice
 from tabmill.model import Model
 from tabmill.tables.atomic import refuse_overwriting

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from tabmill.cli import main
-from tabmill.cli.train import unused_path
+from tabmill.cli.outputs import unused_path
 from tabmill.demo import write_loans
 from tabmill.errors import InputError
 

@@ -4,17 +4,18 @@ import shlex
 import signal
 import sys
 import time
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from tabmill.cli.outputs import unused_path
 from tabmill.cli.screen import notice, print_json, progress, show
 from tabmill.config import options_from
 from tabmill.model import Model
 from tabmill.options import Options
 from tabmill.report.terminal import summary_view
+from tabmill.scoring.related import related_tables
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.tables.files import as_path
 
@@ -56,21 +57,11 @@ def run(
     print(_what_next(options, trained.model))
 
 
-def unused_path(stem: str, suffix: str = "") -> Path:
-    """A name that was not asked for never replaces a file."""
-    names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
-    return next(Path(name) for name in names if not Path(name).exists())
-
-
 def _what_next(options: Options, model: Model) -> str:
     saved = " and ".join(str(path) for path in (options.output, options.report) if path)
     data = "" if options.horizon and not options.known else " NEW_DATA"
-    if options.related:
-        sides: Any = model.scorer.sides
-        unsaved = {side.origin for side in sides if getattr(side, "must_be_passed", False)}
-        data += "".join(
-            f" --related {shlex.quote(f'NEW_{name.upper()}')}" for name in sorted(unsaved)
-        )
+    passed = {side.origin for side in related_tables(model.scorer.sides) if side.must_be_passed}
+    data += "".join(f" --related {shlex.quote(f'NEW_{name.upper()}')}" for name in sorted(passed))
     if options.encoding and data:
         data += f" --encoding {shlex.quote(options.encoding)}"
     command = f"tabmill predict {shlex.quote(str(options.output))}{data} -o predictions.csv"

@@ -12,8 +12,6 @@ from tabmill.findings import Finding
 from tabmill.model.bundle import as_json
 from tabmill.model.session import Session
 from tabmill.model.totals import Totals
-from tabmill.plan.context import Context
-from tabmill.scoring.inputs import matched
 from tabmill.scoring.scorer import Scorer
 from tabmill.validation.intervals import interval
 from tabmill.validation.metrics import METRICS, Metric
@@ -32,8 +30,7 @@ def evaluation(session: Session, data: Any, summary: dict[str, Any]) -> dict[str
     def batches() -> Iterator[Judged]:
         nonlocal unknown
         for cells in session.stream(data, also=[target.name]):
-            column = matched(cells, [target.name])[target.name]
-            truth = target.encode(column, Context(from_pandas=cells.from_pandas))
+            truth = target.in_cells(cells)
             known = ~np.isnan(truth)
             unknown += int((~known).sum())
             yield truth[known], session.score(cells).predicted[known]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,14 +13,13 @@ from tabmill.findings import Finding
 from tabmill.model.bundle import Bundle
 from tabmill.plan.context import Context, Note
 from tabmill.plan.table import Table
-from tabmill.scoring.inputs import matched, refuse_unreadable
+from tabmill.scoring.history import History
+from tabmill.scoring.inputs import cells_by_column, read_cells
+from tabmill.scoring.passed import passed_sides
 from tabmill.scoring.scorer import Scorer
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
 from tabmill.tables.stream import stream
-
-if TYPE_CHECKING:
-    from tabmill.scoring.history import History
 
 MOST_COLUMNS_NAMED = 5
 
@@ -34,11 +33,8 @@ class Batch(NamedTuple):
 
 
 def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
-    context = Context(sides, cells.from_pandas)
-    reading = in_style_of(cells, scorer.reading)
-    table = reading.run(matched(cells, reading.inputs), context)
-    refuse_unreadable(context.notes, table.height, cells.name)
-    return Batch(cells, table, scorer.runner.predict(table, Context(sides)), context.notes, sides)
+    table, notes = read_cells(in_style_of(cells, scorer.reading), cells, sides)
+    return Batch(cells, table, scorer.runner.predict(table, Context(sides)), notes, sides)
 
 
 class Session:
@@ -48,8 +44,7 @@ class Session:
         self.bundle, self.scorer, self._reading = bundle, bundle.scorer, reading
         # A saved index is often all that links a prediction back to its row.
         self._reading["keep_index"] = True
-        sides: Any = self.scorer.sides
-        self._history: History | None = next((s for s in sides if hasattr(s, "next_rows")), None)
+        self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
         self.sides = self._related_sides(related) | self._history_side(history)
         self._tally = Tally(bundle.reference)
         self._noted: Counter[str] = Counter()
@@ -57,13 +52,7 @@ class Session:
 
     def _related_sides(self, related: Any) -> dict[str, Any]:
         passed = list(related) if isinstance(related, list | tuple) else [related]
-        passed = [table for table in passed if table is not None]
-        sides = tuple(side for side in self.scorer.sides if side is not self._history)
-        if not sides and not passed:
-            return {}
-        from tabmill.scoring.related import passed_sides
-
-        return passed_sides(sides, passed)
+        return passed_sides(self.scorer.sides, [table for table in passed if table is not None])
 
     def _history_side(self, history: Any) -> dict[str, Any]:
         side = self._history
@@ -100,8 +89,7 @@ class Session:
         """Take in a batch, wherever it was scored."""
         self._tally.add(table)
         self._read_notices.update(dict.fromkeys(cells.notices))
-        for note in notes:
-            self._noted[note.column] += len(note.rows)
+        self._noted.update(cells_by_column(notes))
 
     def drift(self) -> list[Finding]:
         return drift(self.bundle.reference, self._tally, self.bundle.importance)

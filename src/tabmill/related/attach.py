@@ -17,7 +17,7 @@ from tabmill.related.account import columns_behind, findings_of, record_of, repa
 from tabmill.related.join import joined
 from tabmill.related.link import Link, Main, pairs_of
 from tabmill.scoring.inputs import found_names
-from tabmill.scoring.related import file_stem
+from tabmill.scoring.passed import file_stem
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load

@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 
 from tabmill.errors import InputError, counted, listed, warn
-from tabmill.plan.context import Context
 from tabmill.plan.panel import Panel
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table, as_floats
 from tabmill.plan.timeline import Timeline, arrange
 from tabmill.records import Record
-from tabmill.scoring.inputs import matched, refuse_unreadable
+from tabmill.scoring.inputs import read_cells
 from tabmill.scoring.scorer import Side, Spread
 from tabmill.scoring.tree import Features, Node
 from tabmill.tables.cells import Cells
@@ -49,9 +48,7 @@ class History(Side):
 
     def updated(self, cells: Cells) -> Panel:
         """The saved rows with newer ones laid over them."""
-        context = Context({}, cells.from_pandas)
-        table = self.reading.run(matched(cells, self.reading.inputs), context)
-        refuse_unreadable(context.notes, table.height, cells.name)
+        table, notes = read_cells(self.reading, cells, {})
         if not table.height:
             return self._ready
         values = table.select(self.measures).matrix()
@@ -59,7 +56,7 @@ class History(Side):
             self.timeline, table, values, cells.name, cells.row_number, self.panel.frequency
         )
         notices = [finding.message for finding in findings]
-        if unread := sum(len(note.rows) for note in context.notes if note.unreadable):
+        if unread := sum(len(note.rows) for note in notes if note.unreadable):
             notices.append(f"{counted(unread, 'cell')} of {cells.name} could not be read.")
         if notices:
             warn(" ".join(notices))

@@ -1,15 +1,16 @@
 """Finds the columns that a model needs, and words what was wrong with their cells."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabmill.errors import InputError, listed, quoted, suggestion
-from tabmill.plan.context import Note
+from tabmill.plan.context import Context, Note
 from tabmill.plan.levels import factorize, level_of
+from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.tables.cells import Cells
 from tabmill.tables.names import name_key
@@ -17,6 +18,14 @@ from tabmill.tables.names import name_key
 FEWEST_UNREADABLE_TO_REFUSE = 20
 LONGEST_CELL_SHOWN = 40
 NOTE_SEPARATOR = "; "
+
+
+def read_cells(plan: Plan, cells: Cells, sides: Mapping[str, Any]) -> tuple[Table, list[Note]]:
+    """What a reading plan makes of new cells, and what was wrong with any of them."""
+    context = Context(sides, cells.from_pandas)
+    table = plan.run(matched(cells, plan.inputs), context)
+    _refuse_unreadable(context.notes, table.height, cells.name)
+    return table, context.notes
 
 
 def matched(cells: Cells, needed: Sequence[str]) -> Table:
@@ -98,10 +107,10 @@ def _worded_cells(note: Note) -> pl.Series:
     return pl.Series([_worded(note, cell) for cell in [*distinct.to_list(), None]]).gather(codes)
 
 
-def refuse_unreadable(notes: Sequence[Note], height: int, source_name: str) -> None:
+def _refuse_unreadable(notes: Sequence[Note], height: int, source_name: str) -> None:
     """A column that is mostly unreadable is the wrong column, or is written another way."""
     unreadable = [note for note in _in_order(notes) if note.unreadable]
-    for column, count in _cells_by_column(unreadable).items():
+    for column, count in cells_by_column(unreadable).items():
         if count >= FEWEST_UNREADABLE_TO_REFUSE and 2 * count > height:
             note = next(note for note in unreadable if note.column == column)
             raise InputError(
@@ -111,7 +120,7 @@ def refuse_unreadable(notes: Sequence[Note], height: int, source_name: str) -> N
             )
 
 
-def _cells_by_column(notes: Sequence[Note]) -> Counter[str]:
+def cells_by_column(notes: Sequence[Note]) -> Counter[str]:
     counts = Counter[str]()
     for note in notes:
         counts[note.column] += len(note.rows)

@@ -1,29 +1,23 @@
-"""Related tables as a model keeps them, and as they are passed to it again."""
+"""Related tables as a model keeps them."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike, fspath
-from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tabmill.display import first_few
 from tabmill.errors import InputError, counted, listed, quoted
-from tabmill.options import Related
-from tabmill.plan.context import Context, Note
+from tabmill.plan.context import Note
 from tabmill.plan.keys import Key, moments
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.op import Op
 from tabmill.plan.ops.related import BadCells, RelatedOp, Rows
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.scoring.inputs import found_names, matched, refuse_unreadable
+from tabmill.scoring.inputs import read_cells
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
-from tabmill.tables.files import is_url
-from tabmill.tables.load import load
 
 ROWS_SHOWN = 3
 
@@ -65,11 +59,9 @@ class RelatedTable(Side):
         if not cells.frame.width:
             blank = pl.DataFrame(schema=dict.fromkeys(self.reading.inputs, pl.String))
             cells = replace(cells, frame=blank)
-        context = Context(from_pandas=cells.from_pandas)
-        table = self.reading.run(matched(cells, self.reading.inputs), context)
-        refuse_unreadable(context.notes, table.height, cells.name)
+        table, notes = read_cells(self.reading, cells, {})
         keys = self.key.column([table[name] for name in self.keys])
-        return self.indexed(table, keys, cells, context.notes)
+        return self.indexed(table, keys, cells, notes)
 
     def indexed(
         self, table: Table, keys: pl.Series, cells: Cells, notes: Sequence[Note] = ()
@@ -122,9 +114,8 @@ def shown_key(table: Table, keys: Sequence[str], row: int) -> str:
 
 def shown_rows(table: Table, keys: Sequence[str], rows: np.ndarray, cells: Cells) -> str:
     """Such as `"B1" is in rows 2, 5, 9 and 4 more`."""
-    numbers = ", ".join(str(cells.row_number(row)) for row in rows[:ROWS_SHOWN])
-    more = f" and {len(rows) - ROWS_SHOWN:,} more" if len(rows) > ROWS_SHOWN else ""
-    return f"{shown_key(table, keys, rows[0])} is in rows {numbers}{more}"
+    numbers = [str(cells.row_number(row)) for row in rows[:ROWS_SHOWN]]
+    return f"{shown_key(table, keys, rows[0])} is in rows {first_few(numbers, len(rows))}"
 
 
 def _bad_cells(note: Note, codes: np.ndarray) -> BadCells:
@@ -151,67 +142,5 @@ def narrowed(sides: Sequence[Side], reading: Plan) -> tuple[tuple[Side, ...], Pl
     return kept, replace(reading, ops=tuple(ops))
 
 
-def passed_sides(sides: Sequence[Side], passed: Sequence[Any]) -> dict[str, Any]:
-    """The rows of each related table in use: those passed, or else those that were saved."""
-    tables = [side for side in sides if isinstance(side, RelatedTable)]
-    if passed and not tables:
-        raise InputError("The model was trained without related tables, so leave --related out.")
-    if passed and all(isinstance(item, Mapping) for item in passed):
-        passed = [passed]
-    given = _assigned(tables, passed)
-    found = {}
-    for side in (side for side in tables if side.used):
-        found[side.name] = side.read(given[side]) if side in given else side.saved()
-        if found[side.name] is None:
-            raise InputError(
-                f"The model needs the rows of {quoted(side.name)} that belong to the rows to "
-                f"score, with the columns {listed(side.reading.inputs)}. Pass them with "
-                "--related FILE, or related=[...] in Python."
-            )
-    return found
-
-
-def _assigned(sides: list[RelatedTable], passed: Sequence[Any]) -> dict[RelatedTable, Cells]:
-    claims = defaultdict[tuple[RelatedTable, ...], list[Cells]](list)
-    expected = [name for side in sides for name in side.keys]
-    for item in passed:
-        data, name = (item.data, item.name) if isinstance(item, Related) else (item, None)
-        cells = load(data, expected=expected)
-        named = [side for side in sides if side.name == name]
-        claims[tuple(named or _most_alike(sides, cells, name or file_stem(data)))].append(cells)
-    given: dict[RelatedTable, Cells] = {}
-    # A table that was passed for one join wins over one that could serve several.
-    for claimed, tables in sorted(claims.items(), key=lambda claim: -len(claim[0])):
-        if len(tables) == 1 and len({side.origin for side in claimed}) == 1:
-            tables = tables * len(claimed)
-        if claimed and len(tables) != len(claimed):
-            raise InputError(
-                f"{counted(len(tables), 'related table')} passed could be "
-                f"{listed(side.name for side in claimed)}. Pass one for each, in the order of "
-                "training, or name each with Related(..., name=...)."
-            )
-        given.update(zip(claimed, tables, strict=False))
-    return given
-
-
-def _most_alike(sides: list[RelatedTable], cells: Cells, name: str | None) -> list[RelatedTable]:
-    def likeness(side: RelatedTable) -> tuple[int, bool, int]:
-        shared = len(found_names(cells.frame.columns, side.header))
-        return shared, name in (side.name, side.origin), -len(side.header)
-
-    # An empty list of records has no columns to be known by.
-    if not cells.frame.width:
-        return [side for side in sides if side.many]
-    best = max(map(likeness, sides))
-    if not best[0]:
-        raise InputError(
-            f"The related table with the columns {listed(cells.frame.columns)} is none of those "
-            f"that the model knows: {listed(side.name for side in sides)}."
-        )
-    return [side for side in sides if likeness(side) == best]
-
-
-def file_stem(data: Any) -> str | None:
-    if not isinstance(data, str | PathLike) or is_url(fspath(data)):
-        return None
-    return PurePath(data).name.partition(".")[0] or None
+def related_tables(sides: Sequence[Side]) -> list[RelatedTable]:
+    return [side for side in sides if isinstance(side, RelatedTable)]

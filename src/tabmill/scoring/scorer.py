@@ -26,6 +26,10 @@ class Side(Record, ABC):
     def saved(self) -> Any:
         """What ops get when the caller passes nothing, or None if it must be passed."""
 
+    @property
+    def must_be_passed(self) -> bool:
+        return False
+
     @abstractmethod
     def describe(self) -> str:
         """One sentence on what data of this side the model file holds."""

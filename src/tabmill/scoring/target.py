@@ -11,6 +11,8 @@ from tabmill.plan.levels import codes_in, level_of
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table, as_floats
 from tabmill.records import Record
+from tabmill.scoring.inputs import matched
+from tabmill.tables.cells import Cells
 
 
 class Target(Record):
@@ -35,6 +37,11 @@ class Target(Record):
     def by_code(self) -> tuple[Any, ...]:
         """The classes in the order of their codes."""
         return self.classes[::-1] if self.positive == 0 else self.classes
+
+    def in_cells(self, cells: Cells) -> np.ndarray:
+        """The encoded target of a labelled table."""
+        column = matched(cells, [self.name])[self.name]
+        return self.encode(column, Context(from_pandas=cells.from_pandas))
 
     def encode(self, cells: pl.Series, context: Context | None = None) -> np.ndarray:
         """Codes or numbers, with NaN where the cell is blank, unreadable or no known class."""

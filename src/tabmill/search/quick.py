@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabmill.audit.leaks import sample_rows
+from tabmill.audit.leaks import rows_of_every_class
 from tabmill.kinds import Task
 from tabmill.search.candidate import Candidate, Job
 from tabmill.search.features import BY_NEEDS
@@ -24,7 +24,7 @@ def quick_score(training: Training) -> float:
     assert training.target is not None
     assert training.task is not None
     task, size = training.task, MOST_CELLS // len(training.table)
-    rows = sample_rows(training.target, task, int(np.clip(size, FEWEST_ROWS, MOST_ROWS)))
+    rows = rows_of_every_class(training.target, task, int(np.clip(size, FEWEST_ROWS, MOST_ROWS)))
     target = training.target[rows]
     training = replace(training.take(rows), times=None, weights=None)
     if training.groups is not None and len(np.unique(training.groups)) < 4:

@@ -33,7 +33,7 @@ class Answers:
     def __init__(self, model: Model) -> None:
         self._bundle, self._scorer = model.bundle, model.scorer
         self._inputs = model.scorer.reading.inputs
-        self._tables = [side.name for side in model.scorer.sides if _must_be_sent(side)]
+        self._tables = [side.name for side in model.scorer.sides if side.must_be_passed]
         self._one = None
         if not self._tables:
             self._one = RecordScorer(self._scorer, Session(self._bundle).sides)
@@ -102,10 +102,6 @@ class Answers:
             texts = _rows([added[f"reason_{place + 1}"] for place in range(count)], height)
             fields["reasons"] = [list(filter(None, row)) for row in texts]
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
-
-
-def _must_be_sent(side: Any) -> bool:
-    return getattr(side, "used", True) and side.saved() is None
 
 
 def _check_rows(rows: int) -> None:

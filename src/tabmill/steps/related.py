@@ -13,7 +13,7 @@ from tabmill.plan.op import Op
 from tabmill.plan.ops.related import KeyCells
 from tabmill.related.join import joined
 from tabmill.related.link import Link, Main
-from tabmill.scoring.related import file_stem
+from tabmill.scoring.passed import file_stem
 from tabmill.steps.base import Learned, Step
 from tabmill.steps.training import Training
 from tabmill.tables.cells import Cells

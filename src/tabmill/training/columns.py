@@ -17,7 +17,7 @@ from tabmill.steps.training import Training
 from tabmill.training.reading import Source
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     training: Training
     """With the features and nothing else, and with groups that keep repeats together."""
 
@@ -25,7 +25,7 @@ class Choice(NamedTuple):
     findings: list[Finding]
 
 
-def choose_columns(source: Source, training: Training) -> Choice:
+def choose_columns(source: Source, training: Training) -> Selection:
     options, table = source.options, training.table
     assert training.target is not None
     aside = withheld(source)
@@ -53,10 +53,10 @@ def choose_columns(source: Source, training: Training) -> Choice:
             task = source.target.task
             findings += telling_identifiers(table.select(identifiers), training.target, task)
     training = replace(training, table=table.select(features), kinds=kinds, groups=groups)
-    return Choice(training, aside, findings)
+    return Selection(training, aside, findings)
 
 
-def without_leaks(source: Source, choice: Choice) -> Choice:
+def without_leaks(source: Source, choice: Selection) -> Selection:
     training, task = choice.training, source.target.task
     assert training.target is not None
     scores = solo_scores(training.table, training.kinds, training.target, task, training.groups)
@@ -69,7 +69,7 @@ def without_leaks(source: Source, choice: Choice) -> Choice:
     gone = [name for name in training.table if not roots.isdisjoint(source.roots(name))]
     table = training.table.select(name for name in training.table if name not in gone)
     aside = choice.set_aside | dict.fromkeys(gone, "leak: it gives the answer away")
-    return Choice(replace(training, table=table), aside, findings + choice.findings)
+    return Selection(replace(training, table=table), aside, findings + choice.findings)
 
 
 def withheld(source: Source) -> dict[str, str]:

@@ -21,6 +21,7 @@ from tabmill.parallel import limited_to, thread_count
 from tabmill.plan.table import Table
 from tabmill.report.model_facts import model_facts
 from tabmill.scoring.codec import with_equal_parts_shared
+from tabmill.scoring.related import narrowed
 from tabmill.scoring.scorer import Scorer
 from tabmill.search.outcome import Outcome
 from tabmill.search.pool import threads, workers
@@ -145,15 +146,13 @@ def _pruned(outcome: Outcome, source: Source) -> Scorer:
         return replace(scorer, kinds=typed)
     reading, sides = scorer.reading.pruned(scorer.runner.program.inputs), source.sides
     if sides:
-        from tabmill.scoring.related import narrowed
-
         sides, reading = narrowed(sides, reading)
     return replace(scorer, reading=reading, sides=tuple(sides), kinds=typed)
 
 
 def _watched(source: Source, table: Table, used: tuple[str, ...]) -> Table:
     """The columns whose drift would be news: time always moves on, and groups are always new."""
-    expected = (source.options.time, source.options.group, *source.options.entity)
     if source.options.horizon is not None:
         return table.select(())
+    expected = (source.options.time, source.options.group)
     return table.select(name for name in used if name in table and name not in expected)

@@ -13,7 +13,8 @@ from tabmill.findings import Finding
 from tabmill.options import Options
 from tabmill.plan.context import Context
 from tabmill.plan.table import as_floats
-from tabmill.scoring.inputs import matched, refuse_unreadable
+from tabmill.scoring.inputs import found_names, read_cells
+from tabmill.scoring.passed import passed_sides
 from tabmill.search.outcome import Judged, Outcome
 from tabmill.steps.training import Training
 from tabmill.tables.load import load
@@ -56,17 +57,11 @@ def _without_copies(test: Training, training: Training) -> tuple[Training, list[
 def _test_file(source: Source, training: Training) -> Training:
     options, target = source.options, source.target
     cells = load(options.test, encoding=options.encoding, expected=[target.name])
-    roles = [name for name in (options.weight, options.group) if name in cells.frame.columns]
+    roles = found_names(cells.frame.columns, list(filter(None, (options.weight, options.group))))
     reading = source.cleaned.reading.pruned(dict.fromkeys([*training.table, *roles]))
-    sides = {}
-    if source.sides:
-        from tabmill.scoring.related import passed_sides
-
-        sides = passed_sides(source.sides, options.related)
-    context = Context(sides, cells.from_pandas)
-    table = in_style_of(cells, reading).run(matched(cells, reading.inputs), context)
-    refuse_unreadable(context.notes, table.height, cells.name)
-    values = target.encode(matched(cells, [target.name])[target.name], context)
+    sides = passed_sides(source.sides, options.related)
+    table, _ = read_cells(in_style_of(cells, reading), cells, sides)
+    values = target.in_cells(cells)
     weights = as_floats(table[options.weight]) if options.weight in roles else None
     usable = ~np.isnan(values) & (True if weights is None else weights > 0)
     if usable.sum() < 2:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabmill.plan.parsing.markers import SPACES
+from tabmill.plan.units import EPOCH
 
 LONGEST_DATE = 80
 FIRST_YEAR_OF_TWO_DIGITS = 1941
 ORDERS = ("mdy", "dmy", "ymd")
-EPOCH = datetime(1970, 1, 1)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 _MONTHS = (
