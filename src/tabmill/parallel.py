@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from threading import Lock, Thread
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
@@ -83,6 +83,18 @@ def _blas() -> Any:
 
 
 one_blas_thread = _OneBlasThread()
+
+if TYPE_CHECKING:
+    cached_unlocked = cached_property
+else:
+
+    class cached_unlocked(cached_property):
+        """Python 3.11's holds one lock for all objects, so threads on columns would take turns."""
+
+        def __get__(self, owner, _=None):
+            if owner is None:
+                return self
+            return vars(owner).setdefault(self.attrname, self.func(owner))
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:

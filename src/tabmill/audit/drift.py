@@ -7,6 +7,7 @@ trifle in a long file; size alone would flag the noise in a short one.
 import math
 import zlib
 from collections.abc import Mapping
+from heapq import nlargest
 from typing import NamedTuple
 
 import numpy as np
@@ -135,14 +136,14 @@ class Tally:
 
     def _count_levels(self, name: str, column: pl.Series, weight: float) -> np.ndarray:
         _, levels, rows = counted_levels(column)
-        commonest = np.argsort(-rows[:-1], kind="stable")
-        found = dict(zip(levels.gather(commonest), rows[commonest].tolist(), strict=True))
+        found = dict(zip(levels.to_list(), rows[:-1].tolist(), strict=True))
         named = [found.pop(level, 0) for level in self.reference.levels[name]]
         if found and name in self.reference.checksums:
             known = set(self.reference.checksums[name])
             new = [level for level in found if _checksum(level) not in known]
             self.new[name] = self.new.get(name, 0) + weight * sum(map(found.__getitem__, new))
-            self.new_levels[name] = self.new_levels.get(name) or new[:3]
+            commonest = nlargest(3, new, key=found.__getitem__)
+            self.new_levels[name] = self.new_levels.get(name) or commonest
         return np.array([*named, sum(found.values())])
 
 

@@ -1,7 +1,6 @@
 """What the parts of cleaning are given for one column, and what they decide."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -11,6 +10,7 @@ import polars as pl
 from tabmill.cleaning.cleaned import ColumnRule, Repair
 from tabmill.errors import quoted
 from tabmill.findings import Finding
+from tabmill.parallel import cached_unlocked
 from tabmill.plan.levels import level_of
 from tabmill.plan.ops.parse_base import Parse, Parsed
 from tabmill.plan.parsing.markers import MARKERS, folded
@@ -38,7 +38,7 @@ class Column:
         """Whether the user chose the column's type. A frame has no name of its own."""
         return self.cells.from_pandas or self.cells.name == Cells.name
 
-    @cached_property
+    @cached_unlocked
     def markers(self) -> tuple[str, ...] | None:
         """The user's own missing markers."""
         if self.rule.missing is None:
@@ -49,7 +49,7 @@ class Column:
         word = folded(text)
         return not word or word in MARKERS or word in (self.markers or ())
 
-    @cached_property
+    @cached_unlocked
     def sample(self) -> list[str]:
         """Some of the distinct cells that hold a value."""
         return [normalize("NFKC", text) for text in self.raw.sample if not self.is_absent(text)]

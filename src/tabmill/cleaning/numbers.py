@@ -141,6 +141,8 @@ def _grouping(column: Column, written: list[Written]) -> tuple[str, list[Finding
 
 def proven_grouping(column: Column) -> str | None:
     """The mark that groups thousands, if several cells show it and none shows the other."""
+    if not column.raw.series.str.contains("[.,[:^ascii:]]").any():
+        return None
     as_if_in_doubt = replace(column, cells=replace(column.cells, decimal_comma=True))
     decimal, group, unsure = _mark_counts(as_if_in_doubt, _written(column))
     points, commas = decimal[","] + group["."], decimal["."] + group[","]

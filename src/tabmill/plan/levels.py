@@ -1,19 +1,21 @@
 """Levels as whole-number codes, so that logic runs once for each distinct value."""
 
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tabmill.parallel import cached_unlocked
 from tabmill.plan.table import piecemeal
 
-FEW_ENOUGH_FOR_PYTHON = 400
-ROWS_WORTH_HASHING = 10_000
-"""From here, text is matched by its 64-bit hash, which is several times quicker. Among a million
+FEW_ENOUGH_FOR_PYTHON = 1_000
+"""More texts are matched by their 64-bit hashes, which is several times quicker. Among a million
 levels, the chance that any two share one is 1 in 37 million."""
 
-LARGEST_TABLE_BITS = 21
+ROWS_WORTH_HASHING = 10_000
+USUAL_TABLE_BITS, LARGEST_TABLE_BITS = 16, 21
 
 
 def level_of(cell: Any) -> str | None:
@@ -34,19 +36,19 @@ def factorize(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
 
     Levels come in order of first appearance, except that an Enum keeps its own, used or not.
     """
-    if isinstance(column.dtype, pl.Enum):
-        levels = column.dtype.categories
-        return _filled(column.to_physical(), len(levels)), levels
-    if column.dtype == pl.Categorical:
-        column = column.cast(pl.String)
-    if column.dtype == pl.String and len(column) >= ROWS_WORTH_HASHING:
+    dtype = column.dtype
+    if isinstance(dtype, pl.Enum):
+        return _filled(column.to_physical(), len(dtype.categories)), dtype.categories
+    if dtype == pl.Categorical:
+        return factorize(column.cast(pl.String))
+    if dtype == pl.String and len(column) >= ROWS_WORTH_HASHING:
         hashes = column.hash()
-        distinct = column.gather(hashes.arg_unique()).drop_nulls()
-        return _codes_of_hashes(hashes, distinct), distinct
-    distinct = column.unique(maintain_order=True).drop_nulls()
-    if column.dtype == pl.String:
-        return codes_in(column, distinct), distinct
-    if column.dtype.is_float():
+        distinct = _present(column.gather(hashes.arg_unique()))
+        return _Index(distinct).codes_of_hashes(hashes), distinct
+    distinct = _present(column.unique(maintain_order=True))
+    if dtype == pl.String:
+        return _Index(distinct).codes(column), distinct
+    if dtype.is_float():
         distinct = distinct.drop_nans()
     levels = pl.Series([level_of(cell) for cell in distinct.to_list()], dtype=pl.String)
     if distinct.is_empty():
@@ -84,27 +86,35 @@ def tally(column: pl.Series) -> Tally:
 
 def codes_in(column: pl.Series, levels: pl.Series) -> np.ndarray:
     """Each row's position in `levels`; `len(levels)` for null, and one more for any other value."""
-    null, unseen = len(levels), len(levels) + 1
-    if column.dtype != pl.String:
-        codes, own = factorize(column)
-        return np.append(codes_in(own, levels), null).take(codes)
-    if len(column) >= ROWS_WORTH_HASHING:
-        return _codes_of_hashes(column.hash(), levels)
-    if len(column) + len(levels) <= FEW_ENOUGH_FOR_PYTHON:
-        position = {level: code for code, level in enumerate([*levels.to_list(), None])}
-        return np.array([position.get(cell, unseen) for cell in column.to_list()], np.intp)
-    found = column.cast(pl.Enum(levels), strict=False).to_physical()
-    if found.null_count() == column.null_count():
-        return _filled(found, null)
-    codes = _filled(found, unseen)
-    if column.has_nulls():
-        codes[column.is_null().to_numpy()] = null
-    return codes
+    return Matcher(column).codes_in(levels)
+
+
+class Matcher:
+    """Gives `codes_in` for one column and many lists of levels, sharing what work it can."""
+
+    def __init__(self, column: pl.Series) -> None:
+        self._column, self._dtype = column, column.dtype
+
+    @cached_unlocked
+    def _own(self) -> tuple[np.ndarray, "_Index"]:
+        codes, levels = factorize(self._column)
+        return codes, _Index(levels)
+
+    def codes_in(self, levels: pl.Series) -> np.ndarray:
+        if self._dtype == pl.String:
+            return _Index(levels).codes(self._column)
+        codes, own = self._own
+        if self._dtype != pl.Enum:
+            return np.append(_Index(levels).codes(own.levels), len(levels)).take(codes)
+        renumbered = np.full(len(own.levels) + 2, len(levels) + 1)
+        renumbered[own.codes(levels)] = np.arange(len(levels))
+        renumbered[-2] = len(levels)
+        return renumbered.take(codes)
 
 
 def from_codes(codes: np.ndarray | pl.Series, labels: pl.Series) -> pl.Series:
     """An Enum column with `labels[code]` in each row. Labels may repeat or be null."""
-    return labels.cast(pl.Enum(labels.drop_nulls().unique(maintain_order=True))).gather(codes)
+    return labels.cast(pl.Enum(_present(labels).unique(maintain_order=True))).gather(codes)
 
 
 def relabelled(column: pl.Series, label: Callable[[str], str | None]) -> pl.Series:
@@ -113,24 +123,49 @@ def relabelled(column: pl.Series, label: Callable[[str], str | None]) -> pl.Seri
     return from_codes(codes, pl.Series([*map(label, levels.to_list()), None], dtype=pl.String))
 
 
-def _codes_of_hashes(hashes: pl.Series, levels: pl.Series) -> np.ndarray:
-    """A hash's first bits pick a level from a table. If it is not the one, a search decides."""
-    known = levels.cast(pl.String).extend_constant(None, 1).hash().to_numpy()
-    bits = min(len(known).bit_length() + 7, LARGEST_TABLE_BITS)
-    unseen = len(known)
-    table = np.full(2**bits, unseen)
-    table[known[::-1] >> (64 - bits)] = np.arange(len(known))[::-1]
-    order = known.argsort()
-    ordered = known[order]
+class _Index:
+    """Finds texts among some levels, and codes them as `codes_in` does."""
 
-    def codes_of(wanted: np.ndarray) -> np.ndarray:
-        codes = table.take((wanted >> (64 - bits)).view(np.int64))
-        missed = np.flatnonzero((known.take(codes, mode="clip") != wanted) & (codes != unseen))
-        nearest = order.take(ordered.searchsorted(wanted[missed]), mode="clip")
-        codes[missed] = np.where(known[nearest] == wanted[missed], nearest, unseen)
-        return codes
+    def __init__(self, levels: pl.Series) -> None:
+        self.levels, self._unseen = levels.cast(pl.String), len(levels) + 1
 
-    return piecemeal(codes_of, hashes.to_numpy())
+    def codes(self, texts: pl.Series) -> np.ndarray:
+        if len(texts) + len(self.levels) > FEW_ENOUGH_FOR_PYTHON:
+            return self.codes_of_hashes(texts.cast(pl.String).hash())
+        found = map(self._position.get, texts.to_list(), repeat(self._unseen))
+        return np.fromiter(found, np.intp, len(texts))
+
+    @cached_unlocked
+    def _position(self) -> dict[str | None, int]:
+        return {level: code for code, level in enumerate([*self.levels.to_list(), None])}
+
+    def codes_of_hashes(self, hashes: pl.Series) -> np.ndarray:
+        return piecemeal(self._finder, hashes.to_numpy())
+
+    @cached_unlocked
+    def _finder(self) -> Callable[[np.ndarray], np.ndarray]:
+        """A hash's first bits pick a level from a table. If it is not the one, a search decides."""
+        with_null = pl.concat([self.levels, pl.Series([None], dtype=pl.String)])
+        known, unseen = with_null.hash().to_numpy(), self._unseen
+        needed = len(known).bit_length()
+        bits = min(needed + 7, max(needed + 3, USUAL_TABLE_BITS), LARGEST_TABLE_BITS)
+        table = np.full(2**bits, unseen)
+        table[known[::-1] >> (64 - bits)] = np.arange(len(known))[::-1]
+        order = known.argsort()
+        ordered = known[order]
+
+        def codes_of(wanted: np.ndarray) -> np.ndarray:
+            codes = table.take((wanted >> (64 - bits)).view(np.int64))
+            missed = np.flatnonzero((known.take(codes, mode="clip") != wanted) & (codes != unseen))
+            nearest = order.take(ordered.searchsorted(wanted[missed]), mode="clip")
+            codes[missed] = np.where(known[nearest] == wanted[missed], nearest, unseen)
+            return codes
+
+        return codes_of
+
+
+def _present(column: pl.Series) -> pl.Series:
+    return column.drop_nulls() if column.has_nulls() else column
 
 
 def _filled(codes: pl.Series, null: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import ROWS_WORTH_A_THREAD
+from tabmill.parallel import ROWS_WORTH_A_THREAD, cached_unlocked, each
 from tabmill.predictors.base import Matrix
 
 LARGEST_FEATURE = 1e30
@@ -22,7 +22,7 @@ class Deferred(ABC):
     @abstractmethod
     def load(self) -> pl.Series: ...
 
-    @cached_property
+    @cached_unlocked
     def series(self) -> pl.Series:
         return self.load().alias("")
 
@@ -169,9 +169,12 @@ def _block_of(column: Column) -> Block | None:
 
 def _stacked(columns: Sequence[Column], height: int, dtype: type) -> np.ndarray:
     matrix: np.ndarray = np.empty((height, len(columns)), dtype, order="F")
-    with np.errstate(over="ignore"):
-        for index, column in enumerate(columns):
-            matrix[:, index] = as_floats(as_series(column))
+
+    def copy(index: int) -> None:
+        with np.errstate(over="ignore"):
+            matrix[:, index] = as_floats(as_series(columns[index]))
+
+    each(copy, range(len(columns)), height)
     if dtype is np.float32:
         np.clip(matrix, -LARGEST_FEATURE, LARGEST_FEATURE, out=matrix)
     return matrix

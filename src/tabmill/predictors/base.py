@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, Union
 
 import numpy as np
 
-from tabmill.parallel import each
+from tabmill.parallel import ROWS_WORTH_A_THREAD, each, thread_count
 from tabmill.records import Record
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ Matrix: TypeAlias = Union[np.ndarray, "csr_array"]
 Link: TypeAlias = Literal["identity", "logit", "softmax"]
 
 ROWS_IN_A_BLOCK = 1_024
+ROWS_OF_SLOW_WORK_WORTH_A_THREAD = 200
 ORDERS_TRIED = 2
 MULTIPLICATIONS_A_MICROSECOND = 15_000
 
@@ -43,16 +44,23 @@ def densified(features: Matrix) -> np.ndarray:
     return features if isinstance(features, np.ndarray) else features.toarray()
 
 
-def in_blocks(work: Callable[[np.ndarray], np.ndarray], features: Matrix) -> np.ndarray:
-    """`work` on a few dense rows at a time, so that what it makes of them stays small."""
-    rows = features.shape[0]
-    if rows <= ROWS_IN_A_BLOCK:
+def in_blocks(
+    work: Callable[[np.ndarray], np.ndarray], features: Matrix, *, slow: bool = False
+) -> np.ndarray:
+    """`work` on a few dense rows at a time, so that what it makes of them stays small.
+
+    `slow` work takes so long for each row that even a few hundred are shared among threads.
+    """
+    rows, size = features.shape[0], ROWS_IN_A_BLOCK
+    if slow and rows >= ROWS_OF_SLOW_WORK_WORTH_A_THREAD:
+        size = min(size, rows // thread_count() + 1)
+    if rows <= size:
         return work(densified(features))
 
     def block(start: int) -> np.ndarray:
-        return work(densified(features[start : start + ROWS_IN_A_BLOCK]))
+        return work(densified(features[start : start + size]))
 
-    return np.concatenate(each(block, range(0, rows, ROWS_IN_A_BLOCK), rows))
+    return np.concatenate(each(block, range(0, rows, size), ROWS_WORTH_A_THREAD if slow else rows))
 
 
 class Predictor(Record, ABC):

@@ -36,7 +36,7 @@ class Booster(Predictor):
         return own.model
 
     def raw(self, features: Matrix) -> np.ndarray:
-        sums = in_blocks(self._sums, features)
+        sums = in_blocks(self._sums, features, slow=True)
         return sums + self.shifts if self.scale == 1 else sums * self.scale + self.shifts
 
     def rescaled(self, scale: float, shift: float) -> "Booster":

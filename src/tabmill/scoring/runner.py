@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.parallel import each, one_blas_thread, thread_count
+from tabmill.parallel import ROWS_WORTH_A_THREAD, each, one_blas_thread, thread_count
 from tabmill.plan.context import Context
 from tabmill.plan.program import Program, RecordProgram, picker
 from tabmill.plan.table import LARGEST_FEATURE, Table
@@ -55,7 +55,8 @@ class Runner:
     def chunks(self, table: Table) -> Iterator[Table]:
         """Slices of the table whose features fit in a modest amount of memory."""
         width = sum(min(len(slots), MOST_DENSE_FEATURES) for slots in self.slots.values())
-        size = min(MOST_ROWS_IN_A_CHUNK, CELLS_IN_A_CHUNK // max(width, 1) // thread_count() + 1)
+        at_once = thread_count() if table.height >= ROWS_WORTH_A_THREAD else 1
+        size = min(MOST_ROWS_IN_A_CHUNK, CELLS_IN_A_CHUNK // max(width, 1) // at_once + 1)
         needed = table.select(self.program.inputs)
         if table.height <= size:
             yield needed

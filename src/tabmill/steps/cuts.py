@@ -1,12 +1,12 @@
 """Where to cut a column of numbers. A value equal to an edge belongs to the bin above it."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 from sklearn.tree import DecisionTreeRegressor
 
+from tabmill.parallel import cached_unlocked
 from tabmill.plan.ops.numeric import buckets
 from tabmill.plan.table import as_floats, piecemeal
 from tabmill.steps.sample import Sample
@@ -46,7 +46,7 @@ class Cutter(ABC):
         """Running totals of weight, and of distance from the mean, at each edge and both ends."""
         return np.array([running[self._positions(edges)] for running in self._running])
 
-    @cached_property
+    @cached_unlocked
     def _running(self) -> tuple[np.ndarray, np.ndarray]:
         sample, weights = self.sample, self.sample.ordered_weights
         sums = np.zeros(len(sample.values) + 1)
@@ -157,7 +157,7 @@ class Tree(Cutter):
         variance = float(np.average((centred**2).sum(axis=1), weights=weights))
         return _residual(variance, *self._target_totals(edges))
 
-    @cached_property
+    @cached_unlocked
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The usable rows' values, weights and centred targets."""
         values, weights = as_floats(self.column), self.training.weights

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import ROWS_WORTH_A_THREAD
+from tabmill.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
 from tabmill.plan.table import as_floats
 
 MOST_UNSORTED_QUESTIONS = 12
@@ -32,13 +31,13 @@ class Sample:
         self.values: np.ndarray = np.zeros(1) if self.is_empty else values
         self.weights: np.ndarray | None = None if self.is_empty else weights
 
-    @cached_property
+    @cached_unlocked
     def mean(self) -> float:
         if self.weights is None:
             return float(self.values.sum()) / len(self.values)
         return float(np.average(self.values, weights=self.weights))
 
-    @cached_property
+    @cached_unlocked
     def deviation(self) -> float:
         """The standard deviation, which is 0 if the values differ only by rounding."""
         if self.weights is None:
@@ -47,23 +46,23 @@ class Sample:
             deviation = math.sqrt(np.average((self.values - self.mean) ** 2, weights=self.weights))
         return deviation if deviation > 4 * math.ulp(self.mean) else 0.0
 
-    @cached_property
+    @cached_unlocked
     def ends(self) -> tuple[float, float]:
         return float(self.values.min()), float(self.values.max())
 
-    @cached_property
+    @cached_unlocked
     def _order(self) -> np.ndarray:
         return np.argsort(self.values)
 
-    @cached_property
+    @cached_unlocked
     def ordered(self) -> np.ndarray:
         return np.sort(self.values) if self.weights is None else self.values[self._order]
 
-    @cached_property
+    @cached_unlocked
     def ordered_weights(self) -> np.ndarray | None:
         return None if self.weights is None else self.weights[self._order]
 
-    @cached_property
+    @cached_unlocked
     def _running(self) -> np.ndarray:
         """Rows before each position in `ordered`, the lightest counting as at least one."""
         weights = self.ordered_weights
@@ -73,7 +72,7 @@ class Sample:
     def rows_before(self, positions: np.ndarray) -> np.ndarray:
         return positions if self.weights is None else self._running[positions]
 
-    @cached_property
+    @cached_unlocked
     def rows(self) -> float:
         return len(self.values) if self.weights is None else float(self._running[-1])
 

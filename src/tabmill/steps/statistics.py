@@ -1,10 +1,11 @@
 """Statistics of numbers within groups of rows."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
+
+from tabmill.parallel import cached_unlocked
 
 STATISTICS = ("mean", "median", "std", "min", "max", "count")
 
@@ -54,13 +55,13 @@ class _Grouped:
             pick.at(found, self.codes, self.values)
         return np.where(np.isinf(found), np.nan, found)
 
-    @cached_property
+    @cached_unlocked
     def count(self) -> np.ndarray:
         if self.codes is None:
             return np.array([len(self.values)])
         return np.bincount(self.codes, minlength=self.groups)
 
-    @cached_property
+    @cached_unlocked
     def mean(self) -> np.ndarray:
         return self._average(self.values)
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.plan.context import Context
-from tabmill.plan.levels import codes_in, from_codes, level_of, relabelled
+from tabmill.plan.levels import Matcher, codes_in, from_codes, level_of, relabelled
 from tabmill.plan.op import ColumnOp, WideOp
 from tabmill.predictors.base import Matrix
 
@@ -29,7 +29,7 @@ class Lookup(WideOp):
         ]
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
-        return self.at(codes_in(columns[0], self.levels))
+        return self.at(context.once(Matcher, columns[0]).codes_in(self.levels))
 
     @cached_property
     def _rows(self) -> tuple[dict[str | None, list[Any]], list[Any]]:
@@ -64,7 +64,7 @@ class OneHot(WideOp):
         return csr_array((ones, hot[hot >= 0], starts), shape=(len(codes), width))
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
-        return self.at(codes_in(columns[0], self.levels))
+        return self.at(context.once(Matcher, columns[0]).codes_in(self.levels))
 
     @cached_property
     def _position(self) -> dict[str | None, int]:

@@ -1,11 +1,11 @@
 """Views of a column as typed, which let logic run once for many cells."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from tabmill.parallel import cached_unlocked
 from tabmill.plan.levels import factorize
 from tabmill.tables.frames import plain_series
 
@@ -23,7 +23,7 @@ class Raw:
         self.filled = len(series) - self.series.null_count()
         self._odd: dict[bool, tuple[np.ndarray, Raw]] = {}
 
-    @cached_property
+    @cached_unlocked
     def _distinct(self) -> tuple[np.ndarray, pl.Series]:
         series = self.series
         large = self.is_text and self.filled > ROWS_ALWAYS_FACTORIZED
@@ -43,20 +43,20 @@ class Raw:
         """Each row's position in `texts`, and `len(texts)` for null."""
         return self._distinct[0]
 
-    @cached_property
+    @cached_unlocked
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.texts) + 1)[:-1]
 
-    @cached_property
+    @cached_unlocked
     def sample(self) -> list[str]:
         """Some of `texts`, from top to bottom."""
         return self.texts.gather_every(max(1, len(self.texts) // SAMPLE_SIZE)).to_list()
 
-    @cached_property
+    @cached_unlocked
     def shapes(self) -> "Shapes":
         return Shapes(self.texts)
 
-    @cached_property
+    @cached_unlocked
     def floats(self) -> pl.Series:
         """The cells that a plain cast reads."""
         if self.series.dtype == pl.Float64:
@@ -65,7 +65,7 @@ class Raw:
             return self.series.cast(pl.Float64, strict=False)
         return pl.Series(dtype=pl.Float64).extend_constant(None, len(self.series))
 
-    @cached_property
+    @cached_unlocked
     def is_plain(self) -> bool:
         """Whether the cast read every cell as a finite number."""
         complete = self.floats.null_count() == self.series.null_count()

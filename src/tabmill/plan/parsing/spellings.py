@@ -35,6 +35,8 @@ def spelling_key(text: str) -> str:
     key = text.casefold()
     if key.isalnum():
         return key
+    if (letters := key.replace(" ", "")).isalpha():
+        return letters
     if len(key) > 2 and key[0] == key[-1] and key[0] in "\"'":
         key = key[1:-1]
     return _STRAY.sub("", without_zero_decimals(key))
