@@ -35,13 +35,9 @@ _FAMILIES = {
     ),
     "bins": ("Bin", "EncodePiecewise"),
     "derive": ("DateParts", "Derive", "GroupStatistics", "Interactions"),
-    "select": (
-        "ProjectPCA",
-        "SelectByModel",
-        "SelectByScore",
-        "SelectRecursive",
-        "SelectUncorrelated",
-    ),
+    "select": ("SelectByScore", "SelectUncorrelated"),
+    "select_by_model": ("SelectByModel", "SelectRecursive"),
+    "project": ("ProjectPCA",),
     "related": ("AggregateTable", "JoinTable"),
     "lags": ("Lags",),
 }

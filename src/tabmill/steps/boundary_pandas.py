@@ -95,8 +95,22 @@ def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iter
                 if are_floats:
                     yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
                     continue
-                for array in (_array_of(table[name], type_before(name)) for name in run):
-                    yield pd.Series(array, index, dtype=array.dtype, copy=False).to_frame()
+                arrays = [_array_of(table[name], type_before(name)) for name in run]
+                yield from _frames_of(arrays, index)
+
+
+def _frames_of(arrays: list[Any], index: Any) -> Iterator[pd.DataFrame]:
+    """Short columns of one plain type share a frame, which costs as much as one of their own."""
+
+    def shared_type(array: Any) -> str | None:
+        is_plain = isinstance(array, np.ndarray) and array.dtype.kind in "iub"
+        return array.dtype.str if is_plain and len(array) < ROWS_WORTH_A_THREAD else None
+
+    for shared, run in groupby(arrays, shared_type):
+        if shared:
+            yield pd.DataFrame(np.array(list(run)).T, index, copy=False)
+        else:
+            yield from (pd.Series(one, index, one.dtype, copy=False).to_frame() for one in run)
 
 
 def _compact(positions: list[int]) -> slice | list[int]:

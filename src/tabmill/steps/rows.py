@@ -5,6 +5,8 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
+from tabmill.parallel import ROWS_WORTH_A_THREAD, each
+from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Search
 from tabmill.steps.base import RowStep
 from tabmill.steps.training import Training
@@ -49,9 +51,14 @@ class DropSparseRows(RowStep):
     max_missing: Annotated[float, Between(0, 1), Search(0.2, 0.9)] = 0.5
 
     def resample(self, names: list[str], training: Training) -> Training:
+        def missing(name: str) -> np.ndarray | bool:
+            column = training.table[name]
+            if column.dtype == pl.Float64 and len(column) < ROWS_WORTH_A_THREAD:
+                return np.isnan(as_floats(column))
+            return column.has_nulls() and column.is_null().to_numpy()
+
         gaps = np.zeros(training.table.height, np.min_scalar_type(len(names)))
-        for name in names:
-            if training.table[name].has_nulls():
-                gaps += training.table[name].is_null().to_numpy()
+        for mask in each(missing, names, len(gaps)):
+            gaps += mask
         kept = gaps <= int(self.max_missing * len(names) + 1e-9)
         return training if kept.all() else training.take(np.flatnonzero(kept))

@@ -1,0 +1,72 @@
+"""Principal components."""
+
+from typing import Annotated
+
+import numpy as np
+from sklearn import config_context
+from sklearn.decomposition import PCA
+
+from tabmill.kinds import NUMERIC
+from tabmill.plan.ops.project import Project
+from tabmill.plan.program import as_columns
+from tabmill.plan.table import as_floats
+from tabmill.ranges import Between, Search
+from tabmill.steps.base import Learned, Step
+from tabmill.steps.elbow import curve
+from tabmill.steps.matrices import filled, spreads
+from tabmill.steps.ranking import how_many
+from tabmill.steps.training import Training
+
+
+class ProjectPCA(Step):
+    """Replace columns by their principal components: pc1, pc2… A gap counts as the mean."""
+
+    components: (
+        Annotated[int, Between(1)] | Annotated[float, Between(0, 1), Search(0.7, 0.999)] | None
+    ) = 0.95
+    """A count, or the share of the variance to keep. None keeps all."""
+
+    scale: bool = False
+    """Standardise first, as columns in different units need."""
+
+    accepts = NUMERIC
+    replaces = True
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        if not names:
+            return Learned()
+        centred, means = filled(np.array([as_floats(training.table[name]) for name in names]).T)
+        centred -= means
+        scales = spreads(centred, means) if self.scale else np.ones(len(names))
+        scales[scales == 0] = 1
+        if self.scale:
+            centred /= scales
+        axes, shares = self._axes(centred)
+        outputs = tuple(f"pc{number}" for number in range(1, len(axes) + 1))
+        op = Project(tuple(names), outputs, means, axes.T / scales[:, None])
+        kept = np.cumsum(shares)
+        facts = {
+            "component": list(outputs),
+            "variance_share": shares[: len(axes)],
+            "cumulative": kept[: len(axes)],
+            "strongest_column": [names[i] for i in np.abs(axes).argmax(axis=1)],
+        }
+        return Learned(
+            [op],
+            facts=[facts],
+            curves=[curve("variance kept", np.arange(1, len(kept) + 1), kept, len(axes) - 1)],
+            values=lambda: dict(zip(outputs, as_columns((axes @ centred.T).T), strict=True)),
+        )
+
+    def _axes(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The axes to keep, and the share of the variance along each that was worked out."""
+        is_count = isinstance(self.components, int | np.integer)
+        count = how_many(self.components or 1, min(centred.shape)) if is_count else None
+        if not (centred[:100].any() or centred.any()):
+            return np.eye(count or 1, centred.shape[1]), np.zeros(count or 1)
+        with config_context(assume_finite=True):
+            fitted = PCA(count, random_state=0).fit(centred)
+        shares = fitted.explained_variance_ratio_
+        if self.components is not None and not is_count:
+            count = int(np.searchsorted(np.cumsum(shares), self.components - 1e-12)) + 1
+        return fitted.components_[:count], shares

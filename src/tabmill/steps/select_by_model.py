@@ -1,0 +1,125 @@
+"""Keep the columns on which a fitted model leans most."""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.inspection import permutation_importance
+from sklearn.utils.validation import has_fit_parameter
+
+from tabmill.kinds import NUMERIC, Task
+from tabmill.learners.base import Problem, Rows
+from tabmill.learners.catalog import learner_named
+from tabmill.ranges import Between, Choice
+from tabmill.steps.base import Learned, Step, TaskName
+from tabmill.steps.fitting import quick_fit
+from tabmill.steps.matrices import filled, standardised
+from tabmill.steps.ranking import Keep, by_merit, how_many, keeping
+from tabmill.steps.training import Training
+
+Model = Annotated[Any, Choice(("linear", "lightgbm"))]
+"""A learner's name, or a scikit-learn estimator."""
+
+ROWS_EXPLAINED = 500
+ROWS_SHUFFLED = 2_000
+
+
+class _ByModel(Step):
+    seed: Annotated[int, Between(0)] = 0
+    task: TaskName = None
+
+    accepts = NUMERIC
+    needs_target = True
+    norm: ClassVar[int]
+    """How a column's coefficients for several classes combine, as in scikit-learn's own."""
+
+    def _features(self, names: list[str], training: Training) -> tuple[list[str], np.ndarray]:
+        """The columns in an order of their own, since a model's fit depends on the order."""
+        ordered = by_merit(names, [], training.table)
+        return ordered, training.table.select(ordered).matrix()
+
+    def _importances(self, model: Any, features: np.ndarray, training: Training) -> np.ndarray:
+        assert training.target is not None and training.task is not None
+        if len(training.target) < 2 or np.ptp(training.target) == 0:
+            return np.zeros(features.shape[1])
+        rng = np.random.default_rng([training.seed, self.seed])
+        seed = int(rng.integers(2**31))
+        if hasattr(model, "get_params"):
+            return _of_estimator(model, filled(features)[0], training, seed, self.norm)
+        learner, scaled = learner_named(model), standardised(features).astype(np.float32)
+        if learner.needs == "gaps":
+            scaled[np.isnan(features)] = np.nan
+        width = len(training.classes) if training.task is Task.MULTICLASS else 1
+        rows = Rows(scaled, training.target, training.weights)
+        problem = Problem(rows, training.task, width, seed=seed)
+        some = scaled[rng.permutation(len(scaled))[:ROWS_EXPLAINED]]
+        typical = np.zeros(features.shape[1], np.float32)
+        return quick_fit(learner, problem).contributions(some, typical).values.std(axis=0).sum(0)
+
+
+def _of_estimator(
+    model: Any, features: np.ndarray, training: Training, seed: int, norm: int
+) -> np.ndarray:
+    fitted = clone(model)
+    if getattr(fitted, "random_state", 0) is None:
+        fitted.set_params(random_state=seed)
+    weighted = training.weights is not None and has_fit_parameter(fitted, "sample_weight")
+    fitted.fit(
+        features, training.target, **({"sample_weight": training.weights} if weighted else {})
+    )
+    if hasattr(fitted, "coef_"):
+        return np.linalg.norm(np.atleast_2d(fitted.coef_), norm, axis=0)
+    if hasattr(fitted, "feature_importances_"):
+        return fitted.feature_importances_
+    most = min(ROWS_SHUFFLED, len(features))
+    shuffled = permutation_importance(
+        fitted, features, training.target, n_repeats=2, random_state=seed, max_samples=most
+    )
+    return shuffled.importances_mean
+
+
+class SelectByModel(_ByModel):
+    """Keep the columns on which one fitted model leans most."""
+
+    model: Model = "lightgbm"
+    k: Keep | None = None
+    """By default, those whose importance is at least the mean."""
+
+    norm = 1
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        if not names:
+            return Learned()
+        ordered, features = self._features(names, training)
+        importances = self._importances(self.model, features, training)
+        ranked = [ordered[i] for i in np.argsort(-importances, kind="stable")]
+        count = int((importances >= min(importances.mean(), importances.max())).sum())
+        count = count if self.k is None else how_many(self.k, len(names))
+        return keeping(ranked, count, "importance", dict(zip(ordered, importances, strict=True)))
+
+
+class SelectRecursive(_ByModel):
+    """Fit a model, drop the columns that it leans on least, and repeat until `k` are left."""
+
+    model: Model = "linear"
+    k: Keep = 0.5
+    pace: Annotated[int, Between(1)] | Annotated[float, Between(0, 1)] = 0.05
+    """How many columns go in each round, or what share of those left."""
+
+    norm = 2
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        if not names:
+            return Learned()
+        ordered, features = self._features(names, training)
+        count, left, gone = how_many(self.k, len(names)), np.arange(len(names)), list[int]()
+        last = np.zeros(len(names))
+        while True:
+            last[left] = self._importances(self.model, features[:, left], training)
+            weakest = left[np.argsort(last[left], kind="stable")]
+            if len(left) == count:
+                break
+            gone += weakest[: min(how_many(self.pace, len(left)), len(left) - count)].tolist()
+            left = np.setdiff1d(left, gone)
+        ranked = [ordered[i] for i in reversed([*gone, *weakest])]
+        return keeping(ranked, count, "importance", dict(zip(ordered, last, strict=True)))
