@@ -47,3 +47,8 @@ def noise(rows, columns, positives, seed):
 
 def findings(model, kind):
     return [finding for finding in model.summary["findings"] if finding["kind"] == kind]
+
+
+def messages(model, kind=None):
+    chosen = model.summary["findings"] if kind is None else findings(model, kind)
+    return " ".join(finding["message"] for finding in chosen)

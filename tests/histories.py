@@ -33,9 +33,5 @@ def cut(frame, periods, time="date"):
     return frame.filter(~later), frame.filter(later)
 
 
-def messages(model, kind):
-    return " ".join(f["message"] for f in model.summary["findings"] if f["kind"] == kind)
-
-
 def relative_error(predicted, actual):
     return float(np.mean(np.abs(np.asarray(predicted) / np.asarray(actual) - 1)))

@@ -14,9 +14,9 @@ DISTRICTS = {"012": -0.6, "034": 0.5, "208": 0.0, "471": 0.7, "950": -0.5}
 FIRST_DAY = dt.date(2021, 1, 1)
 
 
-def write_loans(loans: Path, applicants: Path, seed: int = 0) -> None:
+def write_loans(loans: Path, applicants: Path) -> None:
     """Past loans with their outcome, and applicants whose outcome is still to come."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     past = [_loan(rng, number) for number in range(LOANS)]
     past += rng.sample(past, REPEATED)
     new = [_loan(rng, LOANS + number) | {"Reminders sent": 0} for number in range(APPLICANTS)]

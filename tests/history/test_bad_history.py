@@ -5,7 +5,8 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from histories import days, kiosks, messages
+from examples import messages
+from histories import days, kiosks
 
 import tabmill
 from tabmill import InputError

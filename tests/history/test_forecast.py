@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from histories import WEEK, cut, days, kiosks, messages, relative_error
+from examples import messages
+from histories import WEEK, cut, days, kiosks, relative_error
 from polars.testing import assert_frame_equal
 
 import tabmill

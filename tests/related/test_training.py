@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from examples import messages
 
 import tabmill
 from tabmill import InputError, Related, TabmillWarning
@@ -15,10 +16,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
 def train(data, related, **options):
     return tabmill.train(data, target="y", related=related, learners=["linear"], folds=2, **options)
-
-
-def messages(model):
-    return " ".join(finding["message"] for finding in model.summary["findings"])
 
 
 def shopping(seed, first=0, count=300):

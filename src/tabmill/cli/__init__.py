@@ -35,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if command == "train":
         # Polars' allocator would hold on to the cells that cleaning lets go of.
         os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
+    else:
+        arguments.pop("threads", None)
     previous = signal.signal(signal.SIGTERM, _exit_cleanly)
     try:
         with warnings.catch_warnings():

@@ -19,7 +19,6 @@ def run(
     if_exists: IfExists,
     kind: dict[str, str] | None,
     format: dict[str, str] | None,
-    threads: int | None,
     **reading: Any,
 ) -> None:
     refuse_overwriting([output], [data, like])

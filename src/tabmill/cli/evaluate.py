@@ -7,7 +7,7 @@ from tabmill.model import Model
 from tabmill.report.terminal import evaluation_view
 
 
-def run(model: str, data: str, json: bool, threads: int | None, **inputs: Any) -> None:
+def run(model: str, data: str, json: bool, **inputs: Any) -> None:
     opened = Model.opened(model)
     with progress() as say:
         say("Scoring")

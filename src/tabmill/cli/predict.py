@@ -11,10 +11,9 @@ from tabmill.tables.write import IfExists, check_destination
 def run(
     model: str,
     data: str | None,
-    output: str | None = None,
-    output_table: str | None = None,
-    if_exists: IfExists = "fail",
-    threads: int | None = None,
+    output: str | None,
+    output_table: str | None,
+    if_exists: IfExists,
     **scoring: Any,
 ) -> None:
     sides = [*(scoring.get("related") or ()), scoring.get("history")]

@@ -14,7 +14,6 @@ def run(
     json: bool,
     kind: dict[str, str] | None,
     format: dict[str, str] | None,
-    threads: int | None,
     **options: Any,
 ) -> None:
     refuse_overwriting([output], [data, options["against"]])

@@ -199,7 +199,7 @@ class Blueprint:
         table = Plan(self.outputs, tuple(ops), (*related, *self.amounts)).run(sample)
         for name in table:
             values = as_floats(table[name])
-            values = values[values == values]
+            values = values[~np.isnan(values)]
             centre = float(values.mean()) if name in self.amounts and len(values) else 0.0
             spread = float(np.sqrt(((values - centre) ** 2).sum() / max(len(values), 1)))
             ops += [Affine(name, centre, spread or 1.0), Fill(name, 0.0)]

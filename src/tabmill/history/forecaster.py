@@ -168,7 +168,7 @@ def _outcome(
         leaderboard=leaderboard(backtest, fitter, train_scores),
         judged=judged,
         witness=_tree(backtest, last, backtest.blendings[-1]),
-        unseen=Judged(judged.table.take(rows), judged.target[rows], judged.predicted[rows]),
+        unseen=judged.take(rows),
         findings=[*verdict(backtest), *past.findings],
         details={"history": history_facts(backtest, scorer), "columns": past.reasons},
     )

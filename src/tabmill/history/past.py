@@ -136,7 +136,7 @@ def _traits(
     traits, varying = {}, []
     for name, values in columns.items():
         low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-        filled = np.add.reduceat(values == values, starts, dtype=np.int64)
+        filled = np.add.reduceat(~np.isnan(values), starts, dtype=np.int64)
         # A mark that is mostly blank varies by being there.
         if (low < high).any() or 2 * filled.sum() < rows[filled > 0].sum():
             varying.append(name)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.scoring.target import Target
-from tabmill.scoring.tree import SMALLEST_PROBABILITY
+from tabmill.scoring.tree import SMALLEST_PROBABILITY, log_odds
 from tabmill.validation.metrics import METRICS, Metric, chosen_classes, confusion
 from tabmill.validation.scores import all_scores, baseline_score
 
@@ -50,8 +50,7 @@ class Totals:
         self._matrix += confusion(truth, chosen_classes(predicted, self._threshold))(np.ones(count))
         labels = [1] if self._target.task is Task.BINARY else range(self._target.width)
         for counts, label, chances in zip(self._ranked, labels, predicted.T, strict=True):
-            chances = chances.astype(float).clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-            place = (1 + np.log(chances / (1 - chances)) / WIDEST_LOG_ODDS) / 2
+            place = (1 + log_odds(chances.astype(float)[:, None])[:, 0] / WIDEST_LOG_ODDS) / 2
             ranks = (place * (self._ranks - 1)).astype(np.intp)
             counts += np.bincount(2 * ranks + (truth == label), minlength=len(counts))
 

@@ -100,7 +100,7 @@ def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
     columns = columns[:MOST_SUBGROUP_COLUMNS]
     judged = probe.outcome.judged
     narrow = judged.table.select(parts[column][0] for column in columns)
-    judged = _sample(judged._replace(table=narrow), MOST_SUBGROUP_ROWS)
+    judged = judged._replace(table=narrow).take(sample_rows(narrow.height, MOST_SUBGROUP_ROWS))
     found = []
     for column in columns:
         name, kind = parts[column]
@@ -127,15 +127,6 @@ def _scored(probe: Probe, judged: Judged, rows: np.ndarray) -> dict[str, Any]:
 
 def _weights(judged: Judged) -> np.ndarray:
     return np.ones(len(judged.target)) if judged.weights is None else judged.weights
-
-
-def _sample(judged: Judged, most: int) -> Judged:
-    if len(judged.target) <= most:
-        return judged
-    rows = sample_rows(len(judged.target), most)
-    return Judged(
-        judged.table.take(rows), judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
-    )
 
 
 def _step(name: str, learned: Learned) -> dict[str, Any]:

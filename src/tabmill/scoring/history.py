@@ -139,7 +139,7 @@ class Unrest(Record):
     def of(self, table: Table) -> np.ndarray:
         changes = table.select(self.changes).matrix()
         moved = np.where(np.isnan(changes).all(axis=1), as_floats(table[self.scale]), 0)
-        return moved + np.nansum(changes, axis=1) / np.maximum((changes == changes).sum(axis=1), 1)
+        return moved + np.nansum(changes, axis=1) / np.maximum((~np.isnan(changes)).sum(axis=1), 1)
 
 
 class ForecastSpread(Spread):

@@ -21,6 +21,10 @@ class Judged(NamedTuple):
     predicted: np.ndarray
     weights: np.ndarray | None = None
 
+    def take(self, rows: np.ndarray) -> "Judged":
+        weights = None if self.weights is None else self.weights[rows]
+        return Judged(self.table.take(rows), self.target[rows], self.predicted[rows], weights)
+
 
 @dataclass
 class Outcome:
