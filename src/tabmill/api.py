@@ -38,7 +38,9 @@ def read(
     if like is not None:
         plan = (load(like) if isinstance(like, str | PathLike) else like).scorer.reading
     cells = load_cells(data, expected=plan.inputs if plan else tuple(columns or ()), **reading)
-    cleaned = clean(cells, column_rules(columns), plan and in_style_of(cells, plan))
+    if plan:
+        cells, plan = in_style_of(cells, plan)
+    cleaned = clean(cells, column_rules(columns), plan)
     lost = [
         repair
         for repair in cleaned.repairs

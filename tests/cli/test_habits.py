@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from columns import read_column
@@ -15,6 +16,8 @@ from tabmill.cli import main
 
 QUICK = {"learners": "linear", "folds": 2}
 TRAIN = ["train", "--learners", "linear", "--folds", "2", "-o", "m.tabmill"]
+
+pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
 
 @pytest.fixture(autouse=True)
@@ -32,9 +35,8 @@ def orders():
             "sent": [date(2021, 1, 1) + timedelta(int(day)) for day in random.integers(0, 700, 90)],
         }
     )
-    return table.with_columns(
-        cost=pl.col("rate") + pl.col("units") / 9e3 + pl.col("sent").dt.month() + random.random(90)
-    )
+    cost = pl.col("rate") + pl.col("units") / 9e3 + pl.col("sent").dt.month() + random.random(90)
+    return table.with_columns(cost=cost.round(3))
 
 
 def save_in_german(table, path):
@@ -50,7 +52,9 @@ def test_a_file_saved_in_another_locale_scores_the_same(orders, trained, scored)
     orders.write_csv("en.csv")
     save_in_german(orders, "de.csv")
     model = tabmill.train(trained, "cost", **QUICK)
-    table = model.predict_table(scored)
+    table, scores = model.predict_table(scored), model.evaluate(scored)
+    assert scores["score"] == pytest.approx(model.evaluate(orders)["score"])
+    assert ("own style was followed" in str(scores["findings"])) == (scored == "de.csv")
     assert table["prediction"].to_numpy() == pytest.approx(model.predict(orders))
     assert table["notes"].null_count() == orders.height
     assert tabmill.read(scored, like=model).drop("cost").equals(orders.drop("cost"))
@@ -59,7 +63,24 @@ def test_a_file_saved_in_another_locale_scores_the_same(orders, trained, scored)
 def test_one_stray_cell_changes_no_other_row(orders):
     model = tabmill.train(orders, "cost", **QUICK)
     new = orders.head(5).with_columns(units=pl.Series(["1,200", "2,500", "3,5", "4,100", "7"]))
-    assert tabmill.read(new, like=model)["units"].to_list() == [1200, 2500, 3.5, 4100, 7]
+    new.write_csv("new.csv")
+    assert tabmill.read("new.csv", like=model)["units"].to_list() == [1200, 2500, 3.5, 4100, 7]
+
+
+def test_a_pandas_row_scores_as_its_line_in_the_file():
+    loans().with_columns(pl.col("home").replace("own", "NA")).write_csv("loans.csv")
+    model, records = tabmill.train("loans.csv", "risk", **QUICK), pd.read_csv("loans.csv")
+    expected, records = model.predict_proba("loans.csv")[:, 0], records.to_dict("records")
+    assert model.predict_proba(records)[:, 0] == pytest.approx(expected)
+    assert [model.predict_one(row)["probabilities"]["bad"] for row in records] == pytest.approx(
+        expected
+    )
+
+
+@pytest.mark.parametrize("blank", ["", '""'])
+def test_a_blank_in_a_table_of_one_column_keeps_its_row(blank):
+    Path("one.csv").write_text(f"region\nNA\n{blank}\nEU\nAPAC\n{blank}\n")
+    assert tabmill.read("one.csv")["region"].to_list() == ["NA", None, "EU", "APAC", None]
 
 
 def test_a_saved_index_survives_predict_and_is_no_feature():

@@ -45,7 +45,9 @@ def export(
         share = max(min(SAMPLE_BYTES, most) / size, FEWEST_SAMPLED_ROWS / rows)
         return _in_batches(partial(stream, data, **reading), share, rules, like)
     cells = load(data, **reading)
-    cleaned = clean(cells, rules, like and in_style_of(cells, like))
+    if like:
+        cells, like = in_style_of(cells, like)
+    cleaned = clean(cells, rules, like)
     repeats = repeated_rows(cleaned.table, cleaned.kinds)
     notices = [*cells.notices, *_remarks(cleaned, int(repeats.sum()))]
     return Export([presented(cleaned).filter(pl.Series(~repeats))], notices)
@@ -67,7 +69,9 @@ def _in_batches(
 ) -> Export:
     """One pass decides formats, one finds repairs, repeats and types, and one gives the rows."""
     sample = _spread_sample(batches(), share)
-    decided = clean(sample, rules, like and in_style_of(sample, like))
+    if like:
+        sample, like = in_style_of(sample, like)
+    decided = clean(sample, rules, like)
 
     def replayed() -> Iterator[Cleaned]:
         return (clean(cells, like=decided.reading) for cells in batches())

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from tabmill.cleaning.style import target_values
 from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
 from tabmill.model.bundle import as_json
@@ -30,7 +31,7 @@ def evaluation(session: Session, data: Any, summary: dict[str, Any]) -> dict[str
     def batches() -> Iterator[Judged]:
         nonlocal unknown
         for cells in session.stream(data, also=[target.name]):
-            truth = target.in_cells(cells)
+            truth = target_values(cells, target)
             known = ~np.isnan(truth)
             unknown += int((~known).sum())
             yield truth[known], session.score(cells).predicted[known]

@@ -33,7 +33,8 @@ class Batch(NamedTuple):
 
 
 def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
-    table, notes = read_cells(in_style_of(cells, scorer.reading), cells, sides)
+    cells, reading = in_style_of(cells, scorer.reading)
+    table, notes = read_cells(reading, cells, sides)
     return Batch(cells, table, scorer.runner.predict(table, Context(sides)), notes, sides)
 
 
@@ -82,7 +83,7 @@ class Session:
 
     def score(self, cells: Cells) -> Batch:
         batch = scored(self.scorer, self.sides, cells)
-        self.observe(cells, batch.table, batch.notes)
+        self.observe(batch.cells, batch.table, batch.notes)
         return batch
 
     def observe(self, cells: Cells, table: Table, notes: list[Note]) -> None:

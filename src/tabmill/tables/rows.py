@@ -32,7 +32,10 @@ def data_rows(batches: Iterable[Cells], layout: Layout) -> Iterator[Cells]:
     """Batches of text without the rows that are no data. Only a sole batch can be empty."""
     held = None
     for batch in batches:
-        batch = _without_repeated_names(_without(batch, empty_rows(batch.frame)), layout.header)
+        # In a table of one column, an empty row is a missing cell.
+        if batch.frame.width > 1:
+            batch = _without(batch, empty_rows(batch.frame))
+        batch = _without_repeated_names(batch, layout.header)
         if held is not None and min(held.frame.height, batch.frame.height) > TAIL_ROWS:
             yield held
             held = None

@@ -50,7 +50,7 @@ def batches_of(source: Any, reading: Reading) -> Iterator[Cells]:
     if is_url(source):
         return iter([_checked(read_database(str(source), reading.query, reading.table))])
     if (frame := _in_memory(source, reading.expected)) is not None:
-        return iter([_checked(Cells(frame, from_pandas=frames.is_pandas(source)))])
+        return iter([_checked(Cells(frame, from_pandas=_came_from_pandas(source)))])
     path = as_path(source)
     if path and is_folder(path):
         return _folder(path, reading)
@@ -58,6 +58,13 @@ def batches_of(source: Any, reading: Reading) -> Iterator[Cells]:
     labels = _partitions(path.parent) if path else {}
     wanted = {name: value for name, value in labels.items() if name in reading.expected}
     return (_labelled(batch, wanted) for batch in batches)
+
+
+def _came_from_pandas(source: Any) -> bool:
+    """A frame, or records with the NaN that `to_dict` leaves in them."""
+    if not isinstance(source, list | tuple):
+        return frames.is_pandas(source)
+    return any(cell != cell for row in source for cell in row.values() if isinstance(cell, float))
 
 
 def _checked(cells: Cells) -> Cells:

@@ -7,7 +7,7 @@ import numpy as np
 from tabmill.audit.drift import drift, reference
 from tabmill.audit.repeats import codes_of, seen_before
 from tabmill.audit.verdicts import against_baseline
-from tabmill.cleaning.style import in_style_of
+from tabmill.cleaning.style import in_style_of, target_values
 from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
 from tabmill.options import Options
@@ -60,8 +60,9 @@ def _test_file(source: Source, training: Training) -> Training:
     roles = found_names(cells.frame.columns, list(filter(None, (options.weight, options.group))))
     reading = source.cleaned.reading.pruned(dict.fromkeys([*training.table, *roles]))
     sides = passed_sides(source.sides, options.related)
-    table, _ = read_cells(in_style_of(cells, reading), cells, sides)
-    values = target.in_cells(cells)
+    cells, reading = in_style_of(cells, reading)
+    table, _ = read_cells(reading, cells, sides)
+    values = target_values(cells, target)
     weights = as_floats(table[options.weight]) if options.weight in roles else None
     usable = ~np.isnan(values) & (True if weights is None else weights > 0)
     if usable.sum() < 2:

@@ -132,7 +132,8 @@ class Parse(Op):
         cell = plain_value(cells[0])
         if isinstance(cell, COLLECTIONS):
             cell = as_text(cell)
-        values, outcome = self.parse_one(cell, context.from_pandas)
+        is_nan = cell is None and isinstance(cells[0], float)
+        values, outcome = self.parse_one(cell, context.from_pandas or is_nan)
         if outcome and outcome.problem:
             note = Note(self.source, outcome.problem, (0,), (cell,), outcome.unreadable)
             context.notes.append(note)
