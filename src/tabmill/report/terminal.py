@@ -10,14 +10,14 @@ from rich.table import Table
 from rich.text import Text
 
 from tabmill.cleaning.cleaned import Repair
-from tabmill.display import percent, shortened, visible
+from tabmill.display import number, percent, shortened, visible
 from tabmill.errors import counted, listed, quoted
 from tabmill.findings import Finding
 from tabmill.report.facts import Facts
 from tabmill.report.wording import cell, metric_name, score
 
 MOST_REPAIRS, MOST_FINDINGS, MOST_SET_ASIDE, MOST_CANDIDATES, MOST_COLUMNS = 6, 6, 4, 4, 5
-MOST_CLASSES = 12
+MOST_CLASSES, MOST_COMPARED = 12, 25
 BAR_WIDTH, NAME_WIDTH = 20, 40
 REPAIR_RANKS = {
     "unreadable": 0,
@@ -120,7 +120,7 @@ def _join(join: Facts) -> str:
 
 
 def _leaderboard(summary: Facts, full: bool) -> list[RenderableType]:
-    every = full or "learners" in summary["config"]
+    most = MOST_COMPARED if full or "learners" in summary["config"] else MOST_CANDIDATES
     rows = [
         (
             row["name"],
@@ -131,13 +131,13 @@ def _leaderboard(summary: Facts, full: bool) -> list[RenderableType]:
             "" if row.get("status", "ok") == "ok" else f"{row['status']}: {row['reason']}",
         )
         for place, row in enumerate(summary["leaderboard"])
-        if place < MOST_CANDIDATES or row.get("status") == "failed" or (every and place < 25)
+        if place < most or row.get("weight") or row.get("status") == "failed"
     ]
     lines: list[RenderableType] = [
         _table(("", "validation", "training", "seconds", "weight", ""), rows)
     ]
     if gain := summary.get("blend_gain"):
-        change = f"{'adds' if gain > 0 else 'costs'} {abs(gain):.2g}"
+        change = f"{'adds' if gain > 0 else 'costs'} {number(abs(gain))}"
         lines.append(Text(visible(f"The blend {change} against {summary['best_single']['name']}.")))
     if summary.get("features"):
         lines.append(Text(f"Automatic features that helped: {', '.join(summary['features'])}."))

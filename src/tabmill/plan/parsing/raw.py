@@ -1,5 +1,6 @@
 """Views of a column as typed, which let logic run once for many cells."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -69,7 +70,7 @@ class Raw:
     def is_plain(self) -> bool:
         """Whether the cast read every cell as a finite number."""
         complete = self.floats.null_count() == self.series.null_count()
-        return complete and bool(np.isfinite(self.floats.sum()))
+        return complete and math.isfinite(self.floats.sum())
 
     def odd(self, *, point_groups: bool = False) -> tuple[np.ndarray, "Raw"]:
         """The rows, and the cells, that the cast does not read or may misread."""
