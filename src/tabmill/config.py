@@ -73,7 +73,7 @@ def _normalised(name: str, value: Any) -> Any:
         value = value.item()
     if name in ROLES:
         return _column_name(value)
-    if name in ("output", "report") and not isinstance(value, str | PathLike):
+    if name in ("output", "report") and (not isinstance(value, str | PathLike) or value == "-"):
         raise InputError(f"{flag(name)} cannot be {quoted(value)}. Give a file's path.")
     if name in ("kind", "format") and isinstance(value, str | list):
         pairs = [value] if isinstance(value, str) else value

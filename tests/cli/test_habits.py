@@ -83,6 +83,35 @@ def test_a_blank_in_a_table_of_one_column_keeps_its_row(blank):
     assert tabmill.read("one.csv")["region"].to_list() == ["NA", None, "EU", "APAC", None]
 
 
+def test_a_cleaned_table_scores_as_its_source():
+    random = np.random.default_rng(0)
+    unit, hour = random.integers(0, 2, 150), random.integers(0, 10, 150)
+    days = random.choice([None, 999, *range(12)], 150, p=[0.2, 0.2, *[0.05] * 12])
+    pl.DataFrame(
+        {
+            "load": [f"{row % 17 + 1} {('kg', 'lb')[lb]}" for row, lb in enumerate(unit)],
+            "seen": [f"2022-01-10T0{at}:00+0{row % 3 * 4}:00" for row, at in enumerate(hour)],
+            "days": days.tolist(),
+            "cost": 5 * unit + hour + 4 * (days == 999) + random.random(150),
+        }
+    ).write_csv("raw.csv")
+    model, cleaned = tabmill.train("raw.csv", "cost", **QUICK), tabmill.read("raw.csv")
+    assert {"load_unit", "seen_utc_offset", "days_was_999"} < set(cleaned.columns)
+    assert main(["clean", "raw.csv", "-o", "clean.csv"]) == 0
+    expected = pytest.approx(model.predict("raw.csv"))
+    assert model.predict(cleaned) == expected
+    assert model.predict("clean.csv") == expected
+    assert [model.predict_one(row)["prediction"] for row in cleaned.to_dicts()] == expected
+
+
+def test_a_history_saved_day_first_moves_the_origin_alike():
+    days = pl.date_range(date(2021, 1, 1), date(2021, 4, 20), eager=True)
+    table = pl.DataFrame({"day": days, "sales": 50 + np.random.default_rng(0).random(110) * 9})
+    model = tabmill.train(table[:90], "sales", time="day", horizon=3)
+    table[90:].write_csv("april.csv", date_format="%d/%m/%Y")
+    assert model.predict_table(history="april.csv").equals(model.predict_table(history=table[90:]))
+
+
 def test_a_saved_index_survives_predict_and_is_no_feature():
     loans().to_pandas().to_csv("loans.csv")
     loans().to_pandas().iloc[[5, 2, 90]].to_csv("new.csv")

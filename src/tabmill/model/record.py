@@ -1,12 +1,15 @@
 """Scores one raw record, without Polars."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from tabmill.errors import InputError
 from tabmill.kinds import Task
 from tabmill.plan.context import Context
 from tabmill.plan.program import picker
+from tabmill.scoring.companions import companions_of, for_cleaned
 from tabmill.scoring.inputs import match_names, record_notes
 from tabmill.scoring.scorer import Scorer
 
@@ -20,8 +23,16 @@ class RecordScorer:
         self._needed = frozenset(self._reading.inputs)
         self._cleaned = self._reading.results[0]
         self._pick = picker(list(self._cleaned.values()))
+        self._companions = companions_of(scorer.reading)
+
+    @cached_property
+    def _for_cleaned(self) -> "RecordScorer":
+        reading = for_cleaned(self._scorer.reading)
+        return RecordScorer(replace(self._scorer, reading=reading), self._sides)
 
     def __call__(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        if self._companions and self._companions.issubset(getattr(record, "keys", tuple)()):
+            return self._for_cleaned(record)
         if type(record) is not dict or not record.keys() >= self._needed:
             record = under_known_names(record, self._reading.inputs, "The record")
         context = Context(self._sides, done={})

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from tabmill.findings import Finding
 from tabmill.model.bundle import Bundle
 from tabmill.plan.context import Context, Note
 from tabmill.plan.table import Table
+from tabmill.scoring.companions import companions_of, for_cleaned
 from tabmill.scoring.history import History
 from tabmill.scoring.inputs import cells_by_column, read_cells
 from tabmill.scoring.passed import passed_sides
@@ -34,6 +36,8 @@ class Batch(NamedTuple):
 
 def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
     cells, reading = in_style_of(cells, scorer.reading)
+    if (companions := companions_of(reading)) and companions.issubset(cells.frame.columns):
+        reading = for_cleaned(reading)
     table, notes = read_cells(reading, cells, sides)
     return Batch(cells, table, scorer.runner.predict(table, Context(sides)), notes, sides)
 
@@ -46,10 +50,10 @@ class Session:
         # A saved index is often all that links a prediction back to its row.
         self._reading["keep_index"] = True
         self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
+        self._read_notices: dict[Finding, None] = {}
         self.sides = self._related_sides(related) | self._history_side(history)
         self._tally = Tally(bundle.reference)
         self._noted: Counter[str] = Counter()
-        self._read_notices: dict[Finding, None] = {}
 
     def _related_sides(self, related: Any) -> dict[str, Any]:
         passed = list(related) if isinstance(related, list | tuple) else [related]
@@ -63,7 +67,11 @@ class Session:
             return {}
         if history is None:
             return {side.name: side.saved()}
-        return {side.name: side.updated(load(history, encoding=self._reading.get("encoding")))}
+        cells = load(history, encoding=self._reading.get("encoding"))
+        cells, reading = in_style_of(cells, side.reading)
+        self._read_notices.update(dict.fromkeys(cells.notices))
+        styled = side if reading is side.reading else replace(side, reading=reading)
+        return {side.name: styled.updated(cells)}
 
     def _source(self, data: Any) -> Any:
         if isinstance(data, list) and not data:
