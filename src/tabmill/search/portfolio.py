@@ -20,7 +20,7 @@ WAVE = 3
 """Fixed, so that the candidates do not depend on the number of cores."""
 
 PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 14, 400, 80
-SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.3
+SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.45
 FEWEST_ROWS_TO_RACE_ON = 1_000
 CLOSE_ENOUGH = 1.005
 SLOWEST_RATE = 0.015
@@ -144,12 +144,14 @@ class _Explorer:
         linear, linear_loss = self._best("linear", self.linear)
         ratio = linear_loss / (booster_loss or np.nan)
         planned = ideas.planned(self.shape, booster, linear, ratio)
-        seconds = max(SHARE_FOR_A_LATER_ONE * race.spare(), 0) / (race.folds + 1)
         for idea in chain(planned, self._mutations()):
             if idea.name in self.tried or not self._allowed(idea):
                 continue
-            candidate = self._paced(idea, max(seconds, self.fit_seconds / 12))
-            if (price := race.price(candidate)) <= spare:
+            seconds = SHARE_FOR_A_LATER_ONE * spare / (race.folds + 1)
+            candidate = self._paced(idea, max(seconds, self.fit_seconds / 10))
+            # A booster can be hurried to fit. Any other learner must leave time for the rest.
+            most = spare if idea.family == "lightgbm" else SHARE_FOR_A_LATER_ONE * spare
+            if (price := race.price(candidate)) <= max(most, min(spare, self.fit_seconds)):
                 self.tried.add(idea.name)
                 spare -= price
                 yield candidate

@@ -23,6 +23,8 @@ Referee = Callable[[list[Trial]], None]
 
 MOST_KEPT_FOR_REFITS = 0.45
 OPENING_FOLDS = 2
+SLIGHT_GROWTH = 1.15
+"""Where the folds' models have seen nearly every row, time is kept only for the weightiest."""
 SECONDS_BETWEEN_SIGNALS = 0.1
 """Once Polars has its own handler of Ctrl-C, a wait without a timeout sleeps through it."""
 
@@ -55,7 +57,10 @@ class Race:
 
     def reserve(self) -> float:
         """What the final fits of the leaders will cost."""
-        wanted = sum(self.pricer.refit(trial, self.fold_rows, self.rows) for trial in self.leaders)
+        leaders = sorted(self.leaders, key=lambda trial: -self.leaders[trial])
+        if self.rows < SLIGHT_GROWTH * self.fold_rows:
+            leaders[1:] = [trial for trial in leaders[1:] if trial.candidate.rows]
+        wanted = sum(self.pricer.refit(trial, self.fold_rows, self.rows) for trial in leaders)
         return min(1.15 * wanted, self._most_reserve) if self.allowance.timed else 0.0
 
     def spare(self) -> float:

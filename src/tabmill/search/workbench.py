@@ -32,6 +32,9 @@ from tabmill.validation.design import Design
 OWN_ROWS = 1_000
 """Training scores come from a sample of this size."""
 
+NEARLY = 0.7
+"""A final fit that came this far before time ran out still beats the folds' models."""
+
 
 @dataclass(frozen=True)
 class _Interruptible(Problem):
@@ -178,7 +181,8 @@ class Workbench:
         defaults = learner.defaults(len(target), features.shape[1], self.task)
         settings = {**defaults, **candidate.settings}
         fit = learner.fit(problem, settings)
-        if fit.cut_short:
+        nearly_done = job.stop_at and fit.stops and fit.stops[-1] >= NEARLY * job.stop_at
+        if fit.cut_short and not nearly_done:
             raise OutOfTime
 
         plans = tuple(piece.plan for piece in pieces)
