@@ -50,7 +50,7 @@ def plain(family: Any, options: Options) -> Candidate:
     return Candidate(learner.name, family, BY_NEEDS[learner.needs], settings, recipe=options.recipe)
 
 
-def cheapest(race: Race, options: Options) -> Candidate:
+def cheapest(race: Race) -> Candidate:
     """Of the candidates that have not failed, the cheapest, on a small sample."""
     tried = [trial.candidate for trial in race.trials if trial.status != "failed"]
     small = [replace(candidate, rows=2 * FEWEST_SAMPLED_ROWS) for candidate in tried]

@@ -64,7 +64,7 @@ class Searcher:
                     raise
                 bench.stopped.set()
                 interrupted = True
-            findings = [] if race.finished else _fall_back(race, options)
+            findings = [] if race.finished else _fall_back(race)
             assembly = assembled(race, latency)
             try:
                 node = refitted(race, assembly.weights, refit=not interrupted)
@@ -132,13 +132,13 @@ class Searcher:
         )
 
 
-def _fall_back(race: Race, options: Options) -> list[Finding]:
+def _fall_back(race: Race) -> list[Finding]:
     """With no model finished, fit the cheapest whatever the clock says."""
     failures = [trial.reason for trial in race.trials if trial.status == "failed"]
     lacks_memory = any(trial.status == "skipped" for trial in race.trials)
     if len(failures) < len(race.trials):
         allowance, race.allowance = race.allowance, Allowance(race.pool.slots)
-        race.run([portfolio.cheapest(race, options)], insist=True)
+        race.run([portfolio.cheapest(race)], insist=True)
         race.allowance = allowance
     if not race.finished:
         raise InputError(f"No model could be trained. {race.trials[-1].reason}")
