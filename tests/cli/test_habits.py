@@ -192,6 +192,15 @@ def test_the_next_command_names_the_tables_that_it_needs(orders, capsys):
     assert "predict m.tabmill NEW_DATA --related NEW_ITEMS -o" in capsys.readouterr().out
 
 
+def test_a_related_table_in_another_locale_scores_the_same(orders):
+    table = orders.with_row_index("id")
+    items = table.select("id", "rate", "units")
+    items.write_csv("en.csv")
+    items.write_csv("de.csv", separator=";", decimal_comma=True)
+    model = tabmill.train(table.select("id", "cost"), "cost", related="en.csv:id", **QUICK)
+    assert model.predict(table, related=["de.csv"]) == pytest.approx(model.predict(table))
+
+
 @pytest.mark.parametrize(
     ("cell", "value"),
     [

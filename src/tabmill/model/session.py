@@ -57,7 +57,8 @@ class Session:
 
     def _related_sides(self, related: Any) -> dict[str, Any]:
         passed = list(related) if isinstance(related, list | tuple) else [related]
-        return passed_sides(self.scorer.sides, [table for table in passed if table is not None])
+        tables = [table for table in passed if table is not None]
+        return passed_sides(self.scorer.sides, tables, self._adapted)
 
     def _history_side(self, history: Any) -> dict[str, Any]:
         side = self._history
@@ -68,10 +69,13 @@ class Session:
         if history is None:
             return {side.name: side.saved()}
         cells = load(history, encoding=self._reading.get("encoding"))
+        return {side.name: self._adapted(side, cells).updated(cells)}
+
+    def _adapted(self, side: Any, cells: Cells) -> Any:
+        """The side, reading a table that is passed for it in that table's own style."""
         cells, reading = in_style_of(cells, side.reading)
         self._read_notices.update(dict.fromkeys(cells.notices))
-        styled = side if reading is side.reading else replace(side, reading=reading)
-        return {side.name: styled.updated(cells)}
+        return side if reading is side.reading else replace(side, reading=reading)
 
     def _source(self, data: Any) -> Any:
         if isinstance(data, list) and not data:

@@ -1,7 +1,7 @@
 """Tells which of a model's related tables each table passed to it is."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import PurePath
 from typing import Any
@@ -16,8 +16,15 @@ from tabmill.tables.files import is_url
 from tabmill.tables.load import load
 
 
-def passed_sides(sides: Sequence[Side], passed: Sequence[Any]) -> dict[str, Any]:
-    """The rows of each related table in use: those passed, or else those that were saved."""
+def passed_sides(
+    sides: Sequence[Side],
+    passed: Sequence[Any],
+    adapted: Callable[[RelatedTable, Cells], RelatedTable] = lambda side, _: side,
+) -> dict[str, Any]:
+    """The rows of each related table in use: those passed, or else those that were saved.
+
+    `adapted` may change how a side reads the cells that were passed for it.
+    """
     tables = related_tables(sides)
     if passed and not tables:
         raise InputError("The model was trained without related tables, so leave --related out.")
@@ -26,7 +33,8 @@ def passed_sides(sides: Sequence[Side], passed: Sequence[Any]) -> dict[str, Any]
     given = _assigned(tables, passed)
     found = {}
     for side in (side for side in tables if side.used):
-        found[side.name] = side.read(given[side]) if side in given else side.saved()
+        cells = given.get(side)
+        found[side.name] = side.saved() if cells is None else adapted(side, cells).read(cells)
         if found[side.name] is None:
             raise InputError(
                 f"The model needs the rows of {quoted(side.name)} that belong to the rows to "
