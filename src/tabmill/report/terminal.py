@@ -131,7 +131,7 @@ def _leaderboard(summary: Facts, full: bool) -> list[RenderableType]:
             "" if row.get("status", "ok") == "ok" else f"{row['status']}: {row['reason']}",
         )
         for place, row in enumerate(summary["leaderboard"])
-        if place < most or row.get("weight") or row.get("weight") or row.get("status") == "failed"
+        if place < most or row.get("weight") or row.get("status") == "failed"
     ]
     lines: list[RenderableType] = [
         _table(("", "validation", "training", "seconds", "weight", ""), rows)
