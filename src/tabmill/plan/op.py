@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.plan.context import Context
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import Column, as_floats
 from tabmill.predictors.base import Matrix
 from tabmill.records import Record
 
@@ -33,8 +33,8 @@ class Op(Record, ABC):
     def outputs(self) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series] | Matrix:
-        """One series for each output, or one matrix with a column for each."""
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Column] | Matrix:
+        """One column for each output, or one matrix with a column for each."""
 
     @abstractmethod
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]: ...
@@ -66,7 +66,7 @@ class ColumnOp(Op):
         dtype = pl.Float64 if value is None else None
         return self.column(pl.Series([value], dtype=dtype))[0]
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Column]:
         return [self.column(columns[0])]
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import ROWS_WORTH_A_THREAD, cached_unlocked, each
+from tabmill.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
 from tabmill.predictors.base import Matrix
 
 LARGEST_FEATURE = 1e30
@@ -24,7 +24,7 @@ class Deferred(ABC):
 
     @cached_unlocked
     def series(self) -> pl.Series:
-        return self.load().alias("")
+        return as_series(self.load())
 
     @property
     def dtype(self) -> pl.DataType:
@@ -62,6 +62,20 @@ class BlockColumn(Deferred):
         return pl.Float64()
 
 
+class Floats(Deferred):
+    """An op's array, with NaN for missing. It reaches a matrix or pandas without a detour."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+
+    def load(self) -> pl.Series:
+        return pl.Series(self.values, nan_to_null=True)
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.Float64()
+
+
 Column = pl.Series | Deferred
 
 
@@ -77,6 +91,10 @@ def as_floats(series: pl.Series) -> np.ndarray:
     # On a long column, filling first is ten times quicker than letting `to_numpy` do it.
     is_long = floats.has_nulls() and len(floats) >= ROWS_WORTH_A_THREAD
     return (floats.fill_null(np.nan) if is_long else floats).to_numpy()
+
+
+def floats_of(column: Column) -> np.ndarray:
+    return column.values if isinstance(column, Floats) else as_floats(as_series(column))
 
 
 def piecemeal(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
@@ -169,12 +187,9 @@ def _block_of(column: Column) -> Block | None:
 
 def _stacked(columns: Sequence[Column], height: int, dtype: type) -> np.ndarray:
     matrix: np.ndarray = np.empty((height, len(columns)), dtype, order="F")
-
-    def copy(index: int) -> None:
-        with np.errstate(over="ignore"):
-            matrix[:, index] = as_floats(as_series(columns[index]))
-
-    each(copy, range(len(columns)), height)
+    with np.errstate(over="ignore"):
+        for index, column in enumerate(columns):
+            matrix[:, index] = floats_of(column)
     if dtype is np.float32:
         np.clip(matrix, -LARGEST_FEATURE, LARGEST_FEATURE, out=matrix)
     return matrix

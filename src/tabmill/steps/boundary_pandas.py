@@ -12,7 +12,7 @@ import polars as pl
 from tabmill.errors import InputError, listed
 from tabmill.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize, from_codes, level_of
-from tabmill.plan.table import Block, Table, as_floats
+from tabmill.plan.table import Block, Column, Table, as_floats, as_series, floats_of
 from tabmill.steps.boundary import Given, SourceOf, runs, series_of
 
 _KNOWN_TYPES = {"float64": pl.Float64(), "int64": pl.Int64(), "bool": pl.Boolean()}
@@ -92,10 +92,10 @@ def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iter
             yield pd.DataFrame(np.require(wanted, requirements="W"), index, copy=False)
         else:
             for are_floats, run in groupby(names, lambda n: table.columns[n].dtype == pl.Float64):
-                if are_floats:
+                if are_floats and not is_long:
                     yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
                     continue
-                arrays = [_array_of(table[name], type_before(name)) for name in run]
+                arrays = [_array_of(table.columns[name], type_before(name)) for name in run]
                 yield from _frames_of(arrays, index)
 
 
@@ -119,7 +119,10 @@ def _compact(positions: list[int]) -> slice | list[int]:
     return slice(first, end) if positions == list(range(first, end)) else positions
 
 
-def _array_of(series: pl.Series, before: Any) -> Any:
+def _array_of(column: Column, before: Any) -> Any:
+    if column.dtype == pl.Float64:
+        return np.require(floats_of(column), requirements="W")
+    series = as_series(column)
     dtype = series.dtype
     if dtype in (pl.String, pl.Enum, pl.Categorical):
         return _levels_like(series, before)

@@ -11,7 +11,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.levels import codes_in, level_of
 from tabmill.plan.op import WideOp
 from tabmill.plan.ops.dates import elapsed_days, elapsed_days_one
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import Column, Floats, as_floats
 
 Tree = tuple[Any, ...]
 """`(name, *arguments)`. A name in `OPERATIONS` takes trees. The leaves are `("constant", x)`, and
@@ -129,12 +129,11 @@ class Formula(WideOp):
     tree: Tree
     boolean: bool = False
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Column]:
         with np.errstate(all="ignore"):
             values = _value(self.tree, _leaf, columns)
-        whole = np.isfinite(values).all()
-        series = pl.Series(values) if whole else pl.Series(_finite(values), nan_to_null=True)
-        return [series.cast(pl.Boolean) if self.boolean else series]
+        made = Floats(_finite(values))
+        return [made.series.cast(pl.Boolean) if self.boolean else made]
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         with np.errstate(all="ignore"):

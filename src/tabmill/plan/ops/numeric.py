@@ -5,7 +5,7 @@ from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ import polars as pl
 from tabmill.plan.context import Context
 from tabmill.plan.levels import from_codes
 from tabmill.plan.op import ColumnOp, WideOp
-from tabmill.plan.table import ROWS_IN_CACHE, as_floats, piecemeal
+from tabmill.plan.table import ROWS_IN_CACHE, Floats, as_floats, piecemeal
 
 LARGEST_EXPONENT = 300.0
 # Up to here, comparing every cell with each edge is quicker than a search for each cell.
@@ -23,6 +23,9 @@ MOST_EDGES_COMPARED = 200
 class NumberOp(ColumnOp):
     """A function of one number, written for an array and for a float."""
 
+    in_pieces: ClassVar[bool] = True
+    """Whether `array` makes enough passes to gain from staying in the processor's cache."""
+
     @abstractmethod
     def array(self, values: np.ndarray) -> np.ndarray:
         """A new array, with NaN where `values` has it."""
@@ -31,24 +34,31 @@ class NumberOp(ColumnOp):
     def number(self, value: float) -> float | None: ...
 
     def column(self, values: pl.Series) -> pl.Series:
-        return pl.Series(piecemeal(self.array, as_floats(values)), nan_to_null=True)
+        return self.apply([values], Context())[0].series
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Floats]:
+        values = as_floats(columns[0])
+        return [Floats(piecemeal(self.array, values) if self.in_pieces else self.array(values))]
 
     def cell(self, value: Any) -> float | None:
         return None if value is None else self.number(float(value))
 
 
-class Affine(ColumnOp):
+class Affine(NumberOp):
     """(x - centre) / scale."""
 
     centre: float
     scale: float
 
-    def column(self, values: pl.Series) -> pl.Series:
-        floats = values if values.dtype == pl.Float64 else values.cast(pl.Float64)
-        return (floats - float(self.centre)) * (1 / self.scale)
+    in_pieces = False
 
-    def cell(self, value: Any) -> float | None:
-        return None if value is None else (value - self.centre) * (1 / self.scale)
+    def array(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            moved = values - self.centre
+            return np.multiply(moved, 1 / self.scale, out=moved)
+
+    def number(self, value: float) -> float:
+        return (value - self.centre) * (1 / self.scale)
 
 
 class Clip(NumberOp):
