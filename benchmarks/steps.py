@@ -162,7 +162,7 @@ CASES = [
     Case(steps.EncodeWoE(), levels, [encoding.WoEEncoder(fill_value=0.5), ce.WOEEncoder()]),
     Case(steps.EncodeLeaveOneOut(), levels, [ce.LeaveOneOutEncoder()]),
     Case(steps.EncodeOrdered(), levels, [ce.CatBoostEncoder()]),
-    Case(steps.EncodeGLMM(), few_levels, [ce.GLMMEncoder()], most_rows=20_000, most_scale=5),
+    Case(steps.EncodeGLMM(), few_levels, [ce.GLMMEncoder()], most_rows=2_000, most_scale=5),
     Case(steps.EncodeText(), prose, [each_text], most_rows=200_000, most_scale=10),
     Case(steps.DateParts(parts=["year", "month", "day", "weekday", "hour"]), dates,
          [calendar.DatetimeFeatures(features_to_extract=PARTS)]),
