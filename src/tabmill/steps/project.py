@@ -7,15 +7,28 @@ from sklearn import config_context
 from sklearn.decomposition import PCA
 
 from tabmill.kinds import NUMERIC
+from tabmill.parallel import each
 from tabmill.plan.ops.project import Project
 from tabmill.plan.program import as_columns
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import Table, as_floats
 from tabmill.ranges import Between, Search
 from tabmill.steps.base import Learned, Step
 from tabmill.steps.elbow import curve
 from tabmill.steps.matrices import filled, spreads
 from tabmill.steps.ranking import how_many
 from tabmill.steps.training import Training
+
+
+def _centred(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The columns less their means, with 0 for gaps, and those means. Each is copied only once."""
+    names, centred = list(table), np.empty((table.height, len(table)), order="F")
+
+    def centre(position: int) -> float:
+        values, (mean,) = filled(as_floats(table[names[position]])[:, None])
+        np.subtract(values[:, 0], mean, out=centred[:, position])
+        return mean
+
+    return centred, np.array(each(centre, range(len(names)), table.height))
 
 
 class ProjectPCA(Step):
@@ -35,8 +48,7 @@ class ProjectPCA(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not names:
             return Learned()
-        centred, means = filled(np.array([as_floats(training.table[name]) for name in names]).T)
-        centred -= means
+        centred, means = _centred(training.table.select(names))
         scales = spreads(centred, means) if self.scale else np.ones(len(names))
         scales[scales == 0] = 1
         if self.scale:
