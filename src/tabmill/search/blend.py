@@ -86,9 +86,13 @@ class Blender:
 
     def _size(self, weights: np.ndarray, shares: np.ndarray, gram: np.ndarray) -> float:
         """The loss, on the scale on which the Gram matrix measures changes in it."""
-        if self._loss == "log":
-            return float(-np.log(weights @ self._values) @ shares) + 1e-12
-        return 2 * float(weights @ gram @ weights)
+        if self._loss != "log":
+            return 2 * float(weights @ gram @ weights)
+        loss = float(-np.log(weights @ self._values) @ shares) + 1e-12
+        classes = np.bincount(self._target, shares)
+        gained = float(-classes @ np.log(np.maximum(classes, SMALLEST_LIKELIHOOD))) - loss
+        # Where most of the loss is noise, a small change in it is a large change in ranking.
+        return float(np.clip(gained, loss / 4, loss))
 
     def _thinned(self, gram: np.ndarray, size: float) -> np.ndarray:
         def burden(weights: np.ndarray) -> float:
