@@ -35,7 +35,7 @@ def assembled(race: Race, most_latency: float | None = None) -> Assembly:
     if most_latency is None:
         choose = race.chooser(trials)
     else:
-        latencies = [measured_latency(trial.node_of(trial.fits[0]), race) for trial in trials]
+        latencies = [measured_latency(trial.node_of(trial.last), race) for trial in trials]
         choose = race.chooser(trials, latencies, most_latency)
     predictions = [trial.predicted for trial in trials]
     predicted = np.empty_like(predictions[0])
@@ -43,7 +43,7 @@ def assembled(race: Race, most_latency: float | None = None) -> Assembly:
         predicted[inside] = blended([each[inside] for each in predictions], choose(others))
     chosen = zip(trials, choose(ledger.weights).tolist(), strict=True)
     weights = dict(sorted(((t, w) for t, w in chosen if w), key=lambda pair: -pair[1]))
-    witness = _mixed([t.node_of(t.fits[race.folds - 1]) for t in weights], list(weights.values()))
+    witness = _mixed([t.node_of(t.last) for t in weights], list(weights.values()))
     return Assembly(weights, predicted, witness)
 
 
@@ -95,7 +95,7 @@ def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
 
 def _from_folds(trial: Trial, race: Race) -> Node:
     folds = range(race.folds)[-5 if race.bench.training.times is None else -1 :]
-    nodes = [trial.node_of(trial.fits[fold]) for fold in folds]
+    nodes = [trial.node_of(trial.fits[fold]) for fold in folds if trial.fits[fold].node]
     return _mixed(nodes, [1 / len(nodes)] * len(nodes))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 Value = TypeVar("Value")
 
-MOST_BYTES = 128 * 2**20
+LEAST_BYTES, MOST_BYTES, TIMES_THE_TABLE = 40 * 2**20, 128 * 2**20, 4
 
 
 @dataclass
@@ -23,7 +23,8 @@ class _Entry:
 class Cache:
     """Forgets what was used longest ago. A thread that wants a value in the making waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, table_bytes: int) -> None:
+        self._limit = min(max(TIMES_THE_TABLE * table_bytes, LEAST_BYTES), MOST_BYTES)
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._lock = Lock()
 
@@ -42,7 +43,7 @@ class Cache:
     def _trim(self) -> None:
         with self._lock:
             total = sum(entry.size for entry in self._entries.values())
-            while total > MOST_BYTES and len(self._entries) > 1:
+            while total > self._limit and len(self._entries) > 1:
                 total -= self._entries.popitem(last=False)[1].size
 
 

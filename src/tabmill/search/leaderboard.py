@@ -26,7 +26,7 @@ def trial_entry(trial: Trial, ledger: Ledger, metric: Metric, weight: float) -> 
     if metric.of_labels and trial.predicted.shape[1] == 1:
         for inside, others in ledger.each_part():
             cuts[inside] = best_threshold(metric.name, ledger.target, trial.predicted[:, 0], others)
-    last = trial.fits[len(ledger.ends) - 1]
+    last = trial.last
     assert last.own is not None
     assert last.own_target is not None
     return entry(

@@ -146,6 +146,9 @@ class Race:
             finished = self.finished
             weights = self.chooser(finished)(self.ledger.weights)
             self.leaders = {t: float(w) for t, w in zip(finished, weights, strict=True) if w}
+            for trial in finished:
+                if trial not in self.leaders:
+                    trial.slim()
 
     def chooser(
         self, trials: Sequence[Trial], costs: Sequence[float] = (), most_cost: float = math.inf

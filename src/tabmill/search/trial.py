@@ -90,10 +90,19 @@ class Trial:
         self.unlog = (shift, factor, ceiling)
         self.predicted = self.in_target_units(self.predicted)
 
+    @property
+    def last(self) -> Fitted:
+        return self.fits[max(self.fits)]
+
+    def slim(self) -> None:
+        """Free every fold's model but the last."""
+        earlier = range(len(self.fits) - 1)
+        self.fits |= {fold: replace(self.fits[fold], node=None) for fold in earlier}
+
     @cached_property
     def scoring_cost(self) -> float:
         """Microseconds a row in a batch, estimated from the model's size."""
-        node = self.fits[0].node
+        node = self.last.node
         assert node is not None
         members = [member for member in node.walk() if isinstance(member, Member)]
         ops = sum(len(plan.ops) for plan in node.all_plans())

@@ -54,8 +54,8 @@ class Workbench:
         self.design, self.balance, self.absolute_error = design, balance, absolute_error
         self.width = len(training.classes) if self.task is Task.MULTICLASS else 1
         self.stopped = Event()
-        self._cache = Cache()
-        self._memory = Memory(int(training.table.numbered().estimated_size()))
+        size = int(training.table.numbered().estimated_size())
+        self._cache, self._memory = Cache(size), Memory(size)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workbench, (self.training, self.design, self.balance, self.absolute_error)
