@@ -19,6 +19,8 @@ from tabmill.search.trial import Trial
 
 WORTHWHILE_GROWTH = 1.05
 TIMED_RECORDS = 30
+MOST_FEATURE_CELLS, TIMES_THE_TABLE = 100_000_000, 1.2
+"""Past so many cells, a final fit's features may be only so much larger than the table."""
 
 
 class Assembly(NamedTuple):
@@ -79,6 +81,9 @@ def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
         price = race.pricer.refit(trial, race.fold_rows, race.rows)
         # On a long table, a larger sample is still better than the folds' own.
         share = min(1.0, max(0.8 * min(spare, lone), 0) / price) if trial.candidate.rows else 1.0
+        cells = race.rows * race.pricer.features(trial.candidate)
+        if trial.candidate.rows and cells > MOST_FEATURE_CELLS:
+            share = min(share, TIMES_THE_TABLE * race.rows * race.pricer.shape.columns / cells)
         rows = round(share * race.rows)
         if rows >= WORTHWHILE_GROWTH * seen and share * price <= spare:
             planned.append((share * price, trial, rows, rows / seen))

@@ -159,6 +159,9 @@ class _Explorer:
     def _allowed(self, idea: Candidate) -> bool:
         """Learners that the user did not name stay out, and settings that they gave stay fixed."""
         named = not self.options.learners or idea.family in self.options.learners
+        if self.booster.rows and self.race.fold_rows > PLENTY_OF_ROWS:
+            # The final fit has many more rows to learn from, which only a booster can afford.
+            named &= idea.family == "lightgbm"
         return named and idea.family not in self.options.settings
 
     def _mutations(self) -> Iterator[Candidate]:
