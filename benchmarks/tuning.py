@@ -92,6 +92,7 @@ def main():
     table = table.loc[:, table.nunique() < len(table)]
     rates = []
     for search in (ours, peer):
+        search(table.head(200), args.target, 1)  # so that neither is timed importing
         started = time.perf_counter()
         search(table, args.target, args.trials)
         rates.append(60 * args.trials / (time.perf_counter() - started))

@@ -18,6 +18,9 @@ from tabmill.search.race import Race
 from tabmill.search.trial import Trial
 
 WORTHWHILE_GROWTH = 1.05
+GRACE_SECONDS = 0.3
+"""Final fits may end this late: a member without one costs five times as much to score."""
+
 TIMED_RECORDS = 30
 MOST_FEATURE_CELLS, TIMES_THE_TABLE = 100_000_000, 1.2
 """Past so many cells, a final fit's features may be only so much larger than the table."""
@@ -73,7 +76,8 @@ def refitted(race: Race, weights: dict[Trial, float], *, refit: bool = True) -> 
 
 def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
     """The weightiest members have first call on the time, and the longest fits start first."""
-    spare = race.allowance.left() if race.allowance.timed else math.inf
+    allowance = replace(race.allowance, deadline=race.allowance.deadline + GRACE_SECONDS)
+    spare = allowance.left() if allowance.timed else math.inf
     lone = spare if race.threads_for(1) > 1 else spare / race.pool.slots
     planned = []
     for trial in trials:
@@ -95,7 +99,7 @@ def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
         candidate = replace(candidate, settings=trial.fits[0].settings)
         stop = None if trial.stop is None else grown_stop(trial, growth)
         threads = race.threads_for(1 if price > 0.6 * total else len(planned))
-        yield trial, Job(candidate, None, stop, race.allowance.seconds_left(), threads)
+        yield trial, Job(candidate, None, stop, allowance.seconds_left(), threads)
 
 
 def _from_folds(trial: Trial, race: Race) -> Node:

@@ -19,8 +19,8 @@ EVENING = 2.5
 PRICE_OF_COST = 0.004
 """The share by which the loss must fall to pay for e times the cost of scoring."""
 
-MODEST_COST = 16.0
-"""Microseconds a row, beyond which that price is about four times as high."""
+MODEST_COST = 14.0
+"""Microseconds a row, beyond which each as many again costs twice that share."""
 
 ROWS_TO_BE_SURE = 10_000
 """Fewer rows cannot show that a member is not worth a modest cost."""
@@ -98,7 +98,7 @@ class Blender:
         def burden(weights: np.ndarray) -> float:
             cost = self._costs[weights > 0].sum()
             sure = min(self._rows / ROWS_TO_BE_SURE, 1)
-            price = PRICE_OF_COST * (sure * np.log(cost) + 3 * np.log(max(cost / MODEST_COST, 1)))
+            price = PRICE_OF_COST * (sure * np.log(cost) + 2 * max(cost / MODEST_COST - 1, 0))
             return float(weights @ gram @ weights / size + price)
 
         weights = _best_mixture(gram, self._affordable)

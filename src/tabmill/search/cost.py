@@ -13,9 +13,8 @@ from tabmill.search.candidate import Candidate
 from tabmill.search.common import MOST_NUMBERS
 from tabmill.search.features import feature_count
 from tabmill.search.shape import Shape
-from tabmill.search.trial import Trial
+from tabmill.search.trial import BOOSTERS, Trial
 
-BOOSTERS = ("lightgbm", "xgboost")
 FEWEST_ROUNDS, MOST_ROUNDS, FASTEST_RATE = 30, 3_000, 0.25
 USUAL_DISTANCE = 10.0
 """A booster's rounds times its learning rate, until one has run."""

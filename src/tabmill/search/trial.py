@@ -11,6 +11,10 @@ from tabmill.search.features import SLOW_TO_SCORE
 from tabmill.search.ledger import Ledger, losses
 from tabmill.search.workbench import Workbench
 
+BOOSTERS = ("lightgbm", "xgboost")
+SLACK = {"log": 0.0007, "squared": 0.005, "absolute": 0.002, "relative": 0.002}
+"""The share of the loss that is given up for the earliest such stop."""
+
 
 @dataclass(eq=False)
 class Trial:
@@ -44,7 +48,7 @@ class Trial:
         overall = by_part.sum(axis=1)
         elsewhere = overall[:, None] - by_part
         # After one fold, a race has no other part to go by.
-        stop_of = np.where(elsewhere.any(axis=0), elsewhere.argmin(axis=0), overall.argmin())
+        stop_of = self._best(np.where(elsewhere.any(axis=0), elsewhere, overall[:, None]), ledger)
         self.predicted = np.concatenate(
             [
                 held[
@@ -56,13 +60,19 @@ class Trial:
             dtype=np.float64,
         )
         stops = max((fit.stops for fit in fits), key=len)
-        self.stop = stops[overall.argmin()] if stops else None
+        self.stop = stops[self._best(overall, ledger)] if stops else None
         if self.candidate.log_target:
             self._leave_logs(ledger, bench)
         self.loss = ledger.mean_loss(self.predicted)
         if len(fits) == len(ledger.ends):
             self.status = "ok"
             self.fits = {fold: replace(fit, held=None) for fold, fit in self.fits.items()}
+
+    def _best(self, by_stop: np.ndarray, ledger: Ledger) -> np.ndarray:
+        """A booster's curve ends flat, and every further round slows scoring."""
+        slack = SLACK[ledger.loss] if self.candidate.learner.name in BOOSTERS else 0
+        least = by_stop.min(axis=0)
+        return (by_stop <= least + slack * np.abs(least)).argmax(axis=0)
 
     def _losses_by_stop_and_part(
         self, staged: list[np.ndarray], ledger: Ledger, bench: Workbench
