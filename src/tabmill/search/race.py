@@ -38,6 +38,9 @@ class Race:
     allowance: Allowance
     pricer: Pricer
     progress: Callable[[str], None]
+    generosity: float = 1.0
+    """How many times the usual cost at scoring a blend may have."""
+
     blends: bool = True
     """Otherwise the best single trial wins."""
 
@@ -156,7 +159,7 @@ class Race:
         """From the weights of the ledger's entries to the weights of these trials."""
         count = min(len(trial.predicted) for trial in trials)
         predictions = [trial.predicted[:count] for trial in trials]
-        costs = costs or [trial.scoring_cost for trial in trials]
+        costs = costs or [trial.scoring_cost / self.generosity for trial in trials]
         families = [trial.candidate.learner.name for trial in trials]
         blender = Blender(self.ledger, predictions, families, costs, most_cost)
         return blender.weights if self.blends else blender.best_single

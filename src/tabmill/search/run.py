@@ -24,6 +24,8 @@ from tabmill.validation.design import Layout
 from tabmill.validation.metrics import Metric
 
 SHARE_BEFORE_SEGMENTS = 0.5
+USUAL_BUDGET = 15.0
+"""A longer budget asks for accuracy first, so its blend may cost more at scoring."""
 
 
 @dataclass
@@ -85,8 +87,11 @@ class Searcher:
     def _race(self, bench: Workbench, allowance: Allowance, pricer: Pricer) -> Iterator[Race]:
         loss = loss_for(bench.task, self.metric)
         ledger = Ledger.of(bench.design, bench.target, bench.training.weights, loss)
+        generosity = max(1.0, (self.options.budget or 0) / USUAL_BUDGET) ** 1.5
         with self.pool.opened(bench) as submit:
-            yield Race(bench, ledger, self.pool, submit, allowance, pricer, self.progress)
+            yield Race(
+                bench, ledger, self.pool, submit, allowance, pricer, self.progress, generosity
+            )
 
     def _by_segment(
         self, shared: Searched, column: str, allowance: Allowance, latency: float | None
