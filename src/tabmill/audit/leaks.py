@@ -1,67 +1,31 @@
-"""Finds columns that give the answer away."""
+"""Judges each column that may give the answer away against what the others can tell."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tabmill.audit.solo import Judge, chance_level
+from tabmill.audit.suspects import Suspect, Way, find_suspects
 from tabmill.errors import listed, quoted
 from tabmill.findings import Finding
-from tabmill.kinds import STRINGS, Kind, Task
-from tabmill.plan.levels import factorize
-from tabmill.plan.table import Table, as_floats
-from tabmill.validation.folds import deal
+from tabmill.kinds import Task
+from tabmill.plan.table import Table
+from tabmill.steps.training import Training
 
-SUSPECT_FROM = {Task.BINARY: 0.975, Task.MULTICLASS: 0.975, Task.REGRESSION: 0.99}
 TIMES_THE_ERROR = 3
-# On a small table a nearly perfect score is unsure by about this many rows.
 UNSURE_ROWS = 5
-MOST_ROWS = 10_000
-MOST_CELLS = 1_000_000
-BINS = 48
-PARTS = 5
+"""On a small table a nearly perfect score is unsure by about this many rows."""
 
+EASY_CLASS = 0.95
+"""The AUC from which the other columns tell a class well enough to make a suspect plausible."""
 
-def rows_of_every_class(target: np.ndarray, task: Task, size: int) -> np.ndarray:
-    """Up to about `size` rows, with enough of every class."""
-    if len(target) <= size:
-        return np.arange(len(target))
-    chance: float | np.ndarray = size / len(target)
-    if task is not Task.REGRESSION:
-        counts = np.bincount(target.astype(np.intp))
-        shares = np.maximum(chance, size / 5 / len(counts) / np.maximum(counts, 1))
-        chance = shares[target.astype(np.intp)]
-    return np.flatnonzero(np.random.default_rng(0).random(len(target)) < chance)
+MOST_COMPARISONS = 8
 
-
-def solo_scores(
-    table: Table,
-    kinds: Mapping[str, Kind],
-    target: np.ndarray,
-    task: Task,
-    groups: np.ndarray | None = None,
-) -> dict[str, float]:
-    """How well each column alone predicts the target: AUC for classes, R² for numbers."""
-    size = int(np.clip(MOST_CELLS // max(len(table), 1), 1_000, MOST_ROWS))
-    rows = rows_of_every_class(target, task, size)
-    judge = _Judge(target[rows], task, None if groups is None else groups[rows])
-    sample = table if len(rows) == table.height else table.take(rows)
-    return {name: judge.score(sample[name], kinds[name]) for name in table}
-
-
-def suspects(scores: Mapping[str, float], task: Task) -> list[str]:
-    strong = [name for name, score in scores.items() if score >= SUSPECT_FROM[task]]
-    return sorted(strong, key=lambda name: -scores[name])
-
-
-def chance_level(target: np.ndarray, task: Task, sigmas: float) -> float:
-    """The score that noise seldom exceeds on these rows."""
-    rows = min(len(target), MOST_ROWS)
-    if task is Task.REGRESSION:
-        return max(0.02, sigmas**2 / rows)
-    others = len(target) - np.bincount(target.astype(np.intp)).max()
-    return 0.5 + max(0.03, sigmas * float(np.sqrt((1 / others + 1 / rows) / 12)))
+ScoreOf = Callable[[Sequence[str], int | None], float]
+"""Validates a quick model of these columns: on the target, or on one class against the rest."""
 
 
 class Verdict(NamedTuple):
@@ -70,134 +34,124 @@ class Verdict(NamedTuple):
 
 
 def judge_leaks(
-    scores: Mapping[str, float],
-    target: np.ndarray,
-    task: Task,
-    score_of: Callable[[Sequence[str]], float],
-    kept: Sequence[str] = (),
+    training: Training,
+    score_of: ScoreOf,
+    roots: Callable[[str], Sequence[str]],
+    kept: Collection[str] = (),
 ) -> Verdict:
-    """Judge the suspects together against what remains; `score_of` validates a quick model."""
-    strong = suspects(scores, task)
-    if not strong:
-        return Verdict([], [])
-    rest = [name for name in scores if name not in strong]
-    without = score_of(rest) if rest else (0.0 if task is Task.REGRESSION else 0.5)
-    together = max(score_of(list(scores)), scores[strong[0]])
-    allowance = 0.0 if task is Task.REGRESSION else UNSURE_ROWS / len(target)
-    far_weaker = 1 - without >= TIMES_THE_ERROR * (1 - scores[strong[-1]] + allowance)
-    has_signal = without > chance_level(target, task, sigmas=2)
-    aside = [name for name in strong if far_weaker and has_signal and name not in kept]
+    """Each suspect is compared with the columns that are none, and the weaker ones that stayed.
 
-    one = len(strong) == 1
-    they, unit = "it" if one else "they", "R²" if task is Task.REGRESSION else "AUC"
-    seen = (
-        f"{listed(strong)} {'alone predicts' if one else 'each predict'} the target almost "
-        f"perfectly ({unit} {together:.3f} with {'it' if one else 'them'}, {without:.3f} without)"
+    `roots` gives the user's columns behind a column. A leak taints all that share one with it.
+    """
+    assert training.target is not None and training.task is not None
+    table, task = training.table, training.task
+    judge = Judge(table, training.target, task, training.groups)
+    suspects = find_suspects(judge, {name: training.kinds[name] for name in table}, task)
+    strongest = {tuple(roots(suspect.column)[-1:]): suspect for suspect in suspects}
+    suspects = [suspect for suspect in suspects if suspect in strongest.values()]
+
+    def untainted(by: Sequence[Suspect]) -> tuple[str, ...]:
+        tainted = {root for suspect in by for root in roots(suspect.column)}
+        return tuple(name for name in table if tainted.isdisjoint(roots(name)))
+
+    @cache
+    def without(rest: tuple[str, ...], code: int | None) -> float:
+        return score_of(rest, code) if rest else 0.0 if task is Task.REGRESSION else 0.5
+
+    gone: list[Suspect] = []
+    said: dict[tuple[str, str], list[str]] = {}
+    rest = untainted(suspects)
+    for place, suspect in enumerate(suspects):
+        if place < MOST_COMPARISONS:
+            rest = untainted(gone + suspects[place:])
+        code = suspect.settled_class if without.cache_info().currsize < MOST_COMPARISONS else None
+        others = without(rest, code)
+        why = _why_it_stays(suspect, others, training, alone=not untainted([*gone, suspect]))
+        why = why or "you passed --keep" * (suspect.column in kept)
+        if not why:
+            gone.append(suspect)
+        if suspect.way is not Way.SETTLES or why != EASY:
+            said.setdefault((_evidence(suspect, others, training), why), []).append(suspect.column)
+    findings = [_finding(names, *words) for words, names in reversed(said.items())]
+    remaining = set(untainted(gone))
+    return Verdict([name for name in table if name not in remaining], findings)
+
+
+EASY, ONLY_SIGNAL = "the task looks easy", "there is no other signal"
+
+
+def _why_it_stays(suspect: Suspect, others: float, training: Training, *, alone: bool) -> str:
+    assert training.target is not None and training.task is not None
+    target, task = training.target, training.task
+    if suspect.way is Way.RELABELS:
+        return "there is no other column" * alone
+    if suspect.way is Way.SETTLES:
+        target, task = target == suspect.settled_class, Task.BINARY
+    if others <= chance_level(target, task, sigmas=2):
+        return ONLY_SIGNAL
+    if suspect.way is Way.SETTLES:
+        return EASY * (others >= EASY_CLASS)
+    allowance = 0.0 if task is Task.REGRESSION else UNSURE_ROWS / len(target)
+    return EASY * (1 - others < TIMES_THE_ERROR * (1 - suspect.strength + allowance))
+
+
+def _evidence(suspect: Suspect, others: float, training: Training) -> str:
+    unit = "R²" if training.task is Task.REGRESSION else "AUC"
+    if suspect.way is Way.RELABELS:
+        return "is the target under other labels"
+    if suspect.settled_class is None:
+        return (
+            f"alone predicts the target almost perfectly ({unit} {suspect.strength:.3f}; the other "
+            f"columns together {others:.3f})"
+        )
+    return (
+        f"settles {suspect.strength:.0%} of the rows of class "
+        f"{quoted(training.classes[suspect.settled_class])}, with values that other rows almost "
+        f"never have (the other columns together reach {unit} {others:.3f})"
     )
-    if aside:
-        names = listed(aside) if len(aside) < len(strong) else they
-        message = (
-            f"{seen}, so {names} {'was' if len(aside) == 1 else 'were'} left out. For a column "
-            f"that is known before the outcome, pass --keep {_argument(aside[0])}."
+
+
+def _finding(names: Sequence[str], evidence: str, why_it_stays: str) -> Finding:
+    subject = listed(names) if len(names) == 1 else f"Each of {listed(names)}"
+    if why_it_stays:
+        ending = (
+            f". It stayed, because {why_it_stays}. If it is only known after the outcome, pass "
+            f"--drop {as_argument(names[0])}."
         )
     else:
-        why = "the task looks easy" if has_signal else "there is no other signal"
-        why = "you passed --keep" if far_weaker and has_signal else why
-        message = (
-            f"{seen}. {they.capitalize()} stayed, because {why}. For a column that is only "
-            f"known after the outcome, pass --drop {_argument(strong[0])}."
+        ending = (
+            ", so it was left out. If it is known before the outcome, pass "
+            f"--keep {as_argument(names[0])}."
         )
-    return Verdict(aside, [Finding("leak", (aside or strong)[0], message)])
+    return Finding("leak", names[0], f"{subject} {evidence}{ending}")
 
 
-def telling_identifiers(table: Table, target: np.ndarray, task: Task) -> list[Finding]:
-    """Findings for those of these identifier columns whose order predicts the target."""
-    rows = rows_of_every_class(target, task, MOST_ROWS)
-    judge, findings = _Judge(target[rows], task, None), []
-    for name, column in table.take(rows).items():
-        text = column.cast(pl.String)
-        numbers = text.cast(pl.Float64, strict=False)
-        order = numbers if numbers.count() == text.count() else text.rank("dense")
-        score = judge.score(order, Kind.NUMBER)
-        if score > max(chance_level(target, task, 4), 0.1 if task is Task.REGRESSION else 0.6):
-            message = (
-                f"The order of the identifier {quoted(name)} predicts the target "
-                f"({'R²' if task is Task.REGRESSION else 'AUC'} {score:.2f}), so the target may "
-                "change over time. If rows have a date, pass it as --time to validate forward."
-            )
-            findings.append(Finding("identifier", name, message))
-    return findings
-
-
-def _argument(name: str) -> str:
+def as_argument(name: str) -> str:
     return name if name.isidentifier() else quoted(name)
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """From 1; equal values share their mean rank."""
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[position]
+def order_scores(table: Table, target: np.ndarray, task: Task) -> dict[str, float]:
+    """Those of these identifier columns whose order predicts the target, with their scores."""
+    judge, scores = Judge(table, target, task), {}
+    for name, column in judge.table.items():
+        text = column.cast(pl.String)
+        numbers = text.cast(pl.Float64, strict=False)
+        order = numbers if numbers.count() == text.count() else text.rank("dense")
+        scores[name] = judge.by_number(order.cast(pl.Float64).to_numpy())
+    least = chance_level(target, task, sigmas=4)
+    return {name: score for name, score in scores.items() if score > least}
 
 
-def _squared_correlation(first: np.ndarray, second: np.ndarray) -> float:
-    first, second = first - first.mean(), second - second.mean()
-    spread = (first @ first) * (second @ second)
-    return float((first @ second) ** 2 / spread) if spread > 0 else 0.0
-
-
-class _Judge:
-    """Scores a column by its order, and by the target's mean at each value in other rows."""
-
-    def __init__(self, target: np.ndarray, task: Task, groups: np.ndarray | None) -> None:
-        self.regression = task is Task.REGRESSION
-        self.parts = deal(len(target), PARTS, 0, strata=target, groups=groups)
-        self.target_ranks = _ranks(target)
-        self.outcomes = [target]
-        if not self.regression:
-            labels, counts = np.unique(target, return_counts=True)
-            commonest = labels[np.argsort(-counts)[: 1 if len(labels) == 2 else 8]]
-            self.outcomes = [(target == label).astype(np.float64) for label in commonest]
-
-    def score(self, column: pl.Series, kind: Kind) -> float:
-        if kind in STRINGS:
-            return self._by_level(factorize(column)[0])
-        values = as_floats(column.to_physical() if kind is Kind.DATE else column)
-        present = ~np.isnan(values)
-        if not present.any():
-            return 0.0
-        if not present.all():
-            values = np.where(present, values, np.median(values[present]))
-        ranks = _ranks(values)
-        bins = np.where(present, ranks * BINS // (len(ranks) + 1), BINS).astype(np.intp)
-        return max(self._by_level(bins), self._by_order(values, ranks))
-
-    def _by_order(self, values: np.ndarray, ranks: np.ndarray) -> float:
-        if not self.regression:
-            areas = np.array([self._area(ranks, outcome) for outcome in self.outcomes])
-            return float(np.maximum(areas, 1 - areas).mean())
-        monotone = _squared_correlation(ranks, self.target_ranks)
-        # A few huge values can make a straight line look perfect, so the ranks must agree too.
-        return max(monotone, min(_squared_correlation(values, self.outcomes[0]), monotone + 0.03))
-
-    def _by_level(self, codes: np.ndarray) -> float:
-        cells, size = codes * PARTS + self.parts, (int(codes.max()) + 1) * PARTS
-
-        def elsewhere(weights: np.ndarray | None) -> np.ndarray:
-            sums = np.bincount(cells, weights, size).reshape(-1, PARTS)
-            return (sums.sum(axis=1, keepdims=True) - sums).ravel()[cells]
-
-        counts, scores = elsewhere(None), []
-        for outcome in self.outcomes:
-            centred = outcome - outcome.mean()
-            means = elsewhere(centred) / (counts + 0.01)
-            if self.regression:
-                scores.append(1 - ((centred - means) ** 2).sum() / max(centred @ centred, 1e-300))
-            else:
-                scores.append(self._area(_ranks(means), outcome))
-        return float(np.mean(scores))
-
-    @staticmethod
-    def _area(ranks: np.ndarray, outcome: np.ndarray) -> float:
-        positives = outcome.sum()
-        pairs = positives * (len(outcome) - positives)
-        return float((ranks @ outcome - positives * (positives + 1) / 2) / pairs) if pairs else 0.5
+def telling_identifiers(table: Table, target: np.ndarray, task: Task) -> list[Finding]:
+    unit, least = ("R²", 0.1) if task is Task.REGRESSION else ("AUC", 0.6)
+    return [
+        Finding(
+            "identifier",
+            name,
+            f"The order of the identifier {quoted(name)} predicts the target ({unit} {score:.2f}), "
+            "so the target may change over time. If it counts rows as they came, pass it as --time "
+            "to validate forward.",
+        )
+        for name, score in order_scores(table, target, task).items()
+        if score > least
+    ]

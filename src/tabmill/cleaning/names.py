@@ -11,6 +11,8 @@ _SERIAL = re.compile(r"#|no|nr|num|number|key|ref|reference|serial|identifier|ph
 _ROW_NUMBER = re.compile(r"index|idx|row|rownames?|unnamed")
 _PLACE = re.compile(r"zip|zipcode|postal|postcode|postalcode|pincode|plz|fips")
 _CODE = re.compile(r"[a-z]*code|sku")
+_CLASS = re.compile(r"class|label|category|type|status|cluster|segment|group|grade|stage|level")
+_BIRTH = re.compile(r"birth\w*|dob|born")
 _DATE = re.compile(r"date|datetime|datekey|datum|dob|dt|timestamp")
 _QUANTITY = re.compile(
     r"(age|amount|amt|area|balance|budget|cost|count|day|distance|duration|fee|height|hour"
@@ -46,6 +48,14 @@ class Name:
     @property
     def is_label(self) -> bool:
         return self.is_key or self.is_place or self._ends_with(_CODE)
+
+    @property
+    def is_class(self) -> bool:
+        return self._ends_with(_CLASS)
+
+    @property
+    def is_birth(self) -> bool:
+        return self._has(_BIRTH)
 
     @property
     def is_date(self) -> bool:

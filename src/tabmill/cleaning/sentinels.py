@@ -27,9 +27,16 @@ def sentinels_in(values: pl.Series) -> tuple[float, ...]:
     return tuple(far)
 
 
+def is_all_nines(value: float) -> bool:
+    return bool(_NINES.fullmatch(_digits(value)))
+
+
 def _is_shaped_like_code(value: float) -> bool:
-    text = repr(value).removesuffix(".0")
-    return bool(_NINES.fullmatch(text) or _ROUND_NEGATIVE.fullmatch(text))
+    return is_all_nines(value) or bool(_ROUND_NEGATIVE.fullmatch(_digits(value)))
+
+
+def _digits(value: float) -> str:
+    return repr(value).removesuffix(".0")
 
 
 def _is_far(spike: float, others: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Reads the column to predict, and decides the task and the classes."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,12 +16,12 @@ from tabmill.cleaning.labels import FEWEST_TO_JUDGE, is_zero_padded
 from tabmill.cleaning.levels import level_reading
 from tabmill.cleaning.names import Name
 from tabmill.cleaning.numbers import number_reading, with_sentinels
-from tabmill.cleaning.sentinels import sentinels_in
-from tabmill.cleaning.task import doubt_about, likely_task
+from tabmill.cleaning.sentinels import is_all_nines, sentinels_in
+from tabmill.cleaning.task import FEW_NUMBERS, doubt_about, likely_task
 from tabmill.cleaning.words import word_kind
 from tabmill.errors import InputError, counted, listed, quoted
 from tabmill.findings import Finding
-from tabmill.kinds import CATEGORICAL, Kind, Task
+from tabmill.kinds import CATEGORICAL, CLASSIFICATION, Kind, Task
 from tabmill.plan.context import Context
 from tabmill.plan.levels import level_of
 from tabmill.plan.ops.parse_number import ParseNumber
@@ -53,7 +54,7 @@ def read_target(
 ) -> ReadTarget:
     require_column(cells, name)
     column = with_implied_kind(Column.of(cells, name, rule))
-    reading = _without_sentinels(_reading(column, task), column)
+    reading = _without_sentinels(_reading(column, task), column, task)
     values = reading.parsed.columns[0].drop_nulls()
     _refuse_constant(name, values)
     findings = list(reading.findings)
@@ -145,8 +146,8 @@ def _unpredictable(column: Column, kind: Kind) -> InputError:
     )
 
 
-def _without_sentinels(reading: Reading, column: Column) -> Reading:
-    """A code drops its rows only if no real value has its sign."""
+def _without_sentinels(reading: Reading, column: Column, task: Task | None) -> Reading:
+    """However far it lies from the rest, a value is a code only if other columns use it so."""
     if not isinstance(reading.op, ParseNumber):
         return reading
     name, values = column.name, reading.parsed.columns[0]
@@ -157,20 +158,33 @@ def _without_sentinels(reading: Reading, column: Column) -> Reading:
             "numbers were taken as written. Convert them to one unit."
         )
         findings.append(Finding("mixed_units", name, message))
-    codes = sentinels_in(values) if column.rule.missing is None else ()
-    numbers = values.drop_nulls().to_numpy()
-    dropped = tuple(code for code in codes if (numbers[numbers != code] * code <= 0).all())
+    is_quantity = task is Task.REGRESSION or (task is None and values.n_unique() > FEW_NUMBERS)
+    codes = (
+        sentinels_in(values) if column.rule.missing is None and task not in CLASSIFICATION else ()
+    )
+    dropped = _shared_with_other_columns(codes, column)
     for code in codes:
-        if code not in dropped:
+        if code not in dropped and is_quantity:
             message = (
                 f"The target {quoted(name)} is {level_of(code)} in "
-                f"{counted(int((numbers == code).sum()), 'row')}, far from its other values. They "
+                f"{counted(int((values == code).sum()), 'row')}, far from its other values. They "
                 "were kept. If that is a code for unknown, list it under the column's `missing`."
             )
             findings.append(Finding("sentinel", name, message))
     return with_sentinels(
         reading._replace(findings=tuple(findings)), column, dropped, flagged=False
     )
+
+
+def _shared_with_other_columns(codes: tuple[float, ...], target: Column) -> tuple[float, ...]:
+    """One column is proof enough of -999, but last year's return can be -100 as well."""
+    if not codes:
+        return ()
+    cells, uses = target.cells, Counter[float]()
+    for name in cells.frame.columns:
+        if name != target.name and (numbers := number_reading(Column.of(cells, name, None))):
+            uses.update(sentinels_in(numbers.parsed.columns[0]))
+    return tuple(code for code in codes if uses[code] >= (1 if is_all_nines(code) else 2))
 
 
 def _refuse_constant(name: str, values: pl.Series) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.learners.settings import check_values, refuse_unknown
-from tabmill.predictors.base import Link, Matrix, Predictor
+from tabmill.predictors.base import Link, Matrix, Predictor, through_link
 from tabmill.ranges import Choice, Search
 
 Needs = Literal["gaps", "filled", "scaled", "expanded"]
@@ -23,6 +23,13 @@ LINKS: dict[Task, Link] = {
     Task.MULTICLASS: "softmax",
     Task.REGRESSION: "identity",
 }
+
+
+WIDEST_LOG = 30.0
+
+
+def mean_of_log(raw: np.ndarray) -> np.ndarray:
+    return np.exp(raw.clip(-WIDEST_LOG, WIDEST_LOG))
 
 
 class OutOfTime(Exception):
@@ -64,6 +71,13 @@ class Problem:
     deadline: float = math.inf
     """On the clock of `time.monotonic`."""
 
+    power: float | None = None
+    """The target is a count or an amount with this Tweedie power, and a prediction is the log of
+    its mean. Only a learner with `log_link` is given one."""
+
+    soft_deadline: float = math.inf
+    """Past it, a path ends at its next stop."""
+
     def expired(self) -> bool:
         return time.monotonic() > self.deadline
 
@@ -78,6 +92,13 @@ class Problem:
     @property
     def classes(self) -> int:
         return max(self.width, 2)
+
+    def slopes(self, raw: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The derivative by `raw` of half the deviance, which for a number is its squared error."""
+        if self.power is None:
+            return through_link(self.link, raw) - wanted
+        means = mean_of_log(raw)
+        return (means - wanted) * means ** (1 - self.power)
 
     def wanted(self, dtype: type = np.float64) -> np.ndarray:
         """The perfect predictions for the training rows."""
@@ -112,6 +133,11 @@ class Learner(ABC):
     needs: ClassVar[Needs]
     tasks: frozenset[Task] = frozenset(Task)
     space: ClassVar[Mapping[str, Search | Choice]] = {}
+    log_link: ClassVar[bool] = False
+    """Whether it can minimise a Poisson or Tweedie deviance."""
+
+    readable: ClassVar[bool] = False
+    """Whether people choose it to get a model that they can read, which a blend would not be."""
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         return {}

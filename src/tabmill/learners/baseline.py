@@ -38,7 +38,7 @@ def raw_constant(problem: Problem) -> np.ndarray:
     constant = best_constant(problem)
     if problem.task is Task.BINARY:
         return np.log(constant / (1 - constant))
-    return np.log(constant) if problem.task is Task.MULTICLASS else constant
+    return np.log(constant) if problem.task is Task.MULTICLASS or problem.power else constant
 
 
 class Baseline(Learner):

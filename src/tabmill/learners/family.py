@@ -11,6 +11,8 @@ from scipy import sparse
 from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Learner, Problem, Rows
 from tabmill.learners.baseline import ABSENT_CLASS_WEIGHT, Baseline, class_weights
+from tabmill.predictors.dense import Constant
+from tabmill.validation.metrics import TINY
 
 
 class Family(Learner):
@@ -19,6 +21,8 @@ class Family(Learner):
         problem = replace(problem, rows=_reweighted(problem.rows))
         if problem.watched is not None and not problem.watched.weights_or_ones().any():
             problem = replace(problem, watched=problem.watched._replace(weights=None))
+        if problem.power:
+            return self._learn_relative(problem, settings)
         if not problem.rows.features.shape[1]:
             return Baseline().fit(problem, {})
         if problem.task is Task.REGRESSION:
@@ -28,26 +32,37 @@ class Family(Learner):
     @abstractmethod
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         """Here there is a feature, every class has a row, any weights are positive and average
-        about 1, and a numeric target is standardised.
+        about 1, and a numeric target is standardised or, with a `power`, averages 1.
         """
 
     def _learn_standardised(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         target, weights = problem.rows.target.astype(np.float64), problem.rows.weights
         shift = float(np.average(target, weights=weights))
         scale = float(np.sqrt(np.average((target - shift) ** 2, weights=weights)))
+        fit = self.learn(_in_units(problem, scale or 1, shift), settings)
+        return _rescaled(fit, scale, shift)
 
-        def standardised(rows: Rows) -> Rows:
-            return rows._replace(target=(rows.target.astype(np.float64) - shift) / (scale or 1))
+    def _learn_relative(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
+        mean = float(np.average(problem.rows.target, weights=problem.rows.weights))
+        if not mean or not problem.rows.features.shape[1]:
+            return Fit(Constant("identity", np.log([mean or TINY])))
+        return _rescaled(self.learn(_in_units(problem, mean, 0), settings), 1, np.log(mean))
 
-        watched = problem.watched and standardised(problem.watched)
-        fit = self.learn(
-            replace(problem, rows=standardised(problem.rows), watched=watched), settings
-        )
-        return replace(
-            fit,
-            predictor=fit.predictor.rescaled(scale, shift),
-            watched=None if fit.watched is None else fit.watched * scale + shift,
-        )
+
+def _in_units(problem: Problem, scale: float, shift: float) -> Problem:
+    def converted(rows: Rows) -> Rows:
+        return rows._replace(target=(rows.target.astype(np.float64) - shift) / scale)
+
+    watched = problem.watched and converted(problem.watched)
+    return replace(problem, rows=converted(problem.rows), watched=watched)
+
+
+def _rescaled(fit: Fit, scale: float, shift: float) -> Fit:
+    return replace(
+        fit,
+        predictor=fit.predictor.rescaled(scale, shift),
+        watched=None if fit.watched is None else fit.watched * scale + shift,
+    )
 
 
 def _reweighted(rows: Rows) -> Rows:

@@ -76,6 +76,7 @@ class DecisionTree(Family):
     """A stop is a number of leaves. `smoothing` adds that many rows of class shares to each."""
 
     name = "tree"
+    readable = True
     needs = "filled"
     space: ClassVar = {
         "min_leaf": Search(1, 100, log=True),

@@ -36,6 +36,7 @@ class Discriminant(Family):
     """The classes share one covariance, which `shrinkage` pulls towards a sphere."""
 
     name = "lda"
+    readable = True
     needs = "scaled"
     tasks = CLASSIFICATION
     space: ClassVar = {"shrinkage": Search(1e-4, 0.95, log=True)}
@@ -66,6 +67,7 @@ class NaiveBayes(Family):
     """`smoothing` adds that share of a feature's overall variance to its variance in each class."""
 
     name = "naive_bayes"
+    readable = True
     needs = "scaled"
     tasks = CLASSIFICATION
     space: ClassVar = {"smoothing": Search(1e-4, 3.0, log=True)}

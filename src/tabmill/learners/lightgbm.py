@@ -17,7 +17,10 @@ from tabmill.predictors.native import setting_aliases
 from tabmill.ranges import Choice, Search
 
 OBJECTIVES = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass", Task.REGRESSION: "l2"}
-FIXED = ("objective", "num_class", "boosting", "linear_tree", "sigmoid", "reg_sqrt", "metric")
+FIXED = (
+    *("objective", "tweedie_variance_power", "num_class", "boosting", "linear_tree", "sigmoid"),
+    *("reg_sqrt", "metric"),
+)
 ROWS_THAT_PLACE_BINS = 50_000
 
 
@@ -26,6 +29,7 @@ class LightGBM(Family):
 
     name = "lightgbm"
     needs = "gaps"
+    log_link = True
     space: ClassVar = {
         "learning_rate": Search(0.02, 0.2, log=True),
         "num_leaves": Search(4, 128, log=True),
@@ -63,9 +67,8 @@ class LightGBM(Family):
 
 
 def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, Any]:
-    median = problem.absolute_error and problem.task is Task.REGRESSION
     parameters = {
-        "objective": "l1" if median else OBJECTIVES[problem.task],
+        **_objective(problem),
         "num_class": problem.width,
         "bin_construct_sample_cnt": ROWS_THAT_PLACE_BINS,
         "force_col_wise": not settings.get("force_row_wise"),
@@ -80,6 +83,14 @@ def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, A
     if len(problem.rows.target) < 10:
         parameters["bagging_freq"] = 0
     return parameters
+
+
+def _objective(problem: Problem) -> dict[str, Any]:
+    if problem.power:
+        # At a power of 1 this is Poisson's loss, without the damping of LightGBM's "poisson".
+        return {"objective": "tweedie", "tweedie_variance_power": problem.power}
+    median = problem.absolute_error and problem.task is Task.REGRESSION
+    return {"objective": "l1" if median else OBJECTIVES[problem.task]}
 
 
 def predictor_of(booster: lightgbm.Booster, problem: Problem, trees: int | None = None) -> Booster:
@@ -131,7 +142,7 @@ def _watched(booster: lightgbm.Booster, problem: Problem) -> np.ndarray | None:
     seen = []
 
     def keep(predicted: np.ndarray, _: lightgbm.Dataset) -> list[Any]:
-        seen.append(predicted.reshape(-1, problem.width).copy())
+        seen.append((np.log if problem.power else np.copy)(predicted.reshape(-1, problem.width)))
         return []
 
     booster.eval_valid(keep)

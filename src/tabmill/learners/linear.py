@@ -1,4 +1,4 @@
-"""Ridge and logistic regression, along a path of falling penalties."""
+"""Ridge, logistic, Poisson and Tweedie regression, along a path of falling penalties."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tabmill.kinds import Task
-from tabmill.learners.base import Fit, Problem
+from tabmill.learners.base import Fit, Problem, mean_of_log
 from tabmill.learners.baseline import best_constant, raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow
@@ -18,6 +18,7 @@ from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, column_means, spect
 from tabmill.predictors.base import through_link
 from tabmill.predictors.dense import Linear
 from tabmill.ranges import Search
+from tabmill.validation.metrics import deviance_terms
 
 STOPS_IN_A_DECADE = 2
 PATIENCE = 2
@@ -33,6 +34,7 @@ class LinearModel(Family):
 
     name = "linear"
     needs = "expanded"
+    log_link = readable = True
     space: ClassVar = {"least_penalty": Search(1e-3, 100.0, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
@@ -88,7 +90,9 @@ class _Solver:
         self.sizes = np.append(self.sizes, weights.sum())[:, None]
         self.position = np.zeros((len(self.sizes), problem.width))
         self.position[-1] = raw_constant(problem)
-        self.squared = problem.task is Task.REGRESSION and not problem.absolute_error
+        self.squared = problem.task is Task.REGRESSION and not (
+            problem.absolute_error or problem.power
+        )
         self.corner = ROUNDED_CORNER * (float(np.abs(self.wanted - self.position[-1]).mean()) or 1)
         self.predicted = np.tile(best_constant(problem), (len(weights), 1))
         self.first_slopes = self._loss(self.position)[1]
@@ -133,7 +137,7 @@ class _Solver:
         """The loss's mean second derivative for each output, at the latest predictions."""
         if self.problem.task is not Task.REGRESSION:
             return (self.predicted * (1 - self.predicted)).mean(axis=0) + 1e-6
-        if self.squared:
+        if self.squared or self.problem.power:
             return np.ones(1)
         lengths = np.hypot(self.predicted - self.wanted, self.corner)
         return (self.corner**2 / lengths**3).mean(axis=0)
@@ -156,6 +160,9 @@ class _Solver:
 
     def _errors(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's loss, and its derivative by `raw`."""
+        if power := self.problem.power:
+            losses = deviance_terms(self.wanted, mean_of_log(raw), power) / 2
+            return losses, self.problem.slopes(raw, self.wanted)
         self.predicted = through_link(self.problem.link, raw)
         errors = self.predicted - self.wanted
         if self.problem.task is Task.BINARY:

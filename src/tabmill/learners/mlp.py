@@ -12,7 +12,7 @@ from tabmill.learners.base import Fit, Problem
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow, stop_with
-from tabmill.predictors.base import Link, densified, through_link
+from tabmill.predictors.base import Link, densified
 from tabmill.predictors.dense import Network
 from tabmill.ranges import Choice, Search
 
@@ -32,6 +32,7 @@ class Perceptron(Family):
 
     name = "mlp"
     needs = "scaled"
+    log_link = True
     space: ClassVar = {
         "learning_rate": Search(1e-3, 3e-2, log=True),
         "units": Search(32, 256, log=True),
@@ -137,7 +138,7 @@ class _Trainer:
             self.problem.check_time()
             features, kept = self.features.take(batch, axis=0), self._kept(len(batch))
             values = self.model.forward(features, kept)
-            errors = through_link(self.problem.link, values[-1]) - self.wanted.take(batch, axis=0)
+            errors = self.problem.slopes(values[-1], self.wanted.take(batch, axis=0))
             if self.problem.absolute_error and self.problem.task is Task.REGRESSION:
                 errors /= np.hypot(errors, ROUNDED_CORNER)
             errors *= self.row_weights.take(batch, axis=0)

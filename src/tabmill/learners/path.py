@@ -1,15 +1,16 @@
 """Follows a family's path from simple to complex, until it turns worse or time runs out."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.learners.base import Fit, OutOfTime, Problem, Rows
+from tabmill.learners.base import Fit, OutOfTime, Problem, Rows, mean_of_log
 from tabmill.predictors.base import Predictor
-from tabmill.validation.metrics import probability_of_truth
+from tabmill.validation.metrics import deviance_terms, probability_of_truth
 
 SMALLEST_CHANCE = 1e-15
 BOOSTING_GROWTH = 1.18
@@ -68,7 +69,7 @@ def follow(
     gained, cut_short = 0, False
     judge = problem.watched if problem.stop_at is None else None
     try:
-        for position, stop in enumerate(path):
+        for position, stop in enumerate(_while_in_time(problem, path)):
             passed.append(stop)
             if judge is None or stop.watched is None:
                 gained = position
@@ -91,8 +92,17 @@ def follow(
     )
 
 
+def _while_in_time(problem: Problem, path: Iterable[Stop]) -> Iterator[Stop]:
+    for stop in path:
+        yield stop
+        if time.monotonic() > problem.soft_deadline:
+            raise OutOfTime
+
+
 def _loss(problem: Problem, rows: Rows, predicted: np.ndarray) -> float:
-    if problem.task is Task.REGRESSION:
+    if problem.power:
+        losses = deviance_terms(rows.target, mean_of_log(predicted[:, 0]), problem.power)
+    elif problem.task is Task.REGRESSION:
         errors = predicted[:, 0] - rows.target
         losses = np.abs(errors) if problem.absolute_error else errors**2
     else:

@@ -10,6 +10,7 @@ from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Problem, Rows
 from tabmill.learners.family import Family
 from tabmill.learners.linear import follow_penalties
+from tabmill.learners.prototypes import GROUP_SIZE, Neighbourhoods, group_means
 from tabmill.predictors.base import ROWS_IN_A_BLOCK, densified
 from tabmill.predictors.dense import Linear
 from tabmill.predictors.kernel import Bumps, Kernel
@@ -25,7 +26,9 @@ FAINTEST_BUMP = -30.0
 
 
 class KernelMachine(Family):
-    """Nyström's method: a linear model of each row's likeness to some training rows.
+    """Nyström's method: a linear model of each row's likeness to some landmarks.
+
+    No landmark is a training row: each is the mean of five or more, or a random point near one.
 
     `gamma` is relative to the features' total variance, so 1 is scikit-learn's "scale". Features
     count in the distance by their steepness to the power `focus`, so at 0 they all count alike.
@@ -33,6 +36,7 @@ class KernelMachine(Family):
 
     name = "svm"
     needs = "scaled"
+    log_link = True
     space: ClassVar = {
         "gamma": Search(0.03, 5.0, log=True),
         "focus": Search(0.0, 2.5),
@@ -52,8 +56,20 @@ class KernelMachine(Family):
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         order = np.random.default_rng(problem.seed).permutation(len(problem.rows.target))
         relevance = _steepness(problem, order[:PILOT_ROWS]) ** settings["focus"]
-        landmarks = densified(problem.rows.features[order[: settings["landmarks"]]])
+        rows = densified(problem.rows.features[order[: GROUP_SIZE * settings["landmarks"]]])
+        landmarks = _landmarks(rows, relevance, settings["landmarks"], problem.seed)
         return _fitted(problem, landmarks, relevance, settings)
+
+
+def _landmarks(rows: np.ndarray, relevance: np.ndarray, most: int, seed: int) -> np.ndarray:
+    rows = np.unique(rows, axis=0)
+    groups = Neighbourhoods(rows * np.sqrt(relevance)).groups().clip(0)
+    means, random = group_means(rows, groups), np.random.default_rng(seed)
+    # Random mixtures of every row's departure from its mean: the same spread, and no row's own.
+    departures = rows - means[groups]
+    count = max(min(most, len(rows)) - len(means), 0)
+    noise = random.standard_normal((count, len(rows)), np.float32) @ departures / len(rows) ** 0.5
+    return np.vstack([means[:most], np.resize(means, noise.shape) + noise])
 
 
 def _fitted(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from tabmill.cleaning.privacy import without_private_levels
 from tabmill.kinds import Kind
 from tabmill.plan.ops.related import Aggregate, Join, RelatedOp, Rows
 from tabmill.related.features import aggregated, looked_up
@@ -55,6 +56,8 @@ def joined(
     reading = cleaned.reading.pruned(
         dict.fromkeys([*keys, *filter(None, [time]), *op.columns_read])
     )
+    if link.many:
+        reading = without_private_levels(reading, cleaned.table)
     header = tuple(link.cells.frame.columns)
     side = RelatedTable(link.name, origin, header, reading, keys, link.key, time, link.many)
     rows = side.indexed(cleaned.table.select(reading.outputs), link.their_keys, link.cells)

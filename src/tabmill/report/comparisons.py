@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.audit.drift import FEWEST_ROWS, Tally, reference, shifts
-from tabmill.audit.leaks import solo_scores, suspects
+from tabmill.audit.solo import solo_scores
+from tabmill.audit.suspects import SUSPECT_FROM
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule
 from tabmill.cleaning.target import read_target
 from tabmill.errors import InputError, counted, listed
@@ -68,7 +69,7 @@ def against_target(
         "measure": "r2" if target.task is Task.REGRESSION else "roc_auc",
         "grouped_rows": len(rows),
         "columns": columns,
-        "leaks": suspects(scores, target.task),
+        "leaks": [row["column"] for row in columns if row["score"] >= SUSPECT_FROM[target.task]],
     }
 
 

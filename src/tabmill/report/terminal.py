@@ -14,7 +14,7 @@ from tabmill.display import number, percent, shortened, visible
 from tabmill.errors import counted, listed, quoted
 from tabmill.findings import Finding
 from tabmill.report.facts import Facts
-from tabmill.report.wording import cell, metric_name, score
+from tabmill.report.wording import cell, metric_name, other_scores, score
 
 MOST_REPAIRS, MOST_FINDINGS, MOST_SET_ASIDE, MOST_CANDIDATES, MOST_COLUMNS = 6, 6, 4, 4, 5
 MOST_CLASSES, MOST_COMPARED = 12, 25
@@ -58,14 +58,21 @@ def summary_view(
         *_section("Candidates", _leaderboard(summary, full)),
         *_section("Tuning chose", first(99, _tuning(summary))),
         *_section("Segments", _segments(summary)),
-        *_section("Score", [*_score(summary, summary["validation"]), *_details(summary, full)]),
+        *_section(
+            "Score",
+            [
+                *_score(summary, summary["validation"]),
+                *map(Text, other_scores(summary)),
+                *_details(summary, full),
+            ],
+        ),
         *_section("Columns that matter", _importance(summary, full)),
         *_section("Data in the model file", first(MOST_FINDINGS, summary["embedded"])),
     )
 
 
 def evaluation_view(scores: Facts, summary: Facts) -> Group:
-    trained = Text(f"In training it scored {score(summary['score'])}.")
+    trained = Text(f"In validation it scored {score(summary['score'])}.")
     findings = [Text(visible(finding["message"])) for finding in scores["findings"]]
     measured = _score(scores, counted(scores["rows_used"], "row"))
     return Group(
@@ -151,9 +158,9 @@ def _tuning(summary: Facts) -> list[str]:
 
 def _segments(summary: Facts) -> list[RenderableType]:
     def outcome(row: Facts) -> str:
-        if not row["own_model"]:
-            return "too small: uses the shared model"
-        return "splitting helped" if row["helped"] else "splitting did not help"
+        if row["own_model"]:
+            return "splitting helped" if row["helped"] else "splitting did not help"
+        return f"uses the shared model: {row.get('reason', 'too small')}"
 
     rows = [
         (row["segment"], row["rows"], row["score"], row["shared_score"], outcome(row))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tabmill.display import number, percent
 from tabmill.errors import listed, quoted
 from tabmill.report.facts import Facts
-from tabmill.report.wording import metric_name, score
+from tabmill.report.wording import metric_name, other_scores, score
 from tabmill.validation.metrics import METRICS
 
 SLIGHT_GAIN = 0.1
@@ -28,8 +28,9 @@ class Verdict(NamedTuple):
 
 def verdict(summary: Facts, facts: Facts) -> Verdict:
     low, high = summary["interval"]
+    others = other_scores(summary)
     sure = (
-        f"On other rows like these, expect {score(low)} to {score(high)} (95% interval). "
+        f"On {'new rows' if others else 'other rows like these'}, expect {score(low)} to {score(high)} (95% interval). "
         f"Measured by {summary['validation']}."
     )
     against = (
@@ -39,7 +40,7 @@ def verdict(summary: Facts, facts: Facts) -> Verdict:
     found = [finding["message"] for finding in summary["findings"]]
     return Verdict(
         headline=_headline(summary),
-        sentences=[" ".join([against, *_in_practice(summary, facts)]), sure],
+        sentences=[" ".join([against, *_in_practice(summary, facts)]), " ".join([sure, *others])],
         checks=[*found, *_weak_classes(summary), *_reliance(summary)],
         effects=[_effect(effect, summary["task"]) for effect in facts.get("effects", ())],
         higher_is_better=METRICS[summary["metric"]].higher_is_better,
@@ -57,6 +58,8 @@ def _headline(summary: Facts) -> str:
         return "This model is not clearly better than its baseline."
     if metric.error(summary["score"]) > (1 - SLIGHT_GAIN) * baseline:
         return "This model is only slightly better than its baseline."
+    if max(map(metric.error, summary["interval"])) >= baseline:
+        return "This model beats its baseline on the same rows, but its own score is unsure."
     return "This model is clearly better than its baseline."
 
 

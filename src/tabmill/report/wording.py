@@ -10,6 +10,11 @@ from tabmill.report.facts import Facts
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
 SPARKLINE_WIDTH = 10
+NEW_ROWS = {
+    "new_entities": "On new entities, of which it has seen no row",
+    "later": "On later rows",
+    "like_training": "On rows drawn at random, like those of training",
+}
 METRIC_NAMES = {
     "roc_auc": "ROC AUC",
     "brier": "Brier score",
@@ -59,6 +64,16 @@ def loss(value: float) -> str:
 
 def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric.replace("_", " "))
+
+
+def other_scores(summary: Facts) -> list[str]:
+    """A sentence for each kind of new row that was measured, if there are several."""
+    scores = summary.get("scores", ())
+    return [
+        f"{NEW_ROWS[own['rows']]}: {score(own['score'])} "
+        f"({score(own['interval'][0])} to {score(own['interval'][1])})."
+        for own in (scores if len(scores) > 1 else ())
+    ]
 
 
 def sparkline(column: Facts) -> str:

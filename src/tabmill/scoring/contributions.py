@@ -13,7 +13,7 @@ from tabmill.plan.table import Table
 from tabmill.predictors.base import Contributions, through_link
 from tabmill.scoring.history import Rescale
 from tabmill.scoring.scorer import Scorer
-from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Route
+from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Offset, Route
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -110,6 +110,8 @@ class _Explainer:
                 return self._route(node, features)
             case Adjustment():
                 return _through(node.adjust, self.explained(node.part, features))
+            case Offset():
+                return self._offset(node, features)
             case Rescale():
                 return self._rescale(node, features)
         raise TypeError(f"No way is known to explain a {type(node).__name__}.")
@@ -134,6 +136,15 @@ class _Explainer:
         rows, base, values = map(np.concatenate, zip(*pieces, strict=True))
         order = rows.argsort()
         return Contributions(base[order], values[order])
+
+    def _offset(self, node: Offset, features: Features) -> Contributions:
+        base, values = self.explained(node.part, features)
+        added, columns = (
+            node.predict(features) - base - values.sum(axis=2),
+            self.behind[node.plan][0],
+        )
+        values[:, :, columns] += added[:, :, None] / len(columns)
+        return Contributions(base, values)
 
     def _rescale(self, node: Rescale, features: Features) -> Contributions:
         """What a forecast's features leave unexplained is due to the entity's usual level."""

@@ -57,6 +57,16 @@ class Spread(Record):
         return predicted + below * size, predicted + above * size
 
 
+class ScaledSpread(Spread):
+    """The expected size of error is also multiplied by the one output of each plan."""
+
+    plans: tuple[Plan, ...]
+
+    def size(self, predicted: np.ndarray, table: Table) -> np.ndarray:
+        factors = [plan.run(table).matrix() for plan in self.plans]
+        return super().size(predicted, table) * np.hstack(factors).prod(axis=1)
+
+
 class Scorer(Record):
     reading: Plan
     """From cells as typed to the tree's inputs: parsing, then joins and lags."""

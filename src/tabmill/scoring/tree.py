@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from tabmill.plan.plan import Plan
-from tabmill.predictors.base import Matrix, Predictor, through_link
+from tabmill.predictors.base import Link, Matrix, Predictor, through_link
 from tabmill.records import Record
 
 Features = Mapping["Node", Matrix]
@@ -128,6 +128,27 @@ class Exponentiate(Adjustment):
 
     def adjust(self, predicted: np.ndarray) -> np.ndarray:
         return exponentiated(predicted, self.shift, self.factor, self.ceiling)
+
+
+class Offset(Node):
+    """Adds its plan's outputs to another node's predictions, on the scale of a link."""
+
+    part: Node
+    plan: Plan
+    link: Link
+
+    def children(self) -> tuple[Node, ...]:
+        return (self.part,)
+
+    def own_plans(self) -> tuple[Plan, ...]:
+        return (self.plan,)
+
+    def predict(self, features: Features) -> np.ndarray:
+        return offset(self.part.predict(features), np.asarray(features[self]), self.link)
+
+
+def offset(predicted: np.ndarray, shifts: np.ndarray, link: Link) -> np.ndarray:
+    return through_link(link, (predicted if link == "identity" else log_odds(predicted)) + shifts)
 
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabmill.plan.context import Context
+from tabmill.plan.table import Table
 from tabmill.scoring.runner import Runner
 from tabmill.scoring.tree import Blend, Node
 from tabmill.search.blend import blended
@@ -40,7 +41,8 @@ def assembled(race: Race, most_latency: float | None = None) -> Assembly:
     if most_latency is None:
         choose = race.chooser(trials)
     else:
-        latencies = [measured_latency(trial.node_of(trial.last), race) for trial in trials]
+        table = race.bench.training.table
+        latencies = [measured_latency(trial.node_of(trial.last), table) for trial in trials]
         choose = race.chooser(trials, latencies, most_latency)
     predictions = [trial.predicted for trial in trials]
     predicted = np.empty_like(predictions[0])
@@ -52,10 +54,9 @@ def assembled(race: Race, most_latency: float | None = None) -> Assembly:
     return Assembly(weights, predicted, witness)
 
 
-def measured_latency(node: Node, race: Race) -> float:
+def measured_latency(node: Node, table: Table) -> float:
     """Microseconds to score one cleaned record, as timed here and now."""
-    runner, table = Runner(node), race.bench.training.table
-    timings = []
+    runner, timings = Runner(node), []
     for record in table.take(slice(0, TIMED_RECORDS)).frame().iter_rows(named=True):
         started = time.perf_counter()
         runner.predict_one(record, Context())
@@ -94,16 +95,32 @@ def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
             spare -= share * price
     total = sum(price for price, *_ in planned)
     for price, trial, rows, growth in sorted(planned, key=lambda entry: -entry[0]):
-        candidate = replace(trial.candidate, rows=rows if rows < race.rows else None)
-        # Defaults follow the number of rows, and the stop was found with the folds' own.
-        candidate = replace(candidate, settings=trial.fits[0].settings)
+        candidate = replace(trial.as_fitted, rows=rows if rows < race.rows else None)
         stop = None if trial.stop is None else grown_stop(trial, growth)
         threads = race.threads_for(1 if price > 0.6 * total else len(planned))
         yield trial, Job(candidate, None, stop, allowance.seconds_left(), threads)
 
 
+def replayed(race: Race, weights: dict[Trial, float]) -> np.ndarray | None:
+    """What another race's blend, with its stops, predicts on this one's folds, if all is fitted."""
+    until = replace(race.allowance, deadline=race.allowance.deadline + GRACE_SECONDS)
+    jobs = (
+        ((trial, fold), Job(trial.as_fitted, fold, trial.stop, until.seconds_left()))
+        for trial in weights
+        for fold in range(race.folds)
+    )
+    predicted = np.zeros((len(race.ledger.rows), race.bench.width))
+    for (trial, fold), fitted in list(race.results(jobs)):
+        if fitted.held is None:
+            return None
+        own = trial.in_target_units(fitted.held[-1])
+        predicted[race.ledger.of_fold(fold)] += weights[trial] * own
+    return predicted
+
+
 def _from_folds(trial: Trial, race: Race) -> Node:
-    folds = range(race.folds)[-5 if race.bench.training.times is None else -1 :]
+    averaged = race.blends and race.bench.training.times is None
+    folds = range(race.folds)[-5 if averaged else -1 :]
     nodes = [trial.node_of(trial.fits[fold]) for fold in folds if trial.fits[fold].node]
     return _mixed(nodes, [1 / len(nodes)] * len(nodes))
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from tabmill.search.ledger import SMALLEST_LIKELIHOOD, Ledger, losses
+from tabmill.search.ledger import POWERS, SMALLEST_LIKELIHOOD, Ledger, losses, positive
 from tabmill.validation.metrics import probability_of_truth
 
 MOST_ENTRIES = 30_000
@@ -78,6 +78,8 @@ class Blender:
             shares = shares / np.maximum(np.abs(blended), 0.05 * np.abs(blended).mean() + 1e-300)
         if self._loss == "relative":
             shares = shares / (np.abs(self._target) + np.abs(self._target + blended) + 1e-300)
+        if self._loss in POWERS:
+            shares = shares / positive(self._target + blended, self._target) ** POWERS[self._loss]
         gram = (errors * shares) @ errors.T
         own = np.diag(gram)
         apart = (own[:, None] + own - 2 * gram)[np.triu_indices(len(own), 1)]
@@ -86,6 +88,9 @@ class Blender:
 
     def _size(self, weights: np.ndarray, shares: np.ndarray, gram: np.ndarray) -> float:
         """The loss, on the scale on which the Gram matrix measures changes in it."""
+        if self._loss in POWERS:
+            means = (self._target + weights @ self._values)[:, None]
+            return 2 * float(losses(self._loss, self._target, means) @ shares) + 1e-12
         if self._loss != "log":
             return 2 * float(weights @ gram @ weights)
         loss = float(-np.log(weights @ self._values) @ shares) + 1e-12

@@ -3,9 +3,12 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from tabmill.plan.plan import Plan
 from tabmill.predictors.base import through_link
-from tabmill.scoring.scorer import Spread
+from tabmill.scoring.scorer import ScaledSpread, Spread
 from tabmill.scoring.tree import log_odds
+from tabmill.search.trend import along_time, unit_of
+from tabmill.steps.training import Training
 from tabmill.validation.metrics import TINY
 
 TRUST_IN_SLOPE, TRUST_IN_SHIFTS = 30.0, 10.0
@@ -82,3 +85,27 @@ def spread(target: np.ndarray, predicted: np.ndarray) -> Spread:
     if len(scaled) > MOST_ERRORS:
         scaled = np.quantile(scaled, np.arange(1, MOST_ERRORS + 1) / (MOST_ERRORS + 1))
     return Spread(scaled, knots, sizes)
+
+
+def scaled_by(spread: Spread, plan: Plan) -> ScaledSpread:
+    earlier = spread.plans if isinstance(spread, ScaledSpread) else ()
+    return ScaledSpread(spread.errors, spread.knots, spread.sizes, (*earlier, plan))
+
+
+def widening_with_time(
+    spread: Spread, errors: np.ndarray, ahead: np.ndarray, training: Training, column: str
+) -> Spread:
+    """Where errors grew with the time `ahead` of what was learned, bounds go on growing so."""
+    assert training.times is not None
+    far = ahead > np.median(ahead)
+    if far.sum() < ROWS_FOR_A_KNOT:
+        return spread
+    sizes = np.abs(errors)
+    growth, chance = sizes[far].mean() - sizes[~far].mean(), 2 * sizes.std() / np.sqrt(len(sizes))
+    if growth <= 2 * chance:
+        return spread
+    slope = growth / (ahead[far].mean() - ahead[~far].mean()) / sizes.mean()
+    span, unit = np.ptp(training.times), unit_of(training, column)
+    knots = (training.times.max() + ahead.mean() + np.array([0, span])) / unit
+    factors = np.array([[1], [1 + slope * span]])
+    return scaled_by(spread, along_time(column, unit, knots, factors, knots[0]))

@@ -53,10 +53,12 @@ class Job(NamedTuple):
     stop_at: float | None = None
     seconds: float = math.inf
     threads: int = 1
+    fair_seconds: float = math.inf
+    """A path ends at its first stop past this, so that its other folds get their turn."""
 
 
 class Fitted(Record):
-    """What a job gives back. With a log target, its predictions are of the log."""
+    """What a job gives back. Its predictions are logs if `Workbench.in_logs` says so."""
 
     node: Node | None = None
     stops: tuple[float, ...] = ()
@@ -71,5 +73,8 @@ class Fitted(Record):
     """With the learner's defaults filled in."""
 
     seconds: float = 0.0
+    cut_short: bool = False
+    """Time ended the path while it was still improving."""
+
     status: str = "ok"
     reason: str = ""

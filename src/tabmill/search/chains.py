@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tabmill import selectors, steps
-from tabmill.audit.leaks import solo_scores
+from tabmill.audit.solo import solo_scores
 from tabmill.kinds import Kind
 from tabmill.steps.base import Learned, Step
 from tabmill.steps.training import Training

@@ -32,6 +32,9 @@ class Allowance:
     work: float = math.inf
     """Predicted seconds of one core."""
 
+    trials: float = 1.0
+    """The share of the usual number of candidates that a search without a budget may try."""
+
     @property
     def timed(self) -> bool:
         return self.deadline < math.inf
@@ -45,7 +48,11 @@ class Allowance:
 
     def share(self, fraction: float) -> "Allowance":
         deadline = time.monotonic() + fraction * self.seconds_left()
-        return Allowance(self.slots, deadline, fraction * self.work)
+        return Allowance(self.slots, deadline, fraction * self.work, fraction * self.trials)
+
+    def rest(self, spent: float) -> "Allowance":
+        """What is left after a `share` of that size."""
+        return replace(self, work=(1 - spent) * self.work, trials=(1 - spent) * self.trials)
 
 
 class Pricer:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.options import Options
-from tabmill.scoring.tree import Calibrate, Node, calibrated
+from tabmill.scoring.tree import Calibrate, Node, calibrated, log_odds
 from tabmill.search.calibration import best_threshold, calibration
 from tabmill.search.ledger import Ledger
 from tabmill.validation.metrics import Metric
@@ -18,11 +18,11 @@ BALANCED_FROM = 0.35
 
 class Decisions(NamedTuple):
     predicted: np.ndarray
+    """Calibrated by the other parts. If the metric judges labels, they are also shifted, so that
+    `threshold` cuts each part where the other parts would have."""
+
     calibrate: Callable[[Node], Node] = lambda node: node
     threshold: float | None = None
-    thresholds: np.ndarray | None = None
-    """For each entry, the threshold that the other parts chose."""
-
     rule: str | None = None
 
 
@@ -58,11 +58,13 @@ def decided(
             return goal
         return best_threshold(goal, ledger.target, chances[:, 0], weights)
 
-    thresholds = np.empty(len(adjusted))
-    for inside, others in ledger.each_part():
-        thresholds[inside] = cut(adjusted, others)
     threshold = cut(calibrated(final, slope, shifts), ledger.weights)
-    return decisions._replace(threshold=threshold, thresholds=thresholds, rule=rule)
+    if metric.of_labels and not isinstance(goal, float):
+        unshifted = adjusted.copy()
+        for inside, others in ledger.each_part():
+            own, theirs = log_odds(np.array([[threshold], [cut(unshifted, others)]]))
+            adjusted[inside] = calibrated(unshifted[inside], 1.0, own - theirs)
+    return decisions._replace(threshold=threshold, rule=rule)
 
 
 def _goal(ledger: Ledger, metric: Metric, options: Options) -> tuple[float | str, str]:

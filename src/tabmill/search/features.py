@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from tabmill import selectors, steps
+from tabmill.search.anonymous import PoolSingles
 from tabmill.search.chains import Chain, Drop, added_by, chain_of, combined, on_the_best
 from tabmill.search.shape import FEW_LEVELS, Shape
 from tabmill.steps.base import Step
@@ -137,17 +138,17 @@ def spellings(shape: Shape) -> list[Chain]:
 
 
 def prefixes(shape: Shape) -> list[Chain]:
-    compact = [name for name in shape.codes + shape.numbered if name not in shape.few]
+    compact = [name for name in shape.codes + shape.numbered if not shape.has_few_levels(name)]
     openings = [(shape.wordy, steps.ExtractWords(words=size)) for size in (1, 2)]
     openings += [(compact, steps.ExtractWords(characters=size)) for size in (1, 3)]
     return [
-        added_by(_encodable(shape, columns), step, then=[_means()], each=shape.width)
+        added_by(_encodable(shape, columns), step, then=[PoolSingles(), _means()], each=shape.width)
         for columns, step in openings
     ]
 
 
 def prefix_indicators(shape: Shape) -> list[Chain]:
-    codes = [name for name in shape.codes if name in shape.many]
+    codes = [name for name in shape.codes if not shape.has_few_levels(name)]
     group = steps.GroupByPrefix(min_count=max(20, shape.rows // 40))
     return [chain_of(codes, group, steps.EncodeOneHot(max_levels=40), each=15)]
 
@@ -187,7 +188,7 @@ def group_statistics(shape: Shape) -> list[Chain]:
 
 def neighbours(shape: Shape) -> list[Chain]:
     even = steps.TransformQuantile(distribution="uniform")
-    nearby = (steps.Impute(), even, steps.ScaleStandard(), steps.EncodeNeighbours())
+    nearby = (steps.Impute(), even, steps.ScaleStandard(), steps.EncodeNeighbours(prototypes=True))
     originals = Drop(selectors.named(*shape.numbers))
     chain = on_the_best(MOST_NEIGHBOUR_COLUMNS, shape.numbers, *nearby, originals)
     return [chain._replace(outputs=1 + 2 * shape.width)]

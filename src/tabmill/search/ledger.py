@@ -8,19 +8,40 @@ import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.validation.design import Design
-from tabmill.validation.metrics import Metric, probability_of_truth, smape_terms
+from tabmill.validation.metrics import Metric, deviance_terms, probability_of_truth, smape_terms
 
-Loss = Literal["log", "squared", "absolute", "relative"]
+Loss = Literal["log", "squared", "absolute", "relative", "poisson", "tweedie"]
 
+POWERS: dict[Loss, float] = {"poisson": 1.0, "tweedie": 1.5}
 SMALLEST_LIKELIHOOD = 1e-6
+SMALLEST_MEAN = 0.001
+"""As a share of the target's mean. A deviance is infinite for a prediction of 0 or less."""
+
+MOSTLY_ZERO = 0.4
+LARGEST_SMALL_COUNT = 20
 
 
-def loss_for(task: Task, metric: Metric) -> Loss:
+def loss_for(task: Task, metric: Metric, target: np.ndarray) -> Loss:
     """A smooth stand-in for the metric: choices made on it overfit less than on a ranking."""
     if task is not Task.REGRESSION:
         return "log"
     by_metric: dict[str, Loss] = {"mae": "absolute", "smape": "relative"}
-    return by_metric.get(metric.name, "squared")
+    return by_metric.get(metric.name) or _loss_for_a_mean(target)
+
+
+def _loss_for_a_mean(target: np.ndarray) -> Loss:
+    """Squared error hardly minds whether a small mean is doubled, or falls below zero."""
+    if target.min() != 0:
+        return "squared"
+    above = target[target > 0]
+    skewed = ((target - target.mean()) ** 3).mean() > 0.2 * target.std() ** 3
+    if skewed and np.median(above) <= LARGEST_SMALL_COUNT and not (above % 1).any():
+        return "poisson"
+    return "tweedie" if len(above) <= (1 - MOSTLY_ZERO) * len(target) else "squared"
+
+
+def positive(means: np.ndarray, target: np.ndarray) -> np.ndarray:
+    return np.maximum(means, SMALLEST_MEAN * (target.mean() or 1))
 
 
 def losses(loss: Loss, target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -29,6 +50,8 @@ def losses(loss: Loss, target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return -np.log(np.maximum(probability_of_truth(target, predicted), SMALLEST_LIKELIHOOD))
     if loss == "relative":
         return smape_terms(target, predicted[..., 0])
+    if loss in POWERS:
+        return deviance_terms(target, positive(predicted[..., 0], target), POWERS[loss])
     errors = predicted[..., 0] - target
     return errors**2 if loss == "squared" else np.abs(errors)
 
@@ -53,6 +76,11 @@ class Ledger:
         ends = np.cumsum([len(fold.held) for fold in design.folds])
         given = np.ones(len(rows)) if weights is None else weights[rows]
         return cls(loss, rows, target[rows], given, design.parts[rows], ends)
+
+    @property
+    def folds(self) -> np.ndarray:
+        """Each entry's fold."""
+        return np.repeat(np.arange(len(self.ends)), np.diff(self.ends, prepend=0))
 
     def of_fold(self, fold: int) -> slice:
         return slice(self.ends[fold - 1] if fold else 0, self.ends[fold])

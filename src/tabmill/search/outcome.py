@@ -11,6 +11,7 @@ from tabmill.plan.table import Table
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.tree import Node
 from tabmill.steps.base import Learned
+from tabmill.validation.scores import Score
 
 
 class Judged(NamedTuple):
@@ -59,3 +60,6 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     """More keys for the summary, ready for JSON."""
+
+    scores: list[Score] = field(default_factory=list)
+    """Validation's score for each kind of new row that was measured, the hardest first."""

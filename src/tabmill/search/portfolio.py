@@ -12,6 +12,7 @@ from tabmill.options import Options
 from tabmill.search import ideas
 from tabmill.search.candidate import Candidate
 from tabmill.search.features import AUTOMATIC, BY_NEEDS
+from tabmill.search.ledger import POWERS
 from tabmill.search.race import Race
 from tabmill.search.sizing import FEWEST_SAMPLED_ROWS, affordable_rows
 from tabmill.search.trial import Trial
@@ -71,7 +72,9 @@ def helpful_features(trials: Iterable[Trial]) -> list[str]:
 class _Explorer:
     def __init__(self, race: Race, options: Options) -> None:
         self.race, self.options, self.shape = race, options, race.pricer.shape
-        skewed = ideas.is_skewed(race.bench.target, race.bench.task)
+        skewed = race.ledger.loss not in POWERS and ideas.is_skewed(
+            race.bench.target, race.bench.task
+        )
         blank = Candidate("", "", (), log_target=skewed, recipe=options.recipe)
         openers = ideas.openers(self.shape, race.bench.target, blank)
         self.linear, self.booster = map(self._with_users_settings, openers)
@@ -114,7 +117,13 @@ class _Explorer:
         plentiful = self.race.fold_rows > PLENTY_OF_ROWS
         self.booster = self._sampled(self.booster, seconds / 2 if plentiful else 2 * seconds)
         self.linear = self._sampled(self.linear, seconds / 3)
-        self.race.run([self.linear, self._paced(self.booster, seconds)], insist=True)
+        wave = [self.linear, self._paced(self.booster, seconds)]
+        # Settings ask for their learner, whether or not the search would have come to it.
+        others = [name for name in self.options.settings if name not in [c.family for c in wave]]
+        asked = [
+            plain(n, self.options) for n in others if self.shape.task in learner_named(n).tasks
+        ]
+        self.race.run([*wave, *(self._sampled(c, seconds) for c in asked)], insist=True)
 
     def improve(self) -> None:
         race = self.race
@@ -123,6 +132,7 @@ class _Explorer:
         most = min(PLANNED_TRIALS + race.rows // ROWS_FOR_A_TRIAL, MOST_TRIALS)
         if not race.allowance.timed:
             most = 2 + WAVE if race.rows < TINY_TABLE else PLANNED_TRIALS
+            most = max(2 + WAVE, round(most * race.allowance.trials))
         while len(race.trials) < most:
             wave = list(islice(self._affordable(), WAVE))
             if not wave or not race.run(wave, self._referee):

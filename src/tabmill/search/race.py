@@ -22,6 +22,9 @@ Referee = Callable[[list[Trial]], None]
 """Ends the trials whose first folds show that they are not worth the rest."""
 
 MOST_KEPT_FOR_REFITS = 0.45
+FAIR_SHARE = 0.9
+"""Of a fold's even share of the time, since a path ends only at its next stop."""
+
 OPENING_FOLDS = 2
 SLIGHT_GROWTH = 1.15
 """Where the folds' models have seen nearly every row, time is kept only for the weightiest."""
@@ -90,7 +93,7 @@ class Race:
             price = self.price(candidate)
             longest = self.pricer.fit(candidate, self.fold_rows) * self.pool.slots
             if insist or (price <= spare and (longest <= spare or not self.allowance.timed)):
-                admitted.append(Trial(candidate))
+                admitted.append(Trial(candidate, insist))
                 spare -= price
                 self.allowance.work -= price
         self.trials += admitted
@@ -111,9 +114,14 @@ class Race:
                     if trial.status == "running":
                         self.progress(f"Trying {trial.candidate.name}")
                         seconds = self.allowance.seconds_left() - reserve
-                        yield (trial, fold), Job(trial.candidate, fold, None, seconds, threads)
+                        fair = FAIR_SHARE * seconds / math.ceil((self.folds - fold) / slots)
+                        yield (
+                            (trial, fold),
+                            Job(trial.candidate, fold, None, seconds, threads, fair),
+                        )
 
-        reserve = self.reserve() / self.pool.slots
+        slots = self.pool.slots
+        reserve = self.reserve() / slots
         threads = self.threads_for(len(trials) * len(folds))
         for (trial, fold), fitted in self.results(jobs()):
             trial.record(fold, fitted)

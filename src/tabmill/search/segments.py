@@ -11,6 +11,7 @@ from tabmill.plan.levels import factorize
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.plan.plan import Plan
 from tabmill.scoring.tree import Node, Route
+from tabmill.search.ledger import Ledger, losses
 from tabmill.search.workbench import Workbench
 from tabmill.validation.design import Design
 from tabmill.validation.folds import Fold
@@ -24,8 +25,8 @@ class Segment(NamedTuple):
     inside: np.ndarray
     """A mask of the training rows."""
 
-    bench: Workbench | None
-    """None if it is too small for a model of its own."""
+    bench: Workbench | str
+    """Or why it cannot have a model of its own."""
 
 
 def segments_of(bench: Workbench, column: str) -> Iterator[Segment]:
@@ -35,21 +36,35 @@ def segments_of(bench: Workbench, column: str) -> Iterator[Segment]:
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     for place, code in enumerate(order[: 2 * MOST_SEGMENTS].tolist()):
         inside = codes == code
-        own = _restricted(bench, inside) if place < MOST_SEGMENTS else None
+        own = (
+            _restricted(bench, inside)
+            if place < MOST_SEGMENTS
+            else f"not among the {MOST_SEGMENTS} largest"
+        )
         yield Segment(levels[code], inside, own)
 
 
-def _restricted(bench: Workbench, inside: np.ndarray) -> Workbench | None:
+def _restricted(bench: Workbench, inside: np.ndarray) -> Workbench | str:
     rows, position = np.flatnonzero(inside), np.cumsum(inside) - 1
     folds = [Fold(*(position[side[inside[side]]] for side in fold)) for fold in bench.design.folds]
     if len(rows) < FEWEST_ROWS or min(len(side) for fold in folds for side in fold) < 5:
-        return None
+        return "too few rows"
     if bench.task is not Task.REGRESSION:
         others = len(rows) - np.bincount(bench.target[rows]).max()
         if others < FEWEST_OUTSIDE_THE_COMMONEST_CLASS:
-            return None
+            return "almost one class only"
     design = Design(folds, bench.design.parts[rows], bench.design.description)
-    return Workbench(bench.training.take(rows), design, bench.balance, bench.absolute_error)
+    return Workbench(bench.training.take(rows), design, bench.setup)
+
+
+def where_it_helps(ledger: Ledger, own: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Each part's predictions by the model that the other parts favour, and whether `own` wins."""
+    gains = losses(ledger.loss, ledger.target, shared) - losses(ledger.loss, ledger.target, own)
+    predicted = shared.copy()
+    for inside, others in ledger.each_part():
+        if gains @ others > 0:
+            predicted[inside] = own[inside]
+    return predicted, bool(gains @ ledger.weights > 0)
 
 
 def routed(column: str, shared: Node, own: dict[str, Node]) -> Node:

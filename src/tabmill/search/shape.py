@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
+from tabmill.search.anonymous import AS_LEVELS
 from tabmill.steps.training import Training
 
 ROWS_LOOKED_AT = 20_000
@@ -51,17 +52,20 @@ class Shape:
             elif kind is Kind.DATE:
                 shape.dates.append(name)
             elif kind is not Kind.IDENTIFIER:
-                shape._add_strings(name, kind, training.table[name])
+                has_stand_in = name + AS_LEVELS in training.table
+                shape._add_strings(name, kind, training.table[name], as_levels=not has_stand_in)
         return shape
 
-    def _add_strings(self, name: str, kind: Kind, column: pl.Series) -> None:
+    def _add_strings(self, name: str, kind: Kind, column: pl.Series, *, as_levels: bool) -> None:
         sample = column.gather_every(-(-len(column) // ROWS_LOOKED_AT)).drop_nulls()
-        distinct = sample.unique(maintain_order=True)
+        distinct, is_stand_in = sample.unique(maintain_order=True), name.endswith(AS_LEVELS)
         if len(distinct) <= 2 and kind in CATEGORICAL:
-            self.flags.append(name)
+            self.flags += [name] * (as_levels and (len(distinct) == 2 or not is_stand_in))
             return
-        if len(distinct) <= max(0.9 * len(sample), FEW_LEVELS):
+        if as_levels and len(distinct) <= max(0.9 * len(sample), FEW_LEVELS):
             self.levels[name] = len(distinct)
+        if is_stand_in:
+            return
         texts = distinct.head(LEVELS_LOOKED_AT).cast(pl.String).to_list() or [""]
         if kind is Kind.TAGS:
             self.tags.append(name)
@@ -73,6 +77,10 @@ class Shape:
             phrases = np.mean([" " in text for text in texts]) > 0.4
             if kind is Kind.TEXT or (phrases and len(distinct) > 2 * FEW_LEVELS):
                 self.wordy.append(name)
+
+    def has_few_levels(self, name: str) -> bool:
+        count = self.levels.get(name) or self.levels.get(name + AS_LEVELS, self.rows)
+        return count <= FEW_LEVELS
 
     @property
     def few(self) -> list[str]:

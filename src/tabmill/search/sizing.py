@@ -1,5 +1,7 @@
 """Fits the validation, and the sample that candidates race on, to the allowance."""
 
+import math
+
 import numpy as np
 
 from tabmill.kinds import Task
@@ -15,6 +17,10 @@ FEWEST_CANDIDATES = 5
 """Folds are given up only when not even this many plain boosters could be validated on them."""
 
 ENOUGH_HELD_ROWS, ENOUGH_RARE_ROWS, MOST_HELD_CELLS = 10_000, 500, 100_000
+FEWEST_RARE_ROWS = 200
+"""However short the budget, so many rows of the rarer class judge the model, if it has them."""
+
+FEWEST_PERIODS = 3
 FEWEST_SAMPLED_ROWS = 500
 
 
@@ -39,11 +45,17 @@ def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) ->
             repeats = max(repeats, min(MOST_REPEATS, int(fits / 6 / DEFAULT_FOLDS)))
         return cross_validation(layout, DEFAULT_FOLDS, repeats)
     share = max(0.1, ENOUGH_HELD_ROWS / rows)
+    most = max(MOST_HELD_CELLS / pricer.shape.width, ENOUGH_HELD_ROWS / 2) / rows
+    needed = 0.0
     if pricer.shape.task is Task.BINARY:
-        share = max(share, ENOUGH_RARE_ROWS / max(np.bincount(layout.target).min(), 1))
-    most = max(MOST_HELD_CELLS / pricer.shape.width, ENOUGH_HELD_ROWS / 2)
-    count = 2 if fits >= 2 and layout.times is None else 1
-    return holdout(layout, min(share, 0.2, most / rows), count)
+        rare = max(np.bincount(layout.target).min(), 1)
+        share, needed = max(share, ENOUGH_RARE_ROWS / rare), FEWEST_RARE_ROWS / rare
+    share = min(max(min(share, most), needed), 1 / DEFAULT_FOLDS)
+    count = max(2 if fits >= 2 and layout.times is None else 1, math.ceil(needed / share - 1e-9))
+    if count >= DEFAULT_FOLDS - 1 or layout.times is not None:
+        # Later periods differ by more than their rows show, so one of them is not enough.
+        return cross_validation(layout, DEFAULT_FOLDS if count > 1 or fits >= 2 else FEWEST_PERIODS)
+    return holdout(layout, share, count)
 
 
 def affordable_rows(candidate: Candidate, pricer: Pricer, rows: int, seconds: float) -> int | None:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tabmill.learners.base import mean_of_log
 from tabmill.scoring.tree import Exponentiate, Member, Node, exponentiated
 from tabmill.search.candidate import Candidate, Fitted
 from tabmill.search.features import SLOW_TO_SCORE
@@ -12,13 +13,19 @@ from tabmill.search.ledger import Ledger, losses
 from tabmill.search.workbench import Workbench
 
 BOOSTERS = ("lightgbm", "xgboost")
-SLACK = {"log": 0.0007, "squared": 0.005, "absolute": 0.002, "relative": 0.002}
+SLACK, USUAL_SLACK = {"log": 0.0007, "tweedie": 0.0007, "squared": 0.005}, 0.002
 """The share of the loss that is given up for the earliest such stop."""
+
+HEADROOM = 3.0
+"""Under a trend, a prediction may rise to this many times the largest target."""
 
 
 @dataclass(eq=False)
 class Trial:
     candidate: Candidate
+    insisted: bool = False
+    """It was started whatever it would cost."""
+
     fits: dict[int, Fitted] = field(default_factory=dict)
     status: str = "running"
     reason: str = ""
@@ -61,7 +68,7 @@ class Trial:
         )
         stops = max((fit.stops for fit in fits), key=len)
         self.stop = stops[self._best(overall, ledger)] if stops else None
-        if self.candidate.log_target:
+        if bench.in_logs(self.candidate):
             self._leave_logs(ledger, bench)
         self.loss = ledger.mean_loss(self.predicted)
         if len(fits) == len(ledger.ends):
@@ -70,7 +77,9 @@ class Trial:
 
     def _best(self, by_stop: np.ndarray, ledger: Ledger) -> np.ndarray:
         """A booster's curve ends flat, and every further round slows scoring."""
-        slack = SLACK[ledger.loss] if self.candidate.learner.name in BOOSTERS else 0
+        slack = (
+            SLACK.get(ledger.loss, USUAL_SLACK) if self.candidate.learner.name in BOOSTERS else 0
+        )
         least = by_stop.min(axis=0)
         return (by_stop <= least + slack * np.abs(least)).argmax(axis=0)
 
@@ -84,16 +93,19 @@ class Trial:
         for fold, held in enumerate(staged):
             entries = ledger.of_fold(fold)
             in_part = ledger.parts[entries, None] == np.arange(totals.shape[1])
-            curve = losses(loss, target[entries], held) @ (in_part * ledger.weights[entries, None])
+            means = mean_of_log(held) if bench.power(self.candidate) else held
+            curve = losses(loss, target[entries], means) @ (in_part * ledger.weights[entries, None])
             totals += curve[np.minimum(np.arange(len(totals)), len(curve) - 1)]
         return totals
 
     def _leave_logs(self, ledger: Ledger, bench: Workbench) -> None:
-        count, shift = len(self.predicted), bench.log_shift
-        ceiling = float(bench.logged(bench.target.max()))
+        count, shift = len(self.predicted), bench.log_shift if self.candidate.log_target else 0.0
+        ceiling = float(
+            np.log((bench.target.max() + shift) * (HEADROOM if bench.setup.time else 1))
+        )
         factor = 1.0
         if not bench.absolute_error:
-            # The mean of logs falls short of the log of the mean.
+            # The mean of logs falls short of the log of the mean, and Tweedie's loss of the total.
             plain = exponentiated(self.predicted[:, 0], 0.0, 1.0, ceiling)
             weights = ledger.weights[:count]
             factor = float((ledger.target[:count] + shift) @ weights / (plain @ weights))
@@ -103,6 +115,15 @@ class Trial:
     @property
     def last(self) -> Fitted:
         return self.fits[max(self.fits)]
+
+    @property
+    def as_fitted(self) -> Candidate:
+        """Defaults follow the number of rows, and the stop was found with the folds' own."""
+        return replace(self.candidate, settings=self.last.settings)
+
+    @property
+    def was_cut_short(self) -> bool:
+        return any(fit.cut_short for fit in self.fits.values())
 
     def slim(self) -> None:
         """Free every fold's model but the last."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tabmill.kinds import Task
 from tabmill.learners.base import OutOfTime, Problem, Rows
 from tabmill.parallel import limited_to
 from tabmill.plan.plan import Plan
+from tabmill.plan.sample import sample_rows
 from tabmill.plan.table import side_by_side
 from tabmill.predictors.base import Matrix
 from tabmill.recipe import step_key
@@ -22,15 +23,21 @@ from tabmill.search.cache import Cache
 from tabmill.search.candidate import Candidate, Fitted, Job
 from tabmill.search.common import common_steps
 from tabmill.search.features import FEATURE_SETS
+from tabmill.search.ledger import POWERS, Loss
 from tabmill.search.memory import Memory, TooLarge, needed
 from tabmill.search.priors import evened, prior_shifts, tilted
 from tabmill.search.shape import Shape
 from tabmill.search.stage import Piece, Stage, level_codes, piece_of
+from tabmill.search.trend import Trend, fit_trend
 from tabmill.steps.training import Training
 from tabmill.validation.design import Design
 
 OWN_ROWS = 1_000
 """Training scores come from a sample of this size."""
+
+MOST_ROWS_FOR_A_TREND = 100_000
+RARE_SHARE = 0.3
+"""A class smaller than this share of the average class is sampled as if it were that large."""
 
 NEARLY = 0.7
 """A final fit that came this far before time ran out still beats the folds' models."""
@@ -44,21 +51,36 @@ class _Interruptible(Problem):
         return self.stopped.is_set() or super().expired()
 
 
+class Setup(NamedTuple):
+    """What holds for every candidate."""
+
+    loss: Loss
+    balance: str | None = None
+    time: str | None = None
+    """The column behind `Training.times`, if the model may read it."""
+
+
 class Workbench:
-    def __init__(
-        self, training: Training, design: Design, balance: str | None, absolute_error: bool
-    ) -> None:
+    def __init__(self, training: Training, design: Design, setup: Setup) -> None:
         assert training.target is not None
         assert training.task is not None
         self.training, self.target, self.task = training, training.target, training.task
-        self.design, self.balance, self.absolute_error = design, balance, absolute_error
+        self.design, self.setup = design, setup
+        self.absolute_error = setup.loss in ("absolute", "relative")
         self.width = len(training.classes) if self.task is Task.MULTICLASS else 1
         self.stopped = Event()
         size = int(training.table.numbered().estimated_size())
         self._cache, self._memory = Cache(size), Memory(size)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Workbench, (self.training, self.design, self.balance, self.absolute_error)
+        return Workbench, (self.training, self.design, self.setup)
+
+    def power(self, candidate: Candidate) -> float | None:
+        """The Tweedie power of the loss that the candidate's learner minimises, if it is one."""
+        return POWERS.get(self.setup.loss) if candidate.learner.log_link else None
+
+    def in_logs(self, candidate: Candidate) -> bool:
+        return candidate.log_target or bool(self.power(candidate))
 
     @cached_property
     def log_shift(self) -> float:
@@ -72,7 +94,7 @@ class Workbench:
         started = time.monotonic()
         try:
             with limited_to(job.threads), self._memory.taken(self._bytes_for(job)):
-                fitted = self._fit(job, started + job.seconds)
+                fitted = self._fit(job, started)
         except OutOfTime:
             fitted = Fitted(status="cut short", reason="the budget ran out")
         except MemoryError as lack:
@@ -102,8 +124,7 @@ class Workbench:
         stage = self.stage(candidate, None)
         pieces = self._pieces(stage, candidate.features, lambda: False)
         matrix = side_by_side([piece.fit for piece in pieces], np.float32, sparse=False)
-        assert stage.training.target is not None
-        rows = Rows(matrix, stage.training.target, stage.training.weights)
+        rows = self.to_learn(matrix, stage.training, candidate, self.trend(candidate, None))
         return tuple(piece.plan for piece in pieces), rows, level_codes(pieces)
 
     def stage(self, candidate: Candidate, fold: int | None) -> Stage:
@@ -111,7 +132,7 @@ class Workbench:
         key: tuple[Any, ...] = (fold, candidate.rows)
         stage = self._cache.get(key, self._rows, fold, candidate.rows)
         steps = [*(candidate.recipe.stages() if candidate.recipe else ())]
-        for name, step in steps + [("", step) for step in common_steps(self.balance)]:
+        for name, step in steps + [("", step) for step in common_steps(self.setup.balance)]:
             key = (*key, step_key(step))
             stage = self._cache.get(key, stage.after, step, name)
         return stage
@@ -120,18 +141,44 @@ class Workbench:
         every = np.arange(len(self.target))
         fit, held = (every, every[:0]) if fold is None else self.design.folds[fold]
         if most is not None and most < len(fit):
-            fit = np.sort(fit[np.argpartition(self._sampling_order[fit], most)[:most]])
-        training = self.training if len(fit) == len(every) else self.training.take(fit)
+            training = self._sample(fit, most)
+        else:
+            training = self.training if len(fit) == len(every) else self.training.take(fit)
         return Stage(Plan.passing(training.table), training, self.training.table.take(held))
+
+    def _sample(self, rows: np.ndarray, most: int) -> Training:
+        """Weights give each class back the share that it has in all these rows."""
+        taken = np.sort(rows[np.argpartition(self._sampling_order[rows], most)[:most]])
+        sample = self.training.take(taken)
+        if self.task is Task.REGRESSION:
+            return sample
+        before, after = (np.bincount(self.target[r])[self.target[taken]] for r in (rows, taken))
+        weights = before / after * (1 if sample.weights is None else sample.weights)
+        return replace(sample, weights=weights / weights.mean())
 
     @cached_property
     def _sampling_order(self) -> np.ndarray:
-        """Random, except that a few rows of every class come first."""
+        """Random, except that rows of a rare class, which are worth the most, come sooner."""
         order = np.random.default_rng(self.training.seed).random(len(self.target))
         if self.task is Task.REGRESSION:
             return order
-        first = order * np.bincount(self.target)[self.target] < 10
-        return order - first
+        sizes = np.bincount(self.target)
+        return order * np.minimum(sizes / (RARE_SHARE * sizes.mean()), 1)[self.target]
+
+    def trend(self, candidate: Candidate, fold: int | None) -> Trend | None:
+        """The level over time of the target that the candidate learns, in a fold's rows."""
+        if self.setup.time is None:
+            return None
+        power, time = self.power(candidate), self.setup.time
+
+        def fitted() -> tuple[Trend | None]:
+            rows = np.arange(len(self.target)) if fold is None else self.design.folds[fold].fit
+            training = self.training.take(rows[sample_rows(len(rows), MOST_ROWS_FOR_A_TREND)])
+            if candidate.log_target and training.target is not None:
+                training = replace(training, target=self.logged(training.target))
+            return (fit_trend(training, time, power),)
+
+        return self._cache.get(("trend", fold, candidate.log_target, power), fitted)[0]
 
     def _pieces(
         self, stage: Stage, names: tuple[str, ...], expired: Callable[[], bool]
@@ -145,9 +192,9 @@ class Workbench:
                 pieces.append(self._cache.get(key, piece_of, stage, chain))
         return [piece for piece in pieces if piece.plan.outputs]
 
-    def _fit(self, job: Job, deadline: float) -> Fitted:
+    def _fit(self, job: Job, started: float) -> Fitted:
         candidate, learner = job.candidate, job.candidate.learner
-        stage = self.stage(candidate, job.fold)
+        stage, deadline = self.stage(candidate, job.fold), started + job.seconds
         pieces = self._pieces(
             stage, candidate.features, lambda: time.monotonic() > deadline or self.stopped.is_set()
         )
@@ -155,18 +202,17 @@ class Workbench:
             raise InputError("No column is left to learn from. Check the recipe and --drop.")
         sparse = learner.needs == "expanded"
         features = side_by_side([piece.fit for piece in pieces], np.float32, sparse=sparse)
-        assert stage.training.target is not None
-        seen = evened(stage.training) if self.balance == "weights" else stage.training
-        target, shifts = stage.training.target, self._prior_shifts(seen, job)
-        scaled = self.logged if candidate.log_target else np.asarray
-        watched = None
+        seen = evened(stage.training) if self.setup.balance == "weights" else stage.training
+        shifts, trend = self._prior_shifts(seen, job), self.trend(candidate, job.fold)
+        held = watched = None
         if job.fold is not None:
-            held = self.design.folds[job.fold].held
+            held = self.training.take(self.design.folds[job.fold].held, ())
             matrix = side_by_side([piece.held for piece in pieces], np.float32, sparse=sparse)
-            weights = tilted(self.training.take(held, ()), shifts)
-            watched = Rows(matrix, scaled(self.target[held]), weights)
+            watched = self.to_learn(
+                matrix, replace(held, weights=tilted(held, shifts)), candidate, trend
+            )
         problem = _Interruptible(
-            Rows(features, scaled(target), seen.weights),
+            self.to_learn(features, seen, candidate, trend),
             self.task,
             self.width,
             watched,
@@ -176,39 +222,53 @@ class Workbench:
             self.training.seed,
             job.threads,
             deadline,
+            self.power(candidate),
+            started + job.fair_seconds,
             self.stopped,
         )
-        defaults = learner.defaults(len(target), features.shape[1], self.task)
+        defaults = learner.defaults(*features.shape, self.task)
         settings = {**defaults, **candidate.settings}
         fit = learner.fit(problem, settings)
-        nearly_done = job.stop_at and fit.stops and fit.stops[-1] >= NEARLY * job.stop_at
-        if fit.cut_short and not nearly_done:
+        if job.stop_at and fit.cut_short and fit.stops[-1] < NEARLY * job.stop_at:
             raise OutOfTime
 
         plans = tuple(piece.plan for piece in pieces)
         node: Node = Member(plans, fit.predictor, typical(features), sparse)
-        if shifts is not None:
-            node = Calibrate(node, 1.0, shifts)
-        if watched is None:
+        node = node if shifts is None else Calibrate(node, 1.0, shifts)
+        node = node if trend is None else trend.around(node)
+        if held is None or watched is None:
             return Fitted(node)
 
-        def corrected(predicted: np.ndarray) -> np.ndarray:
+        def corrected(predicted: np.ndarray, times: Any) -> np.ndarray:
             if not np.isfinite(predicted).all():
                 raise ArithmeticError("some predictions are not finite")
-            return predicted if shifts is None else calibrated(predicted, 1.0, shifts)
+            predicted = predicted if shifts is None else calibrated(predicted, 1.0, shifts)
+            return predicted if trend is None else trend.restored(predicted, times)
 
         staged = fit.predictor.predict(watched.features)[None] if not fit.stops else fit.watched
         assert staged is not None
-        fitted = Fitted(node, tuple(fit.stops), corrected(staged), settings=settings)
+        staged = corrected(staged, held.times)
+        fitted = Fitted(node, tuple(fit.stops), staged, settings=settings, cut_short=fit.cut_short)
         if job.fold != len(self.design.folds) - 1:
             return fitted
-        own = np.random.default_rng(0).permutation(len(target))[:OWN_ROWS]
-        predicted = corrected(fit.predictor.predict(features[own]))
-        return replace(fitted, own_target=target[own], own=predicted)
+        rows = np.random.default_rng(0).permutation(features.shape[0])[:OWN_ROWS]
+        own = seen.take(rows, ())
+        predicted = corrected(fit.predictor.predict(features[rows]), own.times)
+        return replace(fitted, own_target=own.target, own=predicted)
+
+    def to_learn(
+        self, features: Matrix, rows: Training, candidate: Candidate, trend: Trend | None
+    ) -> Rows:
+        """These rows with the target as the candidate's learner sees it."""
+        assert rows.target is not None
+        target = self.logged(rows.target) if candidate.log_target else rows.target
+        plain = Rows(features, target, rows.weights)
+        return plain if trend is None or rows.times is None else trend.removed(plain, rows.times)
 
     def _prior_shifts(self, seen: Training, job: Job) -> np.ndarray | None:
         recipe = job.candidate.recipe
-        if self.task is Task.REGRESSION or not (self.balance or (recipe and recipe.resamples)):
+        resampled = self.setup.balance or (recipe and recipe.resamples)
+        if self.task is Task.REGRESSION or not resampled:
             return None
         rows = np.arange(len(self.target)) if job.fold is None else self.design.folds[job.fold].fit
         return prior_shifts(seen, self.training.take(rows, ()))

@@ -43,25 +43,31 @@ class DateParts(ColumnStep):
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         known = [*LOCAL_PARTS, ELAPSED]
         parts = USUAL_PARTS if self.parts is None else among("parts", self.parts, known)
-        offset = name + UTC_OFFSET_SUFFIX
-        sources = (name, offset) if offset in training.table else (name,)
+        return split_date(name, training, parts, only_varying=self.parts is None)
 
-        def split(wanted: Sequence[str]) -> SplitDate:
-            names = tuple(f"{name}_{part}" for part in wanted)
-            zone = None if len(sources) > 1 else getattr(column.dtype, "time_zone", None)
-            return SplitDate(sources, names, tuple(wanted), zone)
 
-        columns = [training.table[source] for source in sources]
-        made = dict(zip(parts, split(parts).apply(columns, Context()), strict=True))
-        if self.parts is None:
-            parts = [part for part in parts if _varies(made[part])] or [ELAPSED]
-        op = split(parts)
-        return Learned(
-            [op],
-            facts=[{"column": name, "part": list(parts), "output": list(op.names)}],
-            values={output: made[part] for output, part in zip(op.names, parts, strict=True)},
-            kinds=dict.fromkeys(op.names, Kind.NUMBER),
-        )
+def split_date(
+    name: str, training: Training, parts: Sequence[str], *, only_varying: bool
+) -> Learned:
+    offset = name + UTC_OFFSET_SUFFIX
+    sources = (name, offset) if offset in training.table else (name,)
+    columns = [training.table[source] for source in sources]
+
+    def split(wanted: Sequence[str]) -> SplitDate:
+        names = tuple(f"{name}_{part}" for part in wanted)
+        zone = None if len(sources) > 1 else getattr(columns[0].dtype, "time_zone", None)
+        return SplitDate(sources, names, tuple(wanted), zone)
+
+    made = dict(zip(parts, split(parts).apply(columns, Context()), strict=True))
+    if only_varying:
+        parts = [part for part in parts if _varies(made[part])] or [ELAPSED]
+    op = split(parts)
+    return Learned(
+        [op],
+        facts=[{"column": name, "part": list(parts), "output": list(op.names)}],
+        values={output: made[part] for output, part in zip(op.names, parts, strict=True)},
+        kinds=dict.fromkeys(op.names, Kind.NUMBER),
+    )
 
 
 def _varies(column: pl.Series) -> bool:

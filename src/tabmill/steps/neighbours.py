@@ -24,7 +24,7 @@ def nearest(numbers: np.ndarray, codes: Sequence[np.ndarray], count: int) -> np.
     points = np.ascontiguousarray(standardised(numbers), np.float32)
     found = np.empty((rows, count), np.intp)
     every = np.arange(rows)
-    for block in [every] if rows <= EXACT_UP_TO else _blocks(points, every):
+    for block in [every] if rows <= EXACT_UP_TO else blocks(points, every):
         own = points.take(block, axis=0)
         # A row's own squared length would add the same to all its distances.
         distances = own @ (-2 * own).T
@@ -39,7 +39,7 @@ def nearest(numbers: np.ndarray, codes: Sequence[np.ndarray], count: int) -> np.
     return found
 
 
-def _blocks(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+def blocks(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Halve the rows along their widest column until each part is small."""
     if len(rows) <= BLOCK:
         yield rows
@@ -48,5 +48,5 @@ def _blocks(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     if points.shape[1]:
         widest = points[rows[:: len(rows) // ROWS_TO_PICK_A_CUT]].var(axis=0).argmax()
         rows = rows[np.argpartition(points[:, widest][rows], half)]
-    yield from _blocks(points, rows[:half])
-    yield from _blocks(points, rows[half:])
+    yield from blocks(points, rows[:half])
+    yield from blocks(points, rows[half:])

@@ -2,6 +2,9 @@
 
 A row's training value never uses that row's own target, so `fit_transform` differs from `fit`
 followed by `transform`. Null is a level. With several classes there is an output for each.
+
+A column whose levels each keep to one group or period gets one value for all. Its training values
+could say nothing, so a learner would have no idea what to make of its real ones.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,6 +25,8 @@ from tabmill.steps.encode import named_outputs, output_names
 from tabmill.steps.intercepts import logistic_intercepts, normal_intercepts
 from tabmill.steps.sums import Sums, ratio, sums_by_level
 from tabmill.steps.training import Training
+
+LEAST_SHARE_SEEN = 0.1
 
 Strength = Annotated[float, Between(0), Search(0.5, 200.0, log=True)]
 Summing = Callable[[np.ndarray], np.ndarray]
@@ -50,10 +55,24 @@ class TargetEncoder(ColumnStep):
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         codes, levels, counts = tally(column)
         by_level, by_row = zip(*self.encoded(codes, len(levels) + 2, training), strict=True)
+        if _is_confined(codes, len(levels), training):
+            by_level = tuple(np.full_like(values, values[-1]) for values in by_level)
+            by_row = tuple(np.full(len(codes), values[-1]) for values in by_level)
         op = Lookup((name,), for_each_target(name, training), levels, np.array(by_level).T)
         facts = {"column": name, "level": levels, "rows": counts[:-1]}
         facts |= dict(zip(for_each_target("value", training), op.values[:-2].T, strict=True))
         return Learned([op], facts=[facts], values=named_outputs(op, [*map(pl.Series, by_row)]))
+
+
+def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:
+    """Whether repeated levels keep to one group or period, so that no row learns from its own."""
+    if training.groups is None and training.times is None:
+        return False
+    parts, size = int(training.parts.max(initial=0)) + 1, null + 1
+    rows = np.bincount(training.parts * size + codes, minlength=parts * size).reshape(parts, size)
+    rows = rows[:, :-1]
+    before = rows.cumsum(axis=0) - rows if training.times is not None else rows.sum(axis=0) - rows
+    return bool(rows[before > 0].sum() < LEAST_SHARE_SEEN * rows[:, rows.sum(axis=0) > 1].sum())
 
 
 def for_each_target(name: str, training: Training) -> tuple[str, ...]:

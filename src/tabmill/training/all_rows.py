@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
-from itertools import chain, cycle
+from itertools import cycle
 from typing import Any
 
 import lightgbm
@@ -20,6 +20,7 @@ from tabmill.memory import in_units, memory_limit
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import as_floats, side_by_side
+from tabmill.predictors.base import Matrix
 from tabmill.scoring.inputs import matched
 from tabmill.scoring.passed import passed_sides
 from tabmill.scoring.tree import Blend, Member
@@ -28,6 +29,7 @@ from tabmill.search.cost import grown_stop
 from tabmill.search.run import Searched
 from tabmill.search.trial import Trial
 from tabmill.search.workbench import typical
+from tabmill.steps.training import Training
 from tabmill.tables.rows import rows_of
 from tabmill.training.reading import Source
 
@@ -89,6 +91,7 @@ def _with_booster(
     bench, candidate = searched.race.bench, replace(trial.candidate, rows=None)
     # The sample keeps its cross-fitted features; the encoders never saw the other rows.
     plans, sample, categorical = bench.features(candidate)
+    trend = bench.trend(candidate, None)
     growth = source.rows / min(searched.race.fold_rows, trial.candidate.rows or source.rows)
     problem = Problem(
         sample,
@@ -97,14 +100,16 @@ def _with_booster(
         categorical=categorical,
         absolute_error=bench.absolute_error,
         seed=bench.training.seed,
+        power=bench.power(candidate),
     )
-    settings = {**trial.fits[0].settings, "rounds": int(grown_stop(trial, growth))}
+    settings = {**trial.last.settings, "rounds": int(grown_stop(trial, growth))}
 
     def parts() -> Iterator[Rows]:
-        for rows in chain([sample], _unsampled(source, plans)):
-            if candidate.log_target:
-                rows = rows._replace(target=bench.logged(rows.target.clip(bench.target.min())))
-            yield from _cut_up(rows)
+        yield from _cut_up(sample)
+        for features, rows in _unsampled(source, plans, trend.column if trend else None):
+            if bench.in_logs(candidate) and rows.target is not None:
+                rows = replace(rows, target=rows.target.clip(bench.target.min()))
+            yield from _cut_up(bench.to_learn(features, rows, candidate, trend))
 
     for attempt in range(1, ATTEMPTS + 1):
         try:
@@ -116,7 +121,7 @@ def _with_booster(
             if attempt == ATTEMPTS or isinstance(failure, InputError):
                 raise
     member = Member(plans, predictor_of(booster, problem), typical(sample.features))
-    node = trial.node_of(Fitted(member))
+    node = trial.node_of(Fitted(trend.around(member) if trend else member))
     if len(searched.assembly.weights) > 1:
         assert isinstance(searched.node, Blend)
         members = zip(searched.assembly.weights, searched.node.parts, strict=True)
@@ -124,11 +129,15 @@ def _with_booster(
     return replace(searched, node=node), count
 
 
-def _unsampled(source: Source, plans: tuple[Plan, ...]) -> Iterator[Rows]:
+def _unsampled(
+    source: Source, plans: tuple[Plan, ...], time: str | None
+) -> Iterator[tuple[Matrix, Training]]:
     assert source.whole is not None
     options = source.options
     needed = [name for plan in plans for name in plan.inputs]
-    reading = source.cleaned.reading.pruned(dict.fromkeys(filter(None, [*needed, options.weight])))
+    reading = source.cleaned.reading.pruned(
+        dict.fromkeys(filter(None, [*needed, options.weight, time]))
+    )
     sides = passed_sides(source.sides, options.related)
     if options.weight:
         sampled = as_floats(source.cleaned.table[options.weight])
@@ -140,12 +149,13 @@ def _unsampled(source: Source, plans: tuple[Plan, ...]) -> Iterator[Rows]:
         table = reading.run(matched(cells, reading.inputs), Context(sides))
         values = source.target.in_cells(cells)
         weights = as_floats(table[options.weight]) / usual_weight if options.weight else None
-        usable = np.flatnonzero(~np.isnan(values) & (True if weights is None else weights > 0))
+        times = as_floats(table[time].to_physical()) if time else None
+        known = ~np.isnan(values) & (True if weights is None else weights > 0)
+        usable = np.flatnonzero(known & (True if times is None else ~np.isnan(times)))
         if len(usable):
-            table = table.take(usable)
-            pieces = [plan.run(table).matrix(np.float32) for plan in plans]
-            features = side_by_side(pieces, np.float32, sparse=False)
-            yield Rows(features, values[usable], None if weights is None else weights[usable])
+            rows = Training(table, values, weights=weights, times=times).take(usable)
+            pieces = [plan.run(rows.table).matrix(np.float32) for plan in plans]
+            yield side_by_side(pieces, np.float32, sparse=False), rows
 
 
 def _cut_up(rows: Rows) -> Iterator[Rows]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tabmill.audit.leaks import judge_leaks, solo_scores, telling_identifiers
-from tabmill.audit.repeats import kin
+from tabmill.audit.leaks import judge_leaks, telling_identifiers
+from tabmill.audit.repeats import repeats, tied
 from tabmill.cleaning.redundancy import uninformative
 from tabmill.errors import InputError, listed, quoted
 from tabmill.findings import Finding
@@ -15,19 +15,54 @@ from tabmill.recipe import step_key
 from tabmill.search.quick import quick_score
 from tabmill.steps.training import Training
 from tabmill.training.reading import Source
+from tabmill.training.structure import Structure, Survey
+
+LEAK = "leak: it gives the answer away"
 
 
-class Selection(NamedTuple):
-    training: Training
-    """With the features and nothing else, and with groups that keep repeats together."""
+class Audited(NamedTuple):
+    structure: Structure
+    """Its table has the features and any key, and nothing else."""
 
     set_aside: dict[str, str]
     findings: list[Finding]
 
 
-def choose_columns(source: Source, training: Training) -> Selection:
+def audited(source: Source, rows: Training) -> Audited:
+    """Leaks go first, since beside one no entity or date would seem to matter."""
+    training, aside, identifiers = _features(source, rows)
+    table, kinds, target = rows.table, training.kinds, rows.target
+    assert target is not None
+    compared = [name for name in training.table if kinds[name] is not Kind.IDENTIFIER]
+    groups, repeated = tied(repeats(table, kinds, compared, target), training.groups)
+    training = replace(training, groups=groups)
+    keys = table.select(f.column for f in repeated if f.column in identifiers and f.column)
+    survey = Survey(source, training, keys)
+    apart = survey.with_fixing_ties()[0]
+
+    def score_of(names: Sequence[str], one_class: int | None) -> float:
+        return quick_score(replace(apart, table=table.select(names)), one_class)
+
+    leaks, findings = judge_leaks(apart, score_of, source.roots, source.options.keep)
+    if leaks:
+        training = replace(
+            training, table=table.select(n for n in training.table if n not in leaks)
+        )
+        survey = Survey(source, training, keys)
+    structure = survey.structure()
+    findings += structure.findings + ([] if structure.entities else repeated)
+    identifiers = [name for name in identifiers if name not in structure.training.table]
+    if identifiers:
+        message = f"Identifiers are not features: {listed(identifiers)}. --keep overrides that."
+        findings.append(Finding("identifier", identifiers[0], message))
+        if structure.time is None:
+            findings += telling_identifiers(table.select(identifiers), target, source.target.task)
+    return Audited(structure, aside | dict.fromkeys(leaks, LEAK), findings)
+
+
+def _features(source: Source, training: Training) -> tuple[Training, dict[str, str], list[str]]:
+    """The rows with only their features; why each other column is none; the identifiers."""
     options, table = source.options, training.table
-    assert training.target is not None
     aside = withheld(source)
     kinds = {
         name: Kind.CODE if kind is Kind.IDENTIFIER and name in options.keep else kind
@@ -43,33 +78,8 @@ def choose_columns(source: Source, training: Training) -> Selection:
             f"({reasons}). If the features are in another table, join it with "
             "--related FILE:KEY=KEY."
         )
-    compared = [name for name in features if kinds[name] is not Kind.IDENTIFIER]
-    groups, findings = kin(table, kinds, compared, training.target, training.groups)
-    identifiers = [name for name in useless if kinds[name] is Kind.IDENTIFIER]
-    if identifiers:
-        message = f"Identifiers are not features: {listed(identifiers)}. --keep overrides that."
-        findings.append(Finding("identifier", identifiers[0], message))
-        if options.time is None:
-            task = source.target.task
-            findings += telling_identifiers(table.select(identifiers), training.target, task)
-    training = replace(training, table=table.select(features), kinds=kinds, groups=groups)
-    return Selection(training, aside, findings)
-
-
-def without_leaks(source: Source, choice: Selection) -> Selection:
-    training, task = choice.training, source.target.task
-    assert training.target is not None
-    scores = solo_scores(training.table, training.kinds, training.target, task, training.groups)
-
-    def score_of(names: Sequence[str]) -> float:
-        return quick_score(replace(training, table=training.table.select(names)))
-
-    leaks, findings = judge_leaks(scores, training.target, task, score_of, source.options.keep)
-    roots = {root for name in leaks for root in source.roots(name)}
-    gone = [name for name in training.table if not roots.isdisjoint(source.roots(name))]
-    table = training.table.select(name for name in training.table if name not in gone)
-    aside = choice.set_aside | dict.fromkeys(gone, "leak: it gives the answer away")
-    return Selection(replace(training, table=table), aside, findings + choice.findings)
+    identifiers = [name for name in useless if kinds[name] is Kind.IDENTIFIER and name in aside]
+    return replace(training, table=table.select(features), kinds=kinds), aside, identifiers
 
 
 def withheld(source: Source) -> dict[str, str]:

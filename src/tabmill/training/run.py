@@ -10,14 +10,18 @@ from threadpoolctl import threadpool_limits
 
 from tabmill.audit import verdicts
 from tabmill.audit.drift import reference
+from tabmill.audit.formulas import few_columns_suffice
 from tabmill.cleaning.cleaned import Repair
+from tabmill.cleaning.privacy import are_keys, without_private_levels
 from tabmill.cluster import Cluster, connected
 from tabmill.errors import warn
 from tabmill.findings import Finding
+from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.model import Model
 from tabmill.model.bundle import Bundle, as_json
 from tabmill.options import Options
 from tabmill.parallel import limited_to, thread_count
+from tabmill.plan.levels import tally
 from tabmill.plan.table import Table
 from tabmill.report.model_facts import model_facts
 from tabmill.scoring.codec import with_equal_parts_shared
@@ -32,7 +36,7 @@ from tabmill.training.summary import summary_of
 from tabmill.training.tabular import Fitting, fit_table
 from tabmill.validation.metrics import METRICS, metric_for
 
-FINDINGS_FIRST = ("leak", "baseline", "budget", "memory", "sample", "drift")
+FINDINGS_FIRST = ("leak", "baseline", "delivery", "budget", "memory", "sample", "drift")
 FREE_IMPORT_SECONDS = 0.5
 """Whatever longer the libraries take to import comes out of the budget."""
 
@@ -115,7 +119,8 @@ def _fit(
 def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
     options, outcome = source.options, fitting.outcome
     scorer = _pruned(outcome, source)
-    outcome = replace(outcome, scorer=scorer)
+    unnamed = dict.fromkeys(_keys(source, fitting), Kind.IDENTIFIER)
+    outcome = replace(outcome, scorer=scorer, kinds=outcome.kinds | unnamed)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
     facts = model_facts(outcome, effort=effort)
 
@@ -126,13 +131,15 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
         *source.cleaned.findings,
         *verdicts.overfitting(metric, outcome.score, outcome.train_score, outcome.baseline),
     ]
+    if not any(finding.kind == "leak" for finding in findings) and options.horizon is None:
+        findings += few_columns_suffice(outcome.details["metrics"], facts["importance"])
     order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}
     findings.sort(key=lambda finding: order.get(finding.kind, len(order)))
     summary = summary_of(source, outcome, fitting.set_aside, findings, facts["importance"])
     summary["seconds"] = round(time.monotonic() - started, 2)
 
-    watched = _watched(source, fitting.table, scorer.reading.outputs)
-    usual = reference(watched, {name: source.cleaned.kinds[name] for name in watched})
+    watched = _watched(source, fitting, scorer.reading.outputs)
+    usual = reference(watched, {name: source.cleaned.kinds[name] for name in watched} | unnamed)
     documents = {"summary": as_json(summary), "facts": as_json(facts)}
     return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
 
@@ -147,12 +154,23 @@ def _pruned(outcome: Outcome, source: Source) -> Scorer:
     reading, sides = scorer.reading.pruned(scorer.runner.program.inputs), source.sides
     if sides:
         sides, reading = narrowed(sides, reading)
+    table, routes_by = source.cleaned.table, source.options.segment
+    reading = without_private_levels(reading, table.select(n for n in table if n != routes_by))
     return replace(scorer, reading=reading, sides=tuple(sides), kinds=typed)
 
 
-def _watched(source: Source, table: Table, used: tuple[str, ...]) -> Table:
+def _keys(source: Source, fitting: Fitting) -> list[str]:
+    """The columns of which neither the report nor the reference may name a value."""
+    table, kinds = fitting.table, source.cleaned.kinds
+    found = [name for name in fitting.always_new if kinds[name] is not Kind.DATE]
+    levelled = [name for name in table if kinds.get(name) in CATEGORICAL]
+    return found + [n for n in levelled if are_keys(tally(table[n]).levels, table.height)]
+
+
+def _watched(source: Source, fitting: Fitting, used: tuple[str, ...]) -> Table:
     """The columns whose drift would be news: time always moves on, and groups are always new."""
+    table = fitting.table
     if source.options.horizon is not None:
         return table.select(())
-    expected = (source.options.time, source.options.group)
+    expected = (source.options.time, source.options.group, *fitting.always_new)
     return table.select(name for name in used if name in table and name not in expected)

@@ -11,9 +11,9 @@ from tabmill.findings import Finding
 from tabmill.kinds import Task
 from tabmill.options import Options
 from tabmill.plan.ops.neighbours import Neighbours
-from tabmill.predictors.kernel import Kernel
-from tabmill.scoring.tree import Member, Node
+from tabmill.scoring.tree import Node
 from tabmill.search.outcome import Outcome
+from tabmill.training.columns import LEAK
 from tabmill.training.reading import Source
 
 NOT_PART_OF_THE_MODEL = ("output", "report", "resume", "scheduler", "threads", "query", "table")
@@ -36,6 +36,7 @@ def summary_of(
         "metric": outcome.metric,
         "score": outcome.score,
         "interval": list(outcome.interval),
+        "scores": [score._asdict() for score in outcome.scores],
         "train_score": outcome.train_score,
         "baseline": outcome.baseline,
         "baseline_name": outcome.baseline_name,
@@ -59,11 +60,9 @@ def summary_of(
 
 
 def _embedded_rows(tree: Node) -> list[str]:
-    predictors = [node.predictor for node in tree.walk() if isinstance(node, Member)]
     ops = [op for plan in tree.all_plans() for op in plan.ops]
-    counts = [len(each.landmarks) for each in predictors if isinstance(each, Kernel)]
-    counts += [len(op.points) for op in ops if isinstance(op, Neighbours)]
-    sentence = "The scaled features of {:,} training rows, with which new rows are compared."
+    counts = [len(op.points) for op in ops if type(op) is Neighbours]
+    sentence = "The features and targets of {:,} training rows, with which new rows are compared."
     return [sentence.format(max(counts))] if counts else []
 
 
@@ -72,7 +71,7 @@ def _columns(
 ) -> dict[str, dict[str, Any]]:
     kinds, needed = source.cleaned.kinds, set(used)
     names = [name for name in source.cells.frame.columns if name in kinds]
-    names += [name for name in set_aside if name in source.joined and "leak" in set_aside[name]]
+    names += [name for name in set_aside if name in source.joined and set_aside[name] == LEAK]
     return {
         name: {
             "kind": kinds[name].value,

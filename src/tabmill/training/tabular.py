@@ -3,10 +3,13 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from tabmill.audit.entities import Basis, Entities
+from tabmill.audit.formulas import computed_target
 from tabmill.audit.verdicts import small_classes
 from tabmill.cluster import Cluster
 from tabmill.findings import Finding
@@ -17,16 +20,24 @@ from tabmill.search.conclusion import concluded
 from tabmill.search.cost import Allowance
 from tabmill.search.outcome import Outcome
 from tabmill.search.pool import Pool
-from tabmill.search.run import Searcher
+from tabmill.search.run import Searched, Searcher, wants_one_model
 from tabmill.search.sizing import nominal_work
-from tabmill.training.columns import choose_columns, without_leaks
+from tabmill.steps.training import Training
+from tabmill.training import known
+from tabmill.training.columns import audited
 from tabmill.training.reading import Source
 from tabmill.training.rows import usable_rows
+from tabmill.training.structure import Structure
 from tabmill.training.testing import set_test_aside, tested
 from tabmill.validation.metrics import Metric
+from tabmill.validation.scores import NewRows, Score, assessed
 
 SHARE_FOR_CONCLUDING, SECONDS_FOR_CONCLUDING = 0.02, 0.1
+SHARE_FOR_NEW_ENTITIES = 0.3
+SHARE_BEFORE_ANOTHER_SCORE = 0.88
 LATENCY_MARGIN = 0.7
+OF_A_SEARCH = {"budget", "memory", "sample", "delivery"}
+"""The kinds of finding that the search for known entities may add."""
 
 
 class Fitting(NamedTuple):
@@ -37,6 +48,8 @@ class Fitting(NamedTuple):
     set_aside: dict[str, str]
     findings: list[Finding]
     interrupted: bool = False
+    always_new: tuple[str, ...] = ()
+    """The key and the date that were found, whose new values are no news."""
 
 
 def fit_table(
@@ -50,32 +63,142 @@ def fit_table(
     options, target = source.options, source.target
     progress("Looking for leaks and repeats")
     rows, row_findings = usable_rows(source)
-    choice = choose_columns(source, rows)
-    training, test, test_findings = set_test_aside(source, choice.training)
-    training, set_aside, findings = without_leaks(source, choice._replace(training=training))
+    structure, set_aside, findings = audited(source, rows)
+    training, test, test_findings = set_test_aside(source, structure.training)
     assert training.target is not None
+    findings = findings + computed_target(training)
 
     concluding = SECONDS_FOR_CONCLUDING + SHARE_FOR_CONCLUDING * (options.budget or 0)
     work = nominal_work(training.table.height, len(training.table))
-    allowance = Allowance(pool.slots, deadline - concluding, work)
     reading = _reading_latency(source) if options.max_latency else 0.0
     latency = options.max_latency and LATENCY_MARGIN * options.max_latency - reading
-    searched = Searcher(options, metric, pool, progress).search(training, allowance, latency)
-    if source.whole is not None:
-        from tabmill.training.all_rows import beyond_the_sample
-
-        searched, finding = beyond_the_sample(searched, source, cluster)
-        findings.append(finding)
-    outcome = concluded(searched, source.cleaned.reading, target, metric, options)
+    time_column = structure.time if structure.time in training.table else None
+    trainer = _Trainer(
+        source,
+        structure._replace(training=training),
+        Searcher(options, metric, pool, progress, time_column),
+        Allowance(pool.slots, deadline - concluding, work),
+        latency,
+        cluster,
+    )
+    outcome, interrupted = trainer.outcome()
     if options.max_latency:
-        taken = reading + measured_latency(outcome.scorer.tree, searched.race)
+        taken = reading + measured_latency(outcome.scorer.tree, training.table)
         outcome.details["latency"] = round(taken, 1)
         findings += _too_slow(taken, options.max_latency)
     if test is not None:
-        outcome = tested(outcome, test, training, options)
+        outcome = tested(outcome, test, training, structure.time)
     findings += row_findings + test_findings
     findings += small_classes(target.name, target.by_code, training.target)
-    return Fitting(outcome, training.table, set_aside, findings, searched.interrupted)
+    entities = structure.entities
+    key = entities.columns if entities and entities.basis is Basis.KEY else ()
+    always_new = (*key, *filter(None, [time_column]))
+    return Fitting(outcome, training.table, set_aside, findings, interrupted, always_new)
+
+
+@dataclass
+class _Trainer:
+    """Runs the searches that the table's structure calls for, and scores each kind of new row."""
+
+    source: Source
+    structure: Structure
+    searcher: Searcher
+    allowance: Allowance
+    latency: float | None
+    cluster: Cluster | None
+
+    def outcome(self) -> tuple[Outcome, bool]:
+        """And whether the search was interrupted."""
+        options, (training, entities, time_column, _) = self.source.options, self.structure
+        if entities is None:
+            rows = NewRows.NEW_ENTITIES if options.group else NewRows.LIKE_TRAINING
+            found_time = time_column is not None and not options.time
+            return self._alone(training, rows, self.allowance, self.latency, again=found_time)
+        for_new = known.for_new(training, entities)
+        if for_new and entities.basis is not Basis.NEAR_COPIES and not wants_one_model(options):
+            return self._both(for_new, entities)
+        training = known.with_key_as_levels(training, entities)
+        rows = NewRows.NEW_ENTITIES
+        outcome, interrupted = self._alone(training, rows, self.allowance, self.latency, again=True)
+        return self._with_finding(outcome, entities), interrupted
+
+    def _both(self, for_new: Training, entities: Entities) -> tuple[Outcome, bool]:
+        training, latency = self.structure.training, self.latency and self.latency / 2
+        new = self.searcher.search(for_new, self.allowance.share(SHARE_FOR_NEW_ENTITIES), latency)
+        outcome = self._concluded(new, NewRows.NEW_ENTITIES)
+        if new.interrupted:
+            return self._with_finding(outcome, entities), True
+        rest = self.allowance.rest(SHARE_FOR_NEW_ENTITIES)
+        try:
+            old, others = self._searched(
+                known.for_known(training, entities), rest, latency, again=training.times is not None
+            )
+        except KeyboardInterrupt:
+            return self._with_finding(outcome, entities), True
+        usual = self._concluded(old, NewRows.LIKE_TRAINING)
+        usual.scores += others
+        metric = self.searcher.metric
+        if metric.error(outcome.score) <= metric.error(usual.score) or not known.is_harder(
+            new, old
+        ):
+            return usual, old.interrupted
+        if metric.of_labels:
+            _, truth, predicted, weights = usual.judged
+            weights = np.ones(len(truth)) if weights is None else weights
+            constant, cut = usual.details["baseline_prediction"], outcome.scorer.threshold
+            again = assessed(metric, truth, predicted, weights, cut, None, constant, crossed=True)
+            usual.scores[0] = Score(usual.scores[0].rows, again.score, again.interval)
+        outcome = known.routed(outcome, usual, entities, training.table)
+        outcome.scores += usual.scores
+        outcome.details["known_entities"] = {"leaderboard": usual.leaderboard}
+        said = {finding.kind for finding in outcome.findings}
+        outcome.findings += [f for f in usual.findings if f.kind in OF_A_SEARCH - said]
+        return self._with_finding(outcome, entities), old.interrupted
+
+    def _alone(
+        self,
+        training: Training,
+        rows: NewRows,
+        allowance: Allowance,
+        latency: float | None,
+        *,
+        again: bool,
+    ) -> tuple[Outcome, bool]:
+        searched, others = self._searched(training, allowance, latency, again=again)
+        outcome = self._concluded(searched, rows)
+        outcome.scores += others
+        return outcome, searched.interrupted
+
+    def _searched(
+        self, training: Training, allowance: Allowance, latency: float | None, *, again: bool
+    ) -> tuple[Searched, list[Score]]:
+        """With `again`, also the model's score on rows drawn at random."""
+        own = allowance.share(SHARE_BEFORE_ANOTHER_SCORE) if again else allowance
+        searched = self.searcher.search(training, own, latency)
+        scores = self.searcher.score_at_random(searched, allowance) if again else []
+        if self.source.whole is not None:
+            from tabmill.training.all_rows import beyond_the_sample
+
+            searched, finding = beyond_the_sample(searched, self.source, self.cluster)
+            searched.findings.append(finding)
+        return searched, scores
+
+    def _concluded(self, searched: Searched, rows: NewRows) -> Outcome:
+        source, entities = self.source, self.structure.entities
+        metric, options = self.searcher.metric, source.options
+        outcome = concluded(searched, source.cleaned.reading, source.target, metric, options)
+        forward = self.structure.training.times is not None
+        if rows is NewRows.NEW_ENTITIES and entities:
+            outcome.validation += f", on {entities.new}"
+        elif forward:
+            rows = NewRows.LATER
+        outcome.scores.append(Score(rows, outcome.score, outcome.interval))
+        return outcome
+
+    def _with_finding(self, outcome: Outcome, entities: Entities) -> Outcome:
+        other = outcome.scores[1].score if outcome.scores[1:] else None
+        finding = known.entities_finding(entities, outcome.metric, outcome.score, other)
+        return replace(outcome, findings=[finding, *outcome.findings])
 
 
 def _too_slow(taken: float, limit: float) -> list[Finding]:

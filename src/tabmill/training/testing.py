@@ -10,7 +10,6 @@ from tabmill.audit.verdicts import against_baseline
 from tabmill.cleaning.style import in_style_of, target_values
 from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
-from tabmill.options import Options
 from tabmill.plan.context import Context
 from tabmill.plan.table import as_floats
 from tabmill.scoring.inputs import found_names, read_cells
@@ -75,7 +74,7 @@ def _test_file(source: Source, training: Training) -> Training:
     return test.take(np.flatnonzero(usable))
 
 
-def tested(outcome: Outcome, test: Training, training: Training, options: Options) -> Outcome:
+def tested(outcome: Outcome, test: Training, training: Training, time: str | None) -> Outcome:
     """The outcome with the test rows' score in place of the validation's."""
     assert test.target is not None
     scorer, metric, truth = outcome.scorer, METRICS[outcome.metric], test.target
@@ -105,13 +104,13 @@ def tested(outcome: Outcome, test: Training, training: Training, options: Option
         judged=judged,
         witness=scorer.tree,
         unseen=judged,
-        findings=findings + against_baseline(metric, assessment) + _unlike(test, training, options),
+        findings=findings + against_baseline(metric, assessment) + _unlike(test, training, time),
         details=details,
     )
 
 
-def _unlike(test: Training, training: Training, options: Options) -> list[Finding]:
-    kinds = {name: training.kinds[name] for name in training.table if name != options.time}
+def _unlike(test: Training, training: Training, time: str | None) -> list[Finding]:
+    kinds = {name: training.kinds[name] for name in training.table if name != time}
     shifted = drift(reference(training.table, kinds), test.table, dict.fromkeys(kinds, 1.0))
     if not shifted:
         return []

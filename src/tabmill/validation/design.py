@@ -36,7 +36,8 @@ class Design:
 def cross_validation(layout: Layout, folds: int, repeats: int = 1) -> Design:
     _refuse_too_few(layout, folds, f"{folds} folds", "Lower --folds")
     if layout.times is not None:
-        made = folds_of(periods(layout.times, folds + 1), forward=True)[1:]
+        # Folds that had only the first sixth to learn from would say little of the final model.
+        made = folds_of(periods(layout.times, folds + (folds + 1) // 2), forward=True)[1:][-folds:]
         return _forward(layout, made, f"{counted(len(made), 'fold')} forward in time")
     dealings = [layout.dealt(folds, repeat) for repeat in range(repeats)]
     times = f", {repeats} times over" if repeats > 1 else ""

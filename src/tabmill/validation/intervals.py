@@ -11,6 +11,10 @@ CROSSED_ERRORS = 1.3
 """In cross-validation each row helps to predict the others, so errors are not independent. That
 leaves the variance as it is for a rigid model, and doubles it for one that fits noise."""
 
+FEWEST_IN_A_TAIL, HEAVIEST_TAIL = 10, 1.6
+ROWS_TO_COME = 20
+"""The tail is followed as far as so many times the rows would reach."""
+
 
 def resampled(
     weighing: Weighing, weights: np.ndarray, groups: np.ndarray | None, seed: int
@@ -33,13 +37,16 @@ def interval(
     *,
     extra_error: float = 0.0,
     crossed: bool = False,
+    periods: np.ndarray | None = None,
+    losses: np.ndarray | None = None,
     seed: int = 0,
 ) -> tuple[float, float]:
     """A 95% interval.
 
     The bootstrap sees only which rows were judged. `extra_error` is the standard error from
     anything else, such as which rows were learned from. `crossed` says that the judged rows also
-    trained the models that judged each other.
+    trained the models that judged each other. With each row's period, the interval is for the next
+    period. With each row's loss, it allows for larger ones than these rows happen to hold.
     """
     from scipy.special import stdtrit
 
@@ -47,10 +54,44 @@ def interval(
     score, freedom = weighing(weights), max(units - 1, 1)
     error = np.hypot(np.std(scores) * np.sqrt((units + 1) / freedom), extra_error)
     reach = float(stdtrit(freedom, 0.975) * error) * (CROSSED_ERRORS if crossed else 1)
+    if periods is not None:
+        reach = float(np.hypot(reach, _reach_of_a_period(weighing, weights, periods, error)))
     # A score near its perfect value can fall further than it can rise.
     gap = metric.error(score)
     worse = max(reach, gap * np.expm1(min(reach / gap, 1.0))) if gap > 0 else 3 / units
+    if losses is not None:
+        worse = max(worse, gap * (_growth_from_the_tail(losses * weights) ** metric.power - 1))
     if metric.higher_is_better:
         floor = -np.inf if metric.name == "r2" else 0.0
         return max(floor, score - float(worse)), min(1.0, score + reach)
     return max(0.0, score - reach), score + float(worse)
+
+
+def _reach_of_a_period(
+    weighing: Weighing, weights: np.ndarray, periods: np.ndarray, error: float
+) -> float:
+    """How far the next period's score may lie from that of all, beyond what `error` explains."""
+    from scipy.special import stdtrit
+
+    scores = np.array([weighing(weights * (periods == own)) for own in np.unique(periods)])
+    gaps = scores[np.isfinite(scores)] - weighing(weights)
+    if (count := len(gaps)) < 2:
+        return 0.0
+    variance = max(gaps @ gaps / (count - 1) - count * error**2, 0)
+    return float(stdtrit(count - 1, 0.975) * np.sqrt(variance * (1 + 1 / count)))
+
+
+def _growth_from_the_tail(losses: np.ndarray) -> float:
+    """How many times larger the mean may be, if the largest losses go on as a Pareto tail.
+
+    A bootstrap cannot draw a loss larger than the largest that it has. Under a heavy tail, most of
+    the true mean lies there. The tail's index is Hill's estimate, raised by its standard error.
+    """
+    count = min(max(round(len(losses) ** 0.5), FEWEST_IN_A_TAIL), len(losses) // 4)
+    start, *tail = np.sort(losses)[-count - 1 :]
+    if count < 2 or start <= 0:
+        return 1.0
+    index = min(np.log(np.array(tail) / start).mean() * (1 + count**-0.5), HEAVIEST_TAIL)
+    shares = np.geomspace(1 / (count * ROWS_TO_COME), 1, 200)
+    tail_mean = start * np.trapezoid(shares ** (1 - index), np.log(shares))
+    return float(1 + (count * tail_mean - sum(tail)) / losses.sum())

@@ -25,6 +25,12 @@ class Metric:
     of_labels: bool = False
     """It judges the chosen class, so a threshold matters."""
 
+    losses: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    """Each row's loss, where that has no limit. The error is their mean to the `power`, or in
+    proportion to that."""
+
+    power: float = 1.0
+
     def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> Weighing:
         if self.of_labels:
             return self.weighing(target, chosen_classes(predicted, threshold))
@@ -159,17 +165,25 @@ def _class_score(name: str) -> Callable[[np.ndarray, np.ndarray], Weighing]:
     return weighing
 
 
+def _distances(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.abs(predicted[:, 0] - target)
+
+
+def _squares(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return _distances(target, predicted) ** 2
+
+
 def _rmse(target: np.ndarray, predicted: np.ndarray) -> Weighing:
-    squared = _mean_of((predicted[:, 0] - target) ** 2)
+    squared = _mean_of(_squares(target, predicted))
     return lambda weights: squared(weights) ** 0.5
 
 
 def _mae(target: np.ndarray, predicted: np.ndarray) -> Weighing:
-    return _mean_of(np.abs(predicted[:, 0] - target))
+    return _mean_of(_distances(target, predicted))
 
 
 def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
-    squared = (predicted[:, 0] - target) ** 2
+    squared = _squares(target, predicted)
 
     def weighed(weights: np.ndarray) -> float:
         centred = target - _ratio(target @ weights, weights.sum())
@@ -181,6 +195,14 @@ def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
 def smape_terms(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     sizes = np.abs(predicted) + np.abs(target)
     return 200 * np.abs(predicted - target) / np.where(sizes > 0, sizes, 1)
+
+
+def deviance_terms(target: np.ndarray, mean: np.ndarray, power: float) -> np.ndarray:
+    """Each row's Tweedie deviance, for a `power` from 1 (Poisson) up to, but not at, 2."""
+    if power == 1:
+        return 2 * (target * np.log(np.where(target > 0, target / mean, 1)) - target + mean)
+    low, high = 1 - power, 2 - power
+    return 2 * (target**high / (low * high) - target * mean**low / low + mean**high / high)
 
 
 def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
@@ -199,9 +221,9 @@ METRICS = {
         Metric("f1", CLASSIFICATION, True, _class_score("f1"), of_labels=True),
         Metric("precision", CLASSIFICATION, True, _class_score("precision"), of_labels=True),
         Metric("recall", CLASSIFICATION, True, _class_score("recall"), of_labels=True),
-        Metric("rmse", REGRESSION, False, _rmse),
-        Metric("mae", REGRESSION, False, _mae),
-        Metric("r2", REGRESSION, True, _r2),
+        Metric("rmse", REGRESSION, False, _rmse, losses=_squares, power=0.5),
+        Metric("mae", REGRESSION, False, _mae, losses=_distances),
+        Metric("r2", REGRESSION, True, _r2, losses=_squares),
         Metric("smape", REGRESSION, False, _smape),
     )
 }

@@ -1,6 +1,7 @@
 """Every score of some predictions, as data."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,18 @@ def _baseline(
     return min(answers, key=lambda weighing: metric.error(weighing(weights)))
 
 
+class NewRows(StrEnum):
+    LIKE_TRAINING = "like_training"
+    NEW_ENTITIES = "new_entities"
+    LATER = "later"
+
+
+class Score(NamedTuple):
+    rows: NewRows
+    score: float
+    interval: tuple[float, float]
+
+
 class Assessment(NamedTuple):
     score: float
     interval: tuple[float, float]
@@ -51,15 +64,21 @@ def assessed(
     constant: Sequence[float],
     *,
     crossed: bool = False,
+    periods: np.ndarray | None = None,
 ) -> Assessment:
     model, rival = (
         metric.on(target, predicted, threshold),
         _baseline(metric, target, constant, weights),
     )
-    bounds, baseline = interval(metric, model, weights, groups, crossed=crossed), rival(weights)
+    losses = metric.losses and metric.losses(target, predicted)
+    bounds = interval(
+        metric, model, weights, groups, crossed=crossed, periods=periods, losses=losses
+    )
+    baseline = rival(weights)
     beats = max(map(metric.error, bounds)) < metric.error(baseline)
-    if not beats:
-        # One wild row widens the interval, but costs the baseline as much as the model.
+    if not beats and metric.name != "roc_auc":
+        # One wild row widens the interval, but costs the baseline as much as the model. Only a
+        # baseline's AUC is the same on any rows.
         gains, _ = resampled(
             lambda w: metric.error(rival(w)) - metric.error(model(w)), weights, groups, 0
         )
@@ -92,7 +111,7 @@ def all_scores(
     rates = by_class(matrix)
     scores["confusion"] = {"labels": [labels[code] for code in order], "matrix": shown.tolist()}
     scores["by_class"] = [
-        {"label": labels[code], "rows": int((target == code).sum())}
+        {"label": labels[code], "rows": round(matrix[position].sum())}
         | {name: float(values[position]) for name, values in rates.items()}
         for position, code in enumerate(order)
     ]

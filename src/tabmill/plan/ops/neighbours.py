@@ -31,6 +31,10 @@ class Neighbours(MatrixOp):
         return summarised(rows, self._wide_points, self.targets.astype(np.float64))
 
 
+class Prototypes(Neighbours):
+    """Its points and targets are each the mean of at least five rows."""
+
+
 def widened(points: np.ndarray) -> np.ndarray:
     """Laid out so that one product with `[row, 1, |row|²]` gives the squared distances."""
     sizes = (points**2).sum(axis=1) + TOUCHING

@@ -7,14 +7,17 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 import polars as pl
 
 from tabmill.errors import quoted
+from tabmill.kinds import Kind
 from tabmill.plan.levels import from_codes, level_of
+from tabmill.plan.ops.checksums import checksum
 from tabmill.plan.ops.parse_base import Outcome, Parse, Parsed, unreadable
 from tabmill.plan.parsing.markers import MARKERS_AMONG_WORDS, TRUTH, folded
 from tabmill.plan.parsing.raw import Raw
-from tabmill.plan.parsing.spellings import spelling_key, tidied, word_for
+from tabmill.plan.parsing.spellings import spelling_key, tidied, without_zero_decimals, word_for
 
 Key = TypeVar("Key")
 
@@ -90,6 +93,23 @@ class ParseLevel(Parse):
     def parse(self, raw: Raw) -> Parsed:
         levels, outcomes = self.parse_each(raw)
         return Parsed([from_codes(raw.codes, pl.Series(levels, dtype=pl.String))], outcomes)
+
+
+class ParseUnnamedLevel(ParseLevel):
+    """Knows some levels only by their checksums, so that a model file does not name them."""
+
+    unnamed: np.ndarray = field(kw_only=True)
+
+    @cached_property
+    def _unnamed(self) -> frozenset[int]:
+        return frozenset(self.unnamed.tolist())
+
+    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
+        (level,), outcome = super().parse_one(cell, from_pandas)
+        if level is not None and level not in self._known:
+            level = without_zero_decimals(level) if self.kind is Kind.CODE else level
+            outcome = None if outcome and checksum(level) in self._unnamed else outcome
+        return [level], outcome
 
 
 def _unique_by(key: Callable[[str], Key], levels: Sequence[str]) -> dict[Key, str | None]:

@@ -1,0 +1,134 @@
+"""Finds the columns that may give the answer away, and in what way."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from tabmill.audit.solo import Judge
+from tabmill.kinds import STRINGS, Kind, Task
+
+SUSPECT_FROM = {Task.BINARY: 0.975, Task.MULTICLASS: 0.975, Task.REGRESSION: 0.99}
+AGREEMENT_OF_A_RELABELLING = 0.99
+LABELS_FOR_A_CLASS = 4
+
+PURITY, LIKELIHOOD_RATIO = 0.97, 40.0
+"""Values settle a class if nearly all their rows are of it, and others hardly ever hold them."""
+
+MOST_OF_A_CLASS, NEARLY_ALL_OF_A_CLASS = 0.5, 0.85
+FEWEST_SETTLED_ROWS, FEWEST_ROWS_OF_A_VALUE, MOST_SETTLING_VALUES = 15, 5, 12
+
+
+class Way(Enum):
+    RELABELS = auto()
+    PREDICTS = auto()
+    SETTLES = auto()
+
+
+class Suspect(NamedTuple):
+    column: str
+    way: Way
+    strength: float
+    """Its score alone, or the share of a class's rows that it settles."""
+
+    settled_class: int | None = None
+
+
+def find_suspects(judge: Judge, kinds: dict[str, Kind], task: Task) -> list[Suspect]:
+    """The weakest first."""
+    classes = 1 if task is Task.REGRESSION else len(np.unique(judge.target))
+    # Settling half of one class lifts that class's AUC to 0.75 at least.
+    worth_a_look = 0.7 if classes <= 2 else 0.0
+    found = []
+    for name, kind in kinds.items():
+        score = judge.score(name, kind)
+        if task is Task.REGRESSION or score < worth_a_look:
+            views = []
+        else:
+            views = list(_views(judge, name, kind))
+        if any(_relabels(codes, judge.target, classes) for codes in views[:-1]):
+            found.append(Suspect(name, Way.RELABELS, score))
+        elif score >= SUSPECT_FROM[task]:
+            found.append(Suspect(name, Way.PREDICTS, score))
+        elif views:
+            shares = [_settled(codes, judge.target) for codes in views]
+            if kind not in STRINGS:
+                shares += _settled_by_an_end(judge.numbers(name), judge.target)
+            share, code = max(shares)
+            found += [Suspect(name, Way.SETTLES, share, code)] * (share > 0)
+    return sorted(found, key=lambda suspect: (-suspect.way.value, suspect.strength))
+
+
+def _views(judge: Judge, name: str, kind: Kind) -> Iterator[np.ndarray]:
+    """Codes from 0. The last tell only missing, the commonest value and any other apart."""
+    if kind in STRINGS:
+        views = judge.views(name, kind)
+    else:
+        views = [np.unique(judge.numbers(name), return_inverse=True)[1]]
+    yield from views
+    present = judge.table[name].is_not_null().to_numpy()
+    commonest = np.bincount(views[0], present).argmax()
+    yield present * (1 + (views[0] != commonest))
+
+
+def _counts(codes: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair of a code and a class that occurs: the code, the class and its rows."""
+    width = int(target.max()) + 1
+    pairs, rows = np.unique(codes * width + target.astype(np.intp), return_counts=True)
+    return *np.divmod(pairs, width), rows
+
+
+def _relabels(codes: np.ndarray, target: np.ndarray, classes: int) -> bool:
+    sizes = np.bincount(codes)
+    common = sizes >= FEWEST_ROWS_OF_A_VALUE
+    if common.sum() > LABELS_FOR_A_CLASS * classes or sizes[common].sum() < 0.9 * len(codes):
+        return False
+    code, label, rows = _counts(codes, target)
+    agree = np.bincount(label, rows * (2 * rows > sizes[code]))
+    totals = np.bincount(label, rows)
+    recalls = agree[totals > 0] / totals[totals > 0]
+    return bool(
+        agree.sum() >= AGREEMENT_OF_A_RELABELLING * len(codes)
+        and recalls.mean() >= AGREEMENT_OF_A_RELABELLING - 0.01
+    )
+
+
+def _settled(codes: np.ndarray, target: np.ndarray) -> tuple[float, int]:
+    """The largest share of a class that a few codes settle, or 0, and that class."""
+    sizes = np.bincount(codes)
+    if sizes.max() < FEWEST_ROWS_OF_A_VALUE:
+        return 0.0, 0
+    code, label, rows = _counts(codes, target)
+    pure = np.flatnonzero((rows >= FEWEST_ROWS_OF_A_VALUE) & (rows >= PURITY * sizes[code]))
+    totals, best = np.bincount(label, rows), (0.0, 0)
+    enough = np.bincount(label[pure], rows[pure], len(totals)) >= MOST_OF_A_CLASS * totals
+    for own in np.flatnonzero(enough & (totals >= FEWEST_SETTLED_ROWS)).tolist():
+        chosen = pure[label[pure] == own]
+        chosen = chosen[np.argsort(-rows[chosen])[:MOST_SETTLING_VALUES]]
+        share = _share(rows[chosen].sum(), sizes[code[chosen]].sum(), totals[own], len(codes))
+        best = max(best, (share, own))
+    return best
+
+
+def _settled_by_an_end(values: np.ndarray, target: np.ndarray) -> Iterator[tuple[float, int]]:
+    """A cut beyond which lies nearly all of a class. An honest column has no such sharp edge."""
+    present = np.flatnonzero(~np.isnan(values))
+    ordered = target[present[np.argsort(values[present])]].astype(np.intp)
+    for labels in (ordered, ordered[::-1]) if len(ordered) > FEWEST_SETTLED_ROWS else ():
+        own = int(np.bincount(labels[:FEWEST_SETTLED_ROWS]).argmax())
+        inside, total = labels == own, int((target == own).sum())
+        end = int(np.cumsum(np.where(inside, 1 - PURITY, -PURITY)).argmax()) + 1
+        beyond, found = inside[end : end + max(10, end // 10)], int(inside[:end].sum())
+        usual = (total - found) / max(len(target) - end, 1)
+        if found >= NEARLY_ALL_OF_A_CLASS * total and beyond.sum() <= (usual + 0.25) * len(beyond):
+            yield _share(found, end, total, len(target)), own
+
+
+def _share(found: float, marked: float, total: float, rows: int) -> float:
+    """`found` of a class's `total` rows are among those `marked`. 0 unless that settles it."""
+    share, false_alarms = found / total, (marked - found + 1) / max(rows - total, 1)
+    # That something cannot happen to many of the rows, such as to all without a loan, is common.
+    needed = NEARLY_ALL_OF_A_CLASS if 2 * total > rows else MOST_OF_A_CLASS
+    settles = share >= max(needed, LIKELIHOOD_RATIO * false_alarms) and found >= FEWEST_SETTLED_ROWS
+    return float(share) * bool(settles)

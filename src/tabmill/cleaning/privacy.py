@@ -1,0 +1,67 @@
+"""Which levels a model file must not name: keys, and those that only one row has."""
+
+import re
+from dataclasses import fields, replace
+
+import numpy as np
+import polars as pl
+
+from tabmill.plan.levels import tally
+from tabmill.plan.op import Op
+from tabmill.plan.ops.checksums import checksums
+from tabmill.plan.ops.parse_level import ParseLevel, ParseUnnamedLevel
+from tabmill.plan.plan import Plan
+from tabmill.plan.table import Table
+
+LEVELS_LOOKED_AT = 200
+FEWEST_KEYS, PLENTY_OF_KEYS = 30, 200
+PERSONAL_SHARE, CODED_SHARE = 0.2, 0.9
+_PERSONAL = re.compile(r"\S@\S+\.\w|\d(?:[ ()./-]{0,2}\d){6}")
+_CODED = re.compile(r"\S*[\d@]\S*|\S+ #?\d+")
+LONGEST_KEY = 64
+
+
+def are_personal(levels: pl.Series) -> bool:
+    """Whether they look like email addresses, or like phone or account numbers."""
+    texts = _some(levels)
+    found = sum(len(text) <= LONGEST_KEY and bool(_PERSONAL.search(text)) for text in texts)
+    return found > PERSONAL_SHARE * len(texts)
+
+
+def are_coded(levels: pl.Series) -> bool:
+    """Whether they are single words with digits, such as `C0042`, or like `shop 17`."""
+    texts = _some(levels)
+    found = sum(len(text) <= LONGEST_KEY and bool(_CODED.fullmatch(text)) for text in texts)
+    return found > CODED_SHARE * len(texts)
+
+
+def are_many(levels: int, rows: float) -> bool:
+    """A key has many values with few rows each, and a category few values with many rows each."""
+    return levels >= PLENTY_OF_KEYS or (levels >= FEWEST_KEYS and 2 * levels**2 >= rows)
+
+
+def are_keys(levels: pl.Series, rows: int) -> bool:
+    return are_personal(levels) or (are_many(len(levels), rows) and are_coded(levels))
+
+
+def _some(levels: pl.Series) -> list[str]:
+    return levels.gather_every(len(levels) // LEVELS_LOOKED_AT + 1).cast(pl.String).to_list()
+
+
+def without_private_levels(reading: Plan, table: Table) -> Plan:
+    """The plan that made `table`, with checksums in place of those levels of its columns."""
+
+    def guarded(op: Op) -> Op:
+        if type(op) is not ParseLevel or op.source not in table:
+            return op
+        _, levels, counts = tally(table[op.source])
+        common = levels.filter(counts[:-1] > 1).to_list()
+        named = set() if are_keys(levels, table.height) else {*common, op.pandas_null}
+        named.update(op.aliases.values())
+        if not (unnamed := [level for level in op.levels if level not in named]):
+            return op
+        given = {entry.name: getattr(op, entry.name) for entry in fields(op)}
+        given["levels"] = [level for level in op.levels if level in named]
+        return ParseUnnamedLevel(**given, unnamed=np.unique(checksums(unnamed)))
+
+    return replace(reading, ops=tuple(map(guarded, reading.ops)))

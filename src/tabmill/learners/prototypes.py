@@ -1,0 +1,67 @@
+"""Means of several like rows, which stand in for the rows themselves in a model file."""
+
+import numpy as np
+
+GROUP_SIZE = 5
+LISTED_NEIGHBOURS = 16
+
+
+class Neighbourhoods:
+    """Each row's nearest others, from which any subset of the rows can be put in small groups."""
+
+    def __init__(self, points: np.ndarray, strata: np.ndarray | None = None) -> None:
+        """Rows of different `strata` never share a group."""
+        self._points = points.astype(np.float32)
+        self._strata = np.zeros(len(points), np.intp) if strata is None else strata
+        self._nearest: list[list[int]] = [[]] * len(points)
+        reach = np.full(len(points), np.inf)
+        for stratum in np.unique(self._strata):
+            rows = np.flatnonzero(self._strata == stratum)
+            if len(rows) >= GROUP_SIZE:
+                found, squares = _nearest(self._points[rows], self._points[rows], LISTED_NEIGHBOURS)
+                reach[rows] = squares[:, GROUP_SIZE - 1]
+                for row, own in zip(rows.tolist(), rows[found].tolist(), strict=True):
+                    self._nearest[row] = own
+        self._tightest_first = np.argsort(reach, kind="stable")
+
+    def groups(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """For each row, a group of at least `GROUP_SIZE` among `rows`, or -1 if it is in none."""
+        wanted = np.ones(len(self._points), bool)
+        if rows is not None:
+            wanted = np.isin(np.arange(len(wanted)), rows)
+        free, members = wanted.tolist(), []
+        for row in self._tightest_first[wanted[self._tightest_first]].tolist():
+            if free[row]:
+                own = [other for other in self._nearest[row] if free[other]][:GROUP_SIZE]
+                if len(own) == GROUP_SIZE:
+                    members.append(own)
+                    for other in own:
+                        free[other] = False
+        groups = np.full(len(wanted), -1)
+        if members:
+            groups[members] = np.arange(len(members))[:, None]
+            self._join_nearest(groups, np.array(members), np.flatnonzero(free))
+        return groups
+
+    def _join_nearest(self, groups: np.ndarray, members: np.ndarray, left: np.ndarray) -> None:
+        centres, strata = self._points[members].mean(axis=1), self._strata[members[:, 0]]
+        for stratum in np.intersect1d(strata, self._strata[left]):
+            own, rows = np.flatnonzero(strata == stratum), left[self._strata[left] == stratum]
+            groups[rows] = own[_nearest(self._points[rows], centres[own], 1)[0][:, 0]]
+
+
+def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A row for each group."""
+    inside = groups >= 0
+    sums = np.zeros((groups.max(initial=-1) + 1, values.shape[1]))
+    np.add.at(sums, groups[inside], values[inside])
+    return (sums / np.bincount(groups[inside])[:, None]).astype(np.float32)
+
+
+def _nearest(rows: np.ndarray, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of each row's nearest points, in order, and their squared distances."""
+    from sklearn.neighbors import NearestNeighbors
+
+    search = NearestNeighbors(n_neighbors=min(count, len(points)), algorithm="brute").fit(points)
+    distances, positions = search.kneighbors(rows)
+    return positions, distances**2

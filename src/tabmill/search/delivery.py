@@ -1,0 +1,57 @@
+"""Checks that the model which is delivered does what validation said that it would."""
+
+import numpy as np
+
+from tabmill.findings import Finding
+from tabmill.plan.context import Context
+from tabmill.plan.sample import sample_rows
+from tabmill.scoring.runner import Runner
+from tabmill.scoring.tree import Node
+from tabmill.search.assembly import Assembly, refitted
+from tabmill.search.ledger import losses
+from tabmill.search.race import Race
+
+MOST_ROWS, MOST_PREDICTIONS = 500, 50_000
+TIMES_THE_LOSS, SIGMAS = 1.15, 3.0
+
+
+def checked(node: Node, race: Race, assembly: Assembly) -> tuple[Node, list[Finding]]:
+    """On rows that it learned from, a sound model does no worse than models that had not."""
+    ledger = race.ledger
+    entries = sample_rows(len(ledger.rows), min(MOST_ROWS, MOST_PREDICTIONS // race.bench.width))
+    table, target = race.bench.training.table.take(ledger.rows[entries]), ledger.target[entries]
+
+    def weighed(predicted: np.ndarray) -> np.ndarray:
+        return losses(ledger.loss, target, predicted) * ledger.weights[entries]
+
+    promised, got = (
+        weighed(assembly.predicted[entries]),
+        weighed(Runner(node).predict(table, Context())),
+    )
+    chance = SIGMAS * (got - promised).std() / np.sqrt(len(entries))
+    if got.mean() <= max(TIMES_THE_LOSS * promised.mean(), promised.mean() + chance) + 1e-12:
+        return node, []
+    message = "The final fit did clearly worse on training rows than validation had promised"
+    of_folds = refitted(race, assembly.weights, refit=False)
+    if not weighed(Runner(of_folds).predict(table, Context())).mean() >= got.mean():
+        node, message = of_folds, f"{message}, so the models that were validated serve instead."
+    else:
+        message += ". Check it on other rows with tabmill evaluate before you rely on it."
+    return node, [Finding("delivery", None, message)]
+
+
+def lost_to_the_budget(race: Race, assembly: Assembly) -> list[Finding]:
+    """Whether time ended a member early, or left the model without a learner that was to run."""
+    early = [trial.candidate.name for trial in assembly.weights if trial.was_cut_short]
+    families = {trial.candidate.learner.name for trial in race.finished}
+    lost = [
+        trial.candidate.name
+        for trial in race.trials
+        if trial.insisted and trial.status == "cut short"
+        if trial.candidate.learner.name not in families
+    ]
+    if not early and not lost:
+        return []
+    what = f"stopped {early[0]} while it was still improving" if early else f"left out {lost[0]}"
+    message = f"The budget {what}, which probably cost accuracy. Raise --budget for a better model."
+    return [Finding("budget", None, message)]

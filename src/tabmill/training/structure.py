@@ -1,0 +1,208 @@
+"""Finds what new rows may differ by: their entity, or their time."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tabmill.audit.entities import Basis, Candidate, Entities, Likeness, candidates
+from tabmill.audit.repeats import Tie, tied
+from tabmill.audit.solo import outcomes_of
+from tabmill.audit.timing import change_over_time, time_columns
+from tabmill.errors import quoted
+from tabmill.findings import Finding
+from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
+from tabmill.plan.levels import factorize
+from tabmill.plan.sample import sample_rows
+from tabmill.plan.table import Table, as_floats
+from tabmill.search.quick import errors_on_new_groups
+from tabmill.steps.matrices import standardised
+from tabmill.steps.training import Training
+from tabmill.training.reading import Source
+
+MOST_CELLS, MOST_ROWS, FEWEST_ROWS = 1_000_000, 40_000, 2_000
+MOST_NUMBERS, MOST_CATEGORIES, FEW_LEVELS = 100, 30, 16
+MOST_CONFIRMED = 2
+MATTERS, MATTERS_AT_LEAST, SHARE_OF_THE_SIGNAL = 0.02, 0.003, 0.1
+"""The share of the error that an entity or a period must explain. Less will do where the columns
+themselves explain little, since a little then changes the ranking a lot."""
+
+TARGET_MOVES = 0.1
+"""A target that moves this much depends on the time, even if a column follows it."""
+
+FOR_RECOGNISING = 1.3
+"""Entities that a model can recognise are preferred, unless others explain so many times more."""
+
+
+class Structure(NamedTuple):
+    training: Training
+    """With the groups and times that keep validation rows as new as new rows may be."""
+
+    entities: Entities | None
+    """Those that were found, if they matter."""
+
+    time: str | None
+    """The column behind the times, given or found."""
+
+    findings: list[Finding]
+
+
+class Survey:
+    """A sample of the rows, and the ways in which they may belong together."""
+
+    def __init__(self, source: Source, training: Training, identifiers: Table) -> None:
+        assert training.target is not None and training.task is not None
+        self._options, self._training = source.options, training
+        self._table = training.table.with_columns(identifiers.columns)
+        size = int(np.clip(MOST_CELLS // len(self._table), FEWEST_ROWS, MOST_ROWS))
+        self._rows = sample_rows(len(training.target), size)
+        self._share = len(self._rows) / len(training.target)
+        self._sample = replace(training, table=self._table).take(self._rows)
+        self._outcomes = outcomes_of(training.target[self._rows], training.task)
+        if training.task is Task.REGRESSION:
+            self._outcomes = _tamed(self._outcomes)
+        keys = {key for join in source.joins for key in join["keys"]}
+        own = self._sample.table.select(n for n in self._table if n not in source.joined)
+        found = list(candidates(own, training.kinds, self._outcomes, keys, self._share))
+        self._candidates = [each for each in found if not self._is_expected(each, found)]
+
+    def _is_expected(self, candidate: Candidate, found: list[Candidate]) -> bool:
+        """--keep says that a key has no new values, and so neither has anything that it fixes."""
+        kept = set(self._options.keep)
+        basis, columns = candidate.entities
+        if basis in (Basis.KEY, Basis.CONSTANTS) and kept.intersection(columns):
+            return True
+        keys = [
+            e.codes
+            for e in found
+            if e.entities.basis is Basis.KEY and kept >= {*e.entities.columns}
+        ]
+        return any(
+            len(np.unique([key, candidate.codes], axis=1).T) < 1.1 * key.max() for key in keys
+        )
+
+    def with_fixing_ties(self) -> tuple[Training, list[Finding]]:
+        """Rows whose entity all but fixes the target share a fold, however else they are split."""
+        ties: list[Tie] = []
+        for entities, codes, fixes_target in self._candidates:
+            if fixes_target and entities.basis is not Basis.COPIES:
+                message = (
+                    f"The target hardly varies among rows that {entities.alike}, so those share a "
+                    f"validation fold: the score is for {entities.new}."
+                )
+                finding = Finding("repeats", entities.columns[0], message)
+                ties.append((self._all_codes(entities, codes), [finding]))
+        groups, findings = tied(ties, self._training.groups)
+        return replace(self._training, groups=groups), findings[:1]
+
+    def structure(self) -> Structure:
+        options, training = self._options, self._training
+        if options.group or options.time:
+            training, findings = self.with_fixing_ties()
+            return Structure(training, None, options.time, findings)
+        chosen, entities = self._entities(), None
+        if chosen is not None:
+            entities = chosen.entities
+            codes = self._all_codes(entities, chosen.codes)
+            others: list[Tie] = [] if training.groups is None else [(training.groups, [])]
+            groups = tied([(codes, []), *others], None)[0]
+            key = entities.columns if entities.basis is Basis.KEY else ()
+            table = self._table.select(n for n in self._table if n in training.table or n in key)
+            training = replace(training, table=table, groups=groups)
+        time = self._time(None if training.groups is None else training.groups[self._rows])
+        if time is None:
+            return Structure(training, entities, None, [])
+        times = as_floats(training.table[time].to_physical())
+        training = replace(training, times=np.nan_to_num(times, nan=np.nanmedian(times)))
+        message = (
+            f"The target changes with {quoted(time)}, so the model was chosen and scored on rows "
+            f"later than those that it learned from. If new rows will not be later, pass --keep "
+            f"{quoted(time)}."
+        )
+        return Structure(training, entities, time, [Finding("time", time, message)])
+
+    def _all_codes(self, entities: Entities, sampled: np.ndarray) -> np.ndarray:
+        codes = sampled if self._share == 1 else entities.codes(self._table)
+        return np.arange(self._table.height) if codes is None else codes
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        table, kinds = self._sample.table, self._sample.kinds
+        names = [name for name in table if kinds[name] in NUMERIC][:MOST_NUMBERS]
+        return standardised(table.select(names).matrix()).clip(-4, 4)
+
+    @cached_property
+    def _errors(self) -> np.ndarray:
+        """What a linear model leaves of the target. It is too rigid to learn entities by heart."""
+        numbers, table = self._numbers, self._sample.table
+        errors = self._outcomes - self._outcomes.mean(axis=0)
+        gram = numbers.T @ numbers + (10 + 2 * numbers.shape[1]) * np.eye(numbers.shape[1])
+        errors = errors - numbers @ np.linalg.solve(gram, numbers.T @ errors)
+        for name in [n for n in table if self._sample.kinds[n] in CATEGORICAL][:MOST_CATEGORIES]:
+            codes, levels = factorize(table[name])
+            if len(levels) <= FEW_LEVELS:
+                sums = np.column_stack([np.bincount(codes, column) for column in errors.T])
+                errors = errors - (sums / (np.bincount(codes)[:, None] + 10))[codes]
+        return errors
+
+    def _entities(self) -> Candidate | None:
+        """Of those that a linear model's errors follow, the one that a booster's follow best."""
+
+        def worth(gain: float, candidate: Candidate) -> float:
+            basis = candidate.entities.basis
+            return gain * {Basis.KEY: FOR_RECOGNISING, Basis.NEAR_COPIES: 1 / FOR_RECOGNISING}.get(
+                basis, 1
+            )
+
+        if not self._candidates:
+            return None
+        least = _least_gain(self._errors, self._outcomes)
+        gains = [
+            (Likeness.of(self._errors, c.codes, self._share).gain, c) for c in self._candidates
+        ]
+        gains = sorted((pair for pair in gains if pair[0] >= least), key=lambda p: -worth(*p))
+        confirmed = [(self._confirmed_gain(each), each) for _, each in gains[:MOST_CONFIRMED]]
+        gain, best = max(confirmed, key=lambda pair: worth(*pair), default=(0, None))
+        return best if gain else None
+
+    def _confirmed_gain(self, candidate: Candidate) -> float:
+        key = candidate.entities.columns if candidate.entities.basis is Basis.KEY else ()
+        kinds = self._sample.kinds
+        names = [n for n in self._training.table if n not in key or kinds[n] is Kind.NUMBER]
+        sample = replace(
+            self._sample, table=self._sample.table.select(names), groups=candidate.codes
+        )
+        if sample.task is Task.REGRESSION:
+            sample = replace(sample, target=self._outcomes[:, 0])
+        groups, wanted, errors = errors_on_new_groups(sample)
+        gain = Likeness.of(errors, groups, self._share).gain
+        return gain if gain >= _least_gain(errors, wanted) else 0.0
+
+    def _time(self, groups: np.ndarray | None) -> str | None:
+        """The date with which the target, or what a column says of it, changes most."""
+        table = self._sample.table
+        dates = table.select(n for n in self._training.table if n not in self._options.keep)
+        changes = {}
+        for name, days in time_columns(dates, self._sample.kinds):
+            errors, width = self._errors, self._errors.shape[1]
+            slopes = self._numbers * errors[:, :1]
+            found = change_over_time(days, np.hstack([errors, self._outcomes, slopes]), groups)
+            least = _least_gain(errors, self._outcomes)
+            changes[name] = max(
+                found[:width].mean() / least,
+                found[width : 2 * width].mean() / TARGET_MOVES,
+                found[2 * width :].max(initial=0) / (2 * MATTERS),
+            )
+        return max((n for n in changes if changes[n] >= 1), key=changes.__getitem__, default=None)
+
+
+def _tamed(values: np.ndarray) -> np.ndarray:
+    """Without the few far values that would hide everything else."""
+    low, high = np.quantile(values, [0.01, 0.99])
+    return values.clip(low, high) if low < high else values
+
+
+def _least_gain(errors: np.ndarray, wanted: np.ndarray) -> float:
+    explained = 1 - errors.var(axis=0).sum() / max(wanted.var(axis=0).sum(), 1e-300)
+    return float(np.clip(SHARE_OF_THE_SIGNAL * explained, MATTERS_AT_LEAST, MATTERS))
