@@ -1,9 +1,10 @@
 """Whether the reported score and its interval hold on new rows.
 
-    python benchmarks/honesty.py [--tables 100] [--budget SECONDS] [--data DATA_FOLDER]
+    python benchmarks/honesty.py [--tables 100] [--kinds leaks] [--budget SECONDS] [--data FOLDER]
 
-Each generated table has 200 to 600 training rows, and 20,000 more on which the true AUC is
-measured. With a data folder, 90% prediction intervals are also checked on its regression tables.
+Each kind of table in generated.py is drawn many times and trained on with default options. The
+true score is measured on 20,000 or more new rows. With a data folder, 90% prediction intervals are
+also checked on its regression tables.
 """
 
 import argparse
@@ -16,40 +17,26 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from accuracy import write_split
-from sklearn.metrics import roc_auc_score
+from generated import KINDS
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 import tabmill
 
-NEW_ROWS = 20_000
 
-
-def generated(seed):
-    """From pure noise to strong signal, with curves, interactions, categories and gaps."""
-    rng = np.random.default_rng(seed)
-    rows, width = int(rng.integers(200, 600)), int(rng.integers(4, 25))
-    x = rng.normal(size=(rows + NEW_ROWS, width))
-    levels = rng.integers(rng.choice([4, 12, 60]), size=len(x))
-    signal = x @ (rng.normal(size=width) * (rng.random(width) < 0.4))
-    signal += rng.normal() * x[:, 0] * x[:, 1] + rng.normal() * np.abs(x[:, 2])
-    signal += rng.normal(0, 0.7, 60)[levels]
-    signal = (signal - signal.mean()) / signal.std() * rng.choice([0, 0.5, 1, 1.5, 3])
-    y = rng.logistic(size=len(x)) < signal + rng.choice([0, -1, -2])
-    x[rng.random(x.shape) < rng.choice([0, 0.1])] = np.nan
-    table = pl.DataFrame(x, orient="row").with_columns(
-        kind=np.char.add("k", levels.astype(str)), y=y
-    )
-    return table[:rows], table[rows:]
-
-
-def judged(seed, budget):
+def judged(kind, budget, seed):
+    """Whether the interval held, then the optimism and the width, each as a share of the error."""
     warnings.simplefilter("ignore", tabmill.TabmillWarning)
-    known, new = generated(seed)
+    known, new = KINDS[kind](seed)
     model = tabmill.train(known, target="y", budget=budget, seed=seed, threads=1)
-    truth = roc_auc_score(new["y"], model.predict_proba(new)[:, 1])
-    low, high = model.summary["interval"]
-    return low <= truth <= high, model.summary["score"] - truth, high - low
+    (low, high), score = model.summary["interval"], model.summary["score"]
+    if model.summary["task"] == "binary":
+        truth = roc_auc_score(new["y"], model.predict_proba(new)[:, 1])
+        error, optimism = 1 - truth, score - truth
+    else:
+        truth = error = root_mean_squared_error(new["y"], model.predict(new))
+        optimism = truth - score
+    return low <= truth <= high, optimism / error, (high - low) / error
 
 
 def interval_coverage(data):
@@ -69,17 +56,26 @@ def main():
     parser.add_argument("--tables", type=int, default=100)
     parser.add_argument("--budget", type=float)
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--kinds", default=",".join(KINDS))
     args = parser.parse_args()
+    print(
+        "| kind of table | the interval holds | median optimism | median width |\n|---|--:|--:|--:|"
+    )
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        results = list(pool.map(partial(judged, budget=args.budget), range(args.tables)))
-    covered, optimism, width = np.mean(results, axis=0)
-    print("| measure | result |\n|---|---|")
-    print(f"| 95% interval holds the true AUC, of {args.tables} tables | {covered:.0%} |")
-    print(f"| mean optimism, AUC | {optimism:+.4f} |\n| mean width of the interval | {width:.3f} |")
+        for kind in args.kinds.split(","):
+            results = np.array([*pool.map(partial(judged, kind, args.budget), range(args.tables))])
+            held, (_, optimism, width) = int(results[:, 0].sum()), np.median(results, axis=0)
+            cells = [
+                kind.replace("_", " "),
+                f"{held} of {args.tables}",
+                f"{optimism:+.1%}",
+                f"{width:.0%}",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
     if args.data:
         shares = list(interval_coverage(args.data))
         extent = f"{np.mean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
-        print(f"| held-out rows inside 90% bounds, over {len(shares)} real tables | {extent} |")
+        print(f"\nHeld-out rows inside 90% bounds, over {len(shares)} real tables: {extent}")
 
 
 if __name__ == "__main__":

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.audit.fingerprints import chance_of_agreeing, constant_together
+from tabmill.audit.fingerprints import constant_together
 from tabmill.audit.near_copies import near_copies
 from tabmill.audit.repeats import FEWEST_GROUPS, codes_of, is_spread_out, shared_codes
+from tabmill.audit.solo import ranks_of
 from tabmill.cleaning.names import Name
-from tabmill.cleaning.privacy import are_coded, are_many, are_personal
+from tabmill.cleaning.privacy import PLENTY_OF_KEYS, are_coded, are_many, are_personal
 from tabmill.errors import listed, quoted
 from tabmill.kinds import STRINGS, Kind
 from tabmill.plan.levels import factorize
@@ -23,7 +24,10 @@ FEWEST_NAMES = 100
 MOST_UNEVEN = 3.0
 """How many times larger a row's entity may be than the average one. Categories are more uneven."""
 
-FIXED = 0.9
+COMMON = 0.25
+"""The share of the rows that must have another of their entity, for new rows often to be known."""
+
+FIXED = 0.97
 SIGMAS = 4.0
 
 
@@ -107,46 +111,112 @@ class Candidate(NamedTuple):
     fixes_target: bool
 
 
-def candidates(
-    table: Table,
-    kinds: Mapping[str, Kind],
-    outcomes: np.ndarray,
-    join_keys: Collection[str],
-    sampled: float,
-) -> Iterator[Candidate]:
-    """`table` holds the features and identifiers of the share `sampled` of the rows."""
-    names = sorted(table, key=lambda name: kinds[name] not in STRINGS)[:MOST_COLUMNS]
-    features = [name for name in table if kinds[name] is not Kind.IDENTIFIER]
-    by_column = {name: _dense(table[name]) for name in names}
+def share_with_company(codes: np.ndarray) -> float:
+    """The share of the rows whose group has another: about how many new rows will be known."""
+    return float((np.bincount(codes)[codes] > 1).mean())
 
-    def judged(entities: Entities, codes: np.ndarray | None) -> Iterator[Candidate]:
+
+class Finder:
+    """Looks in a sample of the rows, with their features and identifiers."""
+
+    def __init__(
+        self, table: Table, kinds: Mapping[str, Kind], outcomes: np.ndarray, sampled: float
+    ) -> None:
+        """`sampled` is the share of all rows that these are."""
+        self._table, self._kinds, self._sampled = table, kinds, sampled
+        # By rank, a few large values that repeat cannot make a column seem to fix the target.
+        self._outcomes = np.column_stack([ranks_of(column) for column in outcomes.T])
+        names = sorted(table, key=lambda name: kinds[name] not in STRINGS)[:MOST_COLUMNS]
+        self._codes = {name: _dense(table[name]) for name in names}
+        self._features = tuple(name for name in table if kinds[name] is not Kind.IDENTIFIER)
+
+    def candidates(self, join_keys: Collection[str]) -> Iterator[Candidate]:
+        constants = list(self._constants())
+        for name, codes in self._codes.items():
+            kind = self._kinds[name]
+            if kind in (Kind.DATE, Kind.BOOLEAN, Kind.TAGS) or codes.max() + 1 < FEWEST_GROUPS:
+                continue
+            missing = self._table[name].is_null().to_numpy()
+            if missing.any():
+                codes = np.unique_inverse(np.where(missing, -1 - np.arange(len(codes)), codes))[1]
+            for found in self._judged(Entities(Basis.KEY, (name,)), codes):
+                named = name in join_keys or kind is Kind.IDENTIFIER or Name(name).is_key
+                if named or self._is_key(name, found, constants):
+                    yield found
+        yield from constants
+        numbers = tuple(name for name in self._features if self._kinds[name] is Kind.NUMBER)
+        for entities in (
+            Entities(Basis.COPIES, self._features),
+            Entities(Basis.NEAR_COPIES, numbers),
+        ):
+            if entities.columns:
+                yield from self._judged(entities, entities.codes(self._table))
+
+    def _judged(self, entities: Entities, codes: np.ndarray | None) -> Iterator[Candidate]:
         if (
             codes is not None
             and FEWEST_GROUPS <= codes.max() + 1 < len(codes)
             and is_spread_out(codes)
         ):
-            yield Candidate(entities, codes, Likeness.of(outcomes, codes).correlation > FIXED)
+            yield Candidate(entities, codes, Likeness.of(self._outcomes, codes).correlation > FIXED)
 
-    for name in names:
-        present = table[name].is_not_null().to_numpy()
-        codes = np.where(present, by_column[name], len(present) + np.arange(len(present)))
-        if kinds[name] in (Kind.DATE, Kind.BOOLEAN, Kind.TAGS) or by_column[name].max() < 19:
-            continue
-        for found in judged(Entities(Basis.KEY, (name,)), np.unique_inverse(codes)[1]):
-            named = name in join_keys or kinds[name] is Kind.IDENTIFIER or Name(name).is_key
-            if named or _is_key(table[name], name, kinds[name], found, outcomes, sampled):
-                yield found
+    def _constants(self) -> Iterator[Candidate]:
+        names = [name for name in self._codes if name in self._features]
+        if len(names) < 2:
+            return
+        rows = np.random.default_rng(0).permutation(self._table.height)[:ROWS_FOR_FINGERPRINTS]
+        matrix = np.array([self._codes[name][rows] for name in names], np.int32).T
+        for positions in constant_together(matrix):
+            entities = Entities(Basis.CONSTANTS, tuple(names[at] for at in positions))
+            if len(positions) < len(self._features):
+                found = self._judged(entities, entities.codes(self._table))
+                yield from filter(self._is_a_fingerprint, found)
 
-    compared = [name for name in names if kinds[name] is not Kind.IDENTIFIER]
-    for columns in _constants([by_column[name] for name in compared], compared, kinds):
-        if len(columns) < len(features):
-            entities = Entities(Basis.CONSTANTS, columns)
-            for found in judged(entities, entities.codes(table)):
-                if found.fixes_target or _is_even(found.codes):
-                    yield found
-    numbers = tuple(name for name in features if kinds[name] is Kind.NUMBER)
-    for entities in Entities(Basis.COPIES, tuple(features)), Entities(Basis.NEAR_COPIES, numbers):
-        yield from judged(entities, entities.codes(table) if entities.columns else None)
+    def _is_a_fingerprint(self, found: Candidate) -> bool:
+        groups, columns = found.codes.max() + 1, found.entities.columns
+        # What a town or a date fixes is no more an entity than the town or the date is.
+        labels = [self._codes[name] for name in columns if self._kinds[name] is not Kind.NUMBER]
+        if any(codes.max() + 1 > 0.9 * groups for codes in labels):
+            return False
+        common = share_with_company(found.codes) >= COMMON * self._sampled
+        typical = are_many(groups, len(found.codes)) and _is_even(found.codes)
+        return common and (typical or found.fixes_target)
+
+    def _is_key(self, name: str, found: Candidate, constants: Sequence[Candidate]) -> bool:
+        column = self._table[name].drop_nulls()
+        levels = column.unique(maintain_order=True)
+        many = are_many(len(levels), len(column) / self._sampled)
+        if self._kinds[name] is Kind.NUMBER:
+            # One of a customer's traits is no key, unless it alone is whole and tells them apart.
+            sets = [each.codes.max() for each in constants if name in each.entities.columns]
+            is_trait = sets and ((levels % 1 != 0).any() or max(sets) > 1.05 * found.codes.max())
+            typical = (many or found.fixes_target) and _is_even(found.codes)
+            return typical and not is_trait and self._is_unordered(name)
+        if found.fixes_target:
+            return True
+        if are_coded(levels) or are_personal(levels):
+            typical = many and (len(levels) >= PLENTY_OF_KEYS or _is_even(found.codes))
+            counts = not levels.cast(pl.String).cast(pl.Float64, strict=False).has_nulls()
+            return typical and not Name(name).is_place and (not counts or self._is_unordered(name))
+        # Where many labels occur once, as job titles do, random folds already hold new ones.
+        open_ended = (column.unique_counts() == 1).sum() > len(levels) / 4
+        return many and len(levels) >= FEWEST_NAMES and _is_even(found.codes) and not open_ended
+
+    def _is_unordered(self, name: str) -> bool:
+        """Numbers whose neighbours say far less of the target than their own rows do are labels."""
+        present = self._table[name].is_not_null().to_numpy()
+        column = self._table[name].drop_nulls()
+        numbers = column.cast(pl.String) if column.dtype == pl.Enum else column
+        codes = _dense(numbers.cast(pl.Float64, strict=False))
+        values = self._outcomes[present]
+        values, sizes = values - values.mean(axis=0), np.bincount(codes)
+        if 4 * (len(codes) - len(sizes)) < len(present) * self._sampled:
+            return False
+        means = np.column_stack([np.bincount(codes, own) for own in values.T]) / sizes[:, None]
+        trust = np.minimum(sizes[1:], sizes[:-1])
+        next_door = (means[1:] * means[:-1]).sum(axis=1) @ trust / trust.sum()
+        own = Likeness.of(values, codes).correlation * values.var(axis=0).sum()
+        return bool(own > 0 and next_door < 0.4 * own)
 
 
 def _dense(column: pl.Series) -> np.ndarray:
@@ -156,49 +226,6 @@ def _dense(column: pl.Series) -> np.ndarray:
     return np.unique(column.to_physical().cast(pl.Float64).to_numpy(), return_inverse=True)[1]
 
 
-def _constants(
-    codes: Sequence[np.ndarray], names: Sequence[str], kinds: Mapping[str, Kind]
-) -> Iterator[tuple[str, ...]]:
-    if len(codes) < 2:
-        return
-    rows = np.random.default_rng(0).permutation(len(codes[0]))[:ROWS_FOR_FINGERPRINTS]
-    matrix = np.array([own[rows] for own in codes], np.int32).T
-    for found in constant_together(matrix):
-        together = np.unique(matrix[:, found], axis=0, return_inverse=True)[1]
-        finest = min(found, key=lambda at: chance_of_agreeing(matrix[:, at]))
-        # What a town or a date fixes is no more an entity than the town or the date is.
-        follows = chance_of_agreeing(together) > 0.9 * chance_of_agreeing(matrix[:, finest])
-        many = are_many(together.max() + 1, len(rows))
-        if many and not (follows and kinds[names[finest]] is not Kind.NUMBER):
-            yield tuple(names[at] for at in found)
-
-
-def _is_key(
-    column: pl.Series, name: str, kind: Kind, found: Candidate, outcomes: np.ndarray, sampled: float
-) -> bool:
-    levels = column.drop_nulls().unique(maintain_order=True)
-    many = are_many(len(levels), column.count() / sampled)
-    if kind is Kind.NUMBER:
-        enough = found.fixes_target or many
-        return enough and _is_even(found.codes) and _unordered(column, found.codes, outcomes)
-    if found.fixes_target:
-        return True
-    if are_coded(levels) or are_personal(levels):
-        return many and not Name(name).is_place
-    return many and len(levels) >= FEWEST_NAMES and _is_even(found.codes)
-
-
 def _is_even(codes: np.ndarray) -> bool:
     sizes = np.bincount(codes)
     return bool(sizes[codes].mean() <= MOST_UNEVEN * sizes.mean())
-
-
-def _unordered(column: pl.Series, codes: np.ndarray, outcomes: np.ndarray) -> bool:
-    """Numbers whose neighbours say less of them than their own rows do are labels."""
-    present = np.flatnonzero(column.is_not_null().to_numpy())
-    order = present[np.argsort(codes[present], kind="stable")]
-    same = np.diff(codes[order]) == 0
-    if 4 * same.sum() < len(column):
-        return False
-    steps = (np.diff(outcomes[order], axis=0) ** 2).sum(axis=1)
-    return bool(steps[~same].mean() > 1.05 * steps[same].mean())

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-MOST_SEEDS, MOST_STEPS = 6, 7
+MOST_SEEDS, MOST_STEPS = 6, 10
 FEWEST_PAIRS, MOST_PAIRS = 30, 3_000
 CONSTANT = 0.98
 LEAST_EXCESS, SIGMAS = 0.02, 4.0
@@ -33,23 +33,29 @@ def constant_together(codes: np.ndarray) -> Iterator[tuple[int, ...]]:
     pairs = chances * len(codes) ** 2 / 2
     seeds = [at for at in np.argsort(chances).tolist() if pairs[at] >= FEWEST_PAIRS]
     covered: set[int] = set()
+    usual = np.array([np.bincount(column).argmax() for column in codes.T])
     for seed in seeds[:MOST_SEEDS]:
-        if seed not in covered and (found := _grown(seed, codes, chances)):
+        if seed not in covered and (found := _grown(seed, codes, chances, usual)):
             covered.update(found)
             yield found
 
 
-def _grown(seed: int, codes: np.ndarray, chances: np.ndarray) -> tuple[int, ...]:
+def _grown(seed: int, codes: np.ndarray, chances: np.ndarray, usual: np.ndarray) -> tuple[int, ...]:
+    """Two rows that both have a column's `usual` value, often 0 or missing, show nothing by it."""
     chosen, key = [seed], codes[:, seed]
+    both_usual = (codes == usual).mean(axis=0) ** 2
+    by_chance = ((chances - both_usual) / np.maximum(1 - both_usual, 1e-9)).clip(0, 0.9)
     for _ in range(MOST_STEPS):
         order = np.argsort(key, kind="stable")
         same = np.flatnonzero(np.diff(key[order]) == 0)
         if len(same) < FEWEST_PAIRS:
             return ()
         same = same[:: -(-len(same) // MOST_PAIRS)]
-        agree = (codes[order[same]] == codes[order[same + 1]]).mean(axis=0)
-        excess = (agree - chances) / np.maximum(1 - chances, 1e-9)
-        noise = np.sqrt(chances / np.maximum(1 - chances, 1e-9) / len(same)) + 1 / len(same)
+        first, second = codes[order[same]], codes[order[same + 1]]
+        telling = np.maximum(((first != usual) | (second != usual)).sum(axis=0), 1)
+        agree = ((first == second) & (first != usual)).sum(axis=0) / telling
+        excess = (agree - by_chance) / (1 - by_chance)
+        noise = np.sqrt(by_chance / (1 - by_chance) / telling) + 1 / telling
         excess[excess < SIGMAS * noise] = 0
         constant = np.flatnonzero(excess >= CONSTANT)
         found = tuple(sorted({*chosen, *constant.tolist()}))

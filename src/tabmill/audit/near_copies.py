@@ -1,6 +1,6 @@
 """Finds rows that are all but the same: measured again, rounded, or with a cell or two changed."""
 
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -13,6 +13,9 @@ FEWEST_NUMBERS, MOST_NUMBERS = 3, 60
 MOST_COPIES = 40
 GAP = 4.0
 """A row's copies are this many times nearer to it than any other row is."""
+
+REACH = 2.0
+"""Rows up to this many times as far apart as such copies usually are count as copies too."""
 
 LEAST_SHARE = 0.08
 ROWS_FOR_A_FIRST_LOOK = 600
@@ -36,26 +39,34 @@ def near_copies(numbers: np.ndarray) -> np.ndarray | None:
 
 
 def _close(points: np.ndarray) -> np.ndarray:
-    """Pairs of rows, in two lists, each of which is on the near side of the other's widest gap."""
-    links, seen, linked = [np.empty((2, 0), np.intp)], 0, 0
-    for block in blocks(points, np.arange(len(points))):
-        own = points[block]
-        sizes = (own**2).sum(axis=1)
-        squares = sizes[:, None] + sizes - 2 * own @ own.T
-        nearest = np.sort(squares, axis=1)[:, : min(MOST_COPIES + 2, len(block) // 2 + 1)]
-        # Beyond a row itself and its exact copies, the first step is no gap.
-        nearest[nearest < 1e-10] = np.inf
-        ratios = np.where(np.isfinite(nearest), nearest, 0)[:, 1:] / nearest[:, :-1]
-        if ratios.size:
-            reach = nearest[np.arange(len(block)), ratios.argmax(axis=1)]
-            near = squares <= np.where(ratios.max(axis=1) >= GAP**2, reach, -1)[:, None]
-            pairs = np.array(np.nonzero(np.triu(near & near.T, 1)))
-            links.append(block[pairs])
-            linked += len(np.unique(pairs))
-        seen += len(block)
-        if seen >= ROWS_FOR_A_FIRST_LOOK and linked < LEAST_SHARE / 2 * seen:
-            return links[0]
+    """Pairs of rows, in two lists, that are as near as those which a gap sets apart."""
+    parts, reaches, seen = blocks(points, np.arange(len(points))), [], 0
+    first: list[np.ndarray] = []
+    for block in parts:
+        first.append(block)
+        reaches += _reaches(_squared_distances(points[block]))
+        if (seen := seen + len(block)) >= ROWS_FOR_A_FIRST_LOOK:
+            break
+    links = [np.empty((2, 0), np.intp)]
+    if len(reaches) >= LEAST_SHARE / 2 * seen:
+        limit = REACH**2 * np.median(reaches)
+        for block in chain(first, parts):
+            near = np.triu(_squared_distances(points[block]) <= limit, 1)
+            links.append(block[np.array(np.nonzero(near))])
     return np.concatenate(links, axis=1)
+
+
+def _squared_distances(points: np.ndarray) -> np.ndarray:
+    sizes = (points**2).sum(axis=1)
+    return sizes[:, None] + sizes - 2 * points @ points.T
+
+
+def _reaches(squares: np.ndarray) -> list[float]:
+    """For each row with a gap in its distances to the others, the square of the last before it."""
+    nearest = np.sort(squares, axis=1)[:, : min(MOST_COPIES + 2, len(squares) // 2 + 1)]
+    # From a row itself and its exact copies, the first step is no gap.
+    gaps = (nearest[:, :-1] > 1e-10) & (nearest[:, 1:] >= GAP**2 * nearest[:, :-1])
+    return np.where(gaps, nearest[:, :-1], 0).max(axis=1, initial=0)[gaps.any(axis=1)].tolist()
 
 
 def _sharing_fine_values(points: np.ndarray) -> list[np.ndarray]:

@@ -12,6 +12,7 @@ from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import Assessment
 
 FEWEST_ROWS_TO_JUDGE = 20
+LOW_TOTAL = 0.7
 WIDE_GAP = 0.5
 """As a share of the distance from the baseline to a perfect score."""
 
@@ -40,6 +41,17 @@ def overfitting(
         "more rows or a simpler learner (--learners linear) would narrow the gap."
     )
     return [Finding("overfit", None, message)]
+
+
+def low_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> list[Finding]:
+    if not metric.of_the_median or target.min() < 0 or predicted.sum() >= LOW_TOTAL * target.sum():
+        return []
+    message = (
+        f"Totals will be far too low: predictions average {number(predicted.mean(), 3)}, and "
+        f"actual values {number(target.mean(), 3)}. --metric {metric.name} aims at a typical "
+        "value, which here is small or zero. For right totals, pass --metric rmse."
+    )
+    return [Finding("totals", None, message)]
 
 
 def small_classes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[Finding]:

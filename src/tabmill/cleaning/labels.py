@@ -10,7 +10,7 @@ from tabmill.kinds import Kind
 FEWEST_TO_JUDGE = 20
 MOSTLY_DISTINCT = 0.5
 NEARLY_ALL_DISTINCT = 0.85
-SEQUENCE_DENSITY = 0.5
+SEQUENCE_DENSITY, IN_ORDER = 0.5, 0.95
 LARGEST_EXACT_FLOAT = 2**53
 SMALLEST_UNNAMED_CODE = 10_000
 SMALLEST_UNNAMED_SERIAL = 10**9
@@ -34,7 +34,8 @@ def label_kind(column: Column, values: pl.Series) -> Kind | None:
         return Kind.CODE
     serial = padded or _is_running(len(filled), low, high) or _is_serial(low, high)
     may_be_distinct = high - low + 1 > MOSTLY_DISTINCT * len(filled)
-    if may_be_distinct and (serial or name.is_label or name.is_serial):
+    hinted = name.is_label or (name.is_serial and not _is_lopsided(glance, low, high))
+    if may_be_distinct and (serial or hinted):
         distinct = values.n_unique() - values.has_nulls()
         if is_identifier(name, distinct, len(filled), coded=serial):
             return Kind.IDENTIFIER
@@ -72,6 +73,22 @@ def _kind_of_long_numbers(column: Column, name: Name) -> Kind | None:
 def _is_running(rows: int, low: float, high: float) -> bool:
     """Whether the rows fill their range so densely that chance would repeat many values."""
     return rows >= SEQUENCE_DENSITY * (high - low + 1)
+
+
+def is_sequence(values: np.ndarray, name: Name) -> bool:
+    """Whether numbers count rows, so that their size says only which row came first."""
+    values = values[~np.isnan(values)]
+    low, high, steps = values.min(), values.max(), np.diff(values)
+    density = len(values) / (high - low + 1)
+    if max((steps >= 0).mean(), (steps <= 0).mean()) > IN_ORDER:
+        return name.is_serial or density >= SEQUENCE_DENSITY / 50
+    of_one_width = len(f"{low:.0f}") == len(f"{high:.0f}")
+    return density >= SEQUENCE_DENSITY / (5 if of_one_width else 1)
+
+
+def _is_lopsided(numbers: np.ndarray, low: float, high: float) -> bool:
+    """Of many widths and mostly small, as amounts are. Issued numbers are spread evenly."""
+    return bool(high > 10 * low and np.median(numbers) < high / 5)
 
 
 def _is_serial(low: float, high: float) -> bool:

@@ -16,7 +16,11 @@ from tabmill.plan.table import Table
 LEVELS_LOOKED_AT = 200
 FEWEST_KEYS, PLENTY_OF_KEYS = 30, 200
 PERSONAL_SHARE, CODED_SHARE = 0.2, 0.9
-_PERSONAL = re.compile(r"\S@\S+\.\w|\d(?:[ ()./-]{0,2}\d){6}")
+FEWEST_NUMBERS, FEWEST_DIGITS = 20, 7
+"""Fewer such values may be bands, such as `10000-19999`."""
+
+_EMAIL = re.compile(r"\S@[\w.-]+\.[^\W\d]{2}")
+_NUMBER = re.compile(r"[A-Za-z+#_ ]{0,10}[\dA-Z ()./-]+")
 _CODED = re.compile(r"\S*[\d@]\S*|\S+ #?\d+")
 LONGEST_KEY = 64
 
@@ -24,7 +28,11 @@ LONGEST_KEY = 64
 def are_personal(levels: pl.Series) -> bool:
     """Whether they look like email addresses, or like phone or account numbers."""
     texts = _some(levels)
-    found = sum(len(text) <= LONGEST_KEY and bool(_PERSONAL.search(text)) for text in texts)
+    short = [text for text in texts if len(text) <= LONGEST_KEY]
+    found = sum(bool(_EMAIL.search(text)) for text in short)
+    if len(levels) >= FEWEST_NUMBERS:
+        numbers = filter(_NUMBER.fullmatch, short)
+        found += sum(sum(map(str.isdigit, text)) >= FEWEST_DIGITS for text in numbers)
     return found > PERSONAL_SHARE * len(texts)
 
 

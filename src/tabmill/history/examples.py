@@ -53,7 +53,12 @@ class Examples:
 def lessons(blueprint: Blueprint, most: int, rng: np.random.Generator) -> Examples:
     """Rows to learn from: each at several distances from its origin, if there is room."""
     panel, horizon = blueprint.past.panel, blueprint.horizon
-    rows = _at_most(panel.observed, most, rng)
+    # Forecasts follow a new level by themselves. As a lesson, it would be applied twice.
+    since = np.full(len(panel.entities), panel.latest + 1)
+    for shift in blueprint.shifts:
+        since[shift.entity] = shift.since
+    usual = panel.period[panel.observed] < since[panel.entity[panel.observed]]
+    rows = _at_most(panel.observed[usual], most, rng)
     copies = min(horizon, most // len(rows))
     farthest = np.minimum(horizon, panel.period[rows] - panel.grid.first[panel.entity[rows]])
     shares = (np.arange(copies) + rng.random((len(rows), 1))) / copies

@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.display import number
+from tabmill.errors import quoted
+from tabmill.findings import Finding
 from tabmill.history.backtest import Backtest, rows_by
 from tabmill.history.features import Blueprint
 from tabmill.plan.context import Context
@@ -52,6 +55,20 @@ def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
     }
 
 
+def shift_findings(blueprint: Blueprint) -> list[Finding]:
+    if not blueprint.shifts:
+        return []
+    entity, since, old, new = blueprint.shifts[0]
+    others = len(blueprint.shifts) - 1
+    message = (
+        f"{quoted(_name(blueprint, entity))} moved from about {number(old, 2)} to about "
+        f"{number(new, 2)} on {blueprint.panel.label(since)}"
+        + f", and {others:,} more moved to a new level too" * bool(others)
+        + ". Forecasts take the new level to last, which the backtest could not check."
+    )
+    return [Finding("level_shift", blueprint.past.measures[0], message)]
+
+
 def _scores(backtest: Backtest, groups: np.ndarray, heading: str) -> list[dict[str, Any]]:
     return [
         {
@@ -84,9 +101,10 @@ def _sample(backtest: Backtest, scorer: Scorer, entity: int) -> dict[str, Any]:
     ahead = np.arange(0 if blueprint.past.known else min(blueprint.horizon, MOST_POINTS))
     value = low = high = np.zeros(0)
     if len(ahead) and scorer.spread is not None:
+        saved = scorer.sides[0].saved()
         place = (entity, panel.latest + 1 + ahead, panel.latest, offset or 0.0)
-        table = blueprint.table(Places(*np.broadcast_arrays(*place)))
-        value = scorer.runner.predict(table, Context({HISTORY: blueprint.panel}))[:, 0]
+        table = blueprint.table(Places(*np.broadcast_arrays(*place)), panel=saved)
+        value = scorer.runner.predict(table, Context({HISTORY: saved}))[:, 0]
         low, high = scorer.spread.bounds(value, table, SAMPLE_COVERAGE)
     return {
         "entity": _name(blueprint, entity),

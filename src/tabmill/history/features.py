@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -28,9 +29,10 @@ from tabmill.plan.ops.history import (
 )
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.plan.ops.numeric import Affine
-from tabmill.plan.panel import Places, Window
+from tabmill.plan.panel import Panel, Places, Window
 from tabmill.plan.plan import Plan
 from tabmill.plan.program import as_columns
+from tabmill.plan.shifts import Shift, level_shifts
 from tabmill.plan.table import Table, as_floats
 from tabmill.plan.units import EPOCH
 from tabmill.scoring.history import Unrest
@@ -161,12 +163,19 @@ class Blueprint:
     def reach(self) -> int:
         return max(window.reach for window in self.windows.values()) + self.horizon
 
-    def table(self, places: Places, known: Table | None = None) -> Table:
-        """What `reading` would give for rows in these places."""
-        columns = as_columns(located(settled(self.panel, places)))
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        return level_shifts(self.past.panel, self.reach)
+
+    def table(
+        self, places: Places, known: Table | None = None, panel: Panel | None = None
+    ) -> Table:
+        """What `reading` would give for rows in these places, by default from the whole past."""
+        panel = panel or self.panel
+        columns = as_columns(located(settled(panel, places)))
         given = dict(zip((*self.places, self.ahead), columns, strict=True))
         table = Table({**given, **(known or {})}, len(places.entity))
-        return Plan(tuple(table), self.ops, self.outputs).run(table, Context({HISTORY: self.panel}))
+        return Plan(tuple(table), self.ops, self.outputs).run(table, Context({HISTORY: panel}))
 
     def reading(self) -> Plan:
         """From the cells of rows to forecast."""

@@ -9,7 +9,7 @@ from tabmill.cleaning.cleaned import Cleaned
 from tabmill.errors import InputError, counted, quoted
 from tabmill.history.backtest import Backtest, Blending, rows_by
 from tabmill.history.examples import backtests, lessons
-from tabmill.history.facts import baseline_name, history_facts
+from tabmill.history.facts import baseline_name, history_facts, shift_findings
 from tabmill.history.features import Blueprint
 from tabmill.history.models import TREND, Fitter, Models
 from tabmill.history.past import read_past
@@ -20,13 +20,14 @@ from tabmill.options import Options
 from tabmill.plan.ops.history import HISTORY
 from tabmill.plan.plan import Plan
 from tabmill.predictors.dense import Constant
-from tabmill.scoring.history import History, Rescale
+from tabmill.scoring.history import RebasingHistory, Rescale
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.target import Target
 from tabmill.scoring.tree import Blend, Member
 from tabmill.search.outcome import Judged, Outcome
 from tabmill.tables.cells import Cells
 from tabmill.validation.metrics import metric_for
+from tabmill.validation.scores import NewRows, Score
 
 MOST_LESSONS = 200_000
 MOST_BACKTESTED = 150_000
@@ -131,7 +132,7 @@ def _scorer(
 ) -> Scorer:
     blueprint = backtest.examples.blueprint
     past, timeline = blueprint.past, blueprint.past.timeline
-    history = History(
+    history = RebasingHistory(
         HISTORY,
         past.panel.tail(blueprint.reach),
         timeline,
@@ -140,6 +141,7 @@ def _scorer(
         blueprint.horizon,
         known,
         tuple(name for name in timeline.entity if cells.frame.schema[name].is_integer()),
+        reach=blueprint.reach,
     )
     return Scorer(blueprint.reading(), tree, target, None, backtest.spread(), (history,))
 
@@ -150,6 +152,7 @@ def _outcome(
     tested, blueprint = backtest.examples, backtest.examples.blueprint
     past, origins = blueprint.past, len(np.unique(tested.origins))
     score, baseline = backtest.score(backtest.predicted), backtest.score(backtest.naive)
+    bounds = backtest.interval(seed)
     judged = Judged(tested.table, tested.target, backtest.predicted[:, None])
     rows = np.flatnonzero(backtest.fold == backtest.fold.max())
     train_scores = training_scores(backtest, scorer, fitter.examples, final)
@@ -158,7 +161,7 @@ def _outcome(
         kinds=dict.fromkeys(tested.table, Kind.NUMBER),
         metric=backtest.metric.name,
         score=score,
-        interval=backtest.interval(seed),
+        interval=bounds,
         train_score=train_scores["blend"],
         baseline=baseline,
         baseline_name=baseline_name(blueprint),
@@ -169,6 +172,7 @@ def _outcome(
         judged=judged,
         witness=_tree(backtest, last, backtest.blendings[-1]),
         unseen=judged.take(rows),
-        findings=[*verdict(backtest), *past.findings],
+        findings=[*verdict(backtest), *shift_findings(blueprint), *past.findings],
         details={"history": history_facts(backtest, scorer), "columns": past.reasons},
+        scores=[Score(NewRows.LATER, score, bounds)],
     )

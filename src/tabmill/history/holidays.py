@@ -1,5 +1,6 @@
 """A region's public holidays, as plain dates that a model file can hold."""
 
+import re
 import warnings
 from collections import defaultdict
 from datetime import date
@@ -14,6 +15,8 @@ YEARS_AHEAD = 50
 MOST_HOLIDAYS = 16
 ANY_HOLIDAY = "the nearest holiday"
 EASTER = "Easter"
+_ESTIMATED = re.compile(r" ?\(estimated\)|, estimated")
+"""A lunar holiday is named so until its date is announced."""
 
 
 def holiday_dates(region: str, first: date, last: date) -> dict[str, np.ndarray]:
@@ -23,7 +26,7 @@ def holiday_dates(region: str, first: date, last: date) -> dict[str, np.ndarray]
     by_name = defaultdict(list)
     for day in sorted(calendar):
         for name in calendar.get_list(day):
-            by_name[name].append(day)
+            by_name[_ESTIMATED.sub("", name)].append(day)
     events = {EASTER: [easter(year) for year in years], ANY_HOLIDAY: sorted(calendar)}
     for name, days in by_name.items():
         seen = any(first <= day <= last for day in days)

@@ -14,12 +14,12 @@ from tabmill.options import Options
 from tabmill.parallel import thread_count
 from tabmill.predictors.dense import Linear
 from tabmill.scoring.tree import Member
+from tabmill.validation.metrics import METRICS
 
 LEARNERS = ("lightgbm", "linear")
 TREND = "latest values and trend"
 """A candidate that learns nothing, and so serves histories too short to learn from."""
 
-ABSOLUTE_METRICS = ("mae", "smape")
 FEWEST_TARGETS = 8
 LARGEST_LESSON = 100.0
 """A departure beyond this many times the scale teaches no more than one of this size."""
@@ -42,7 +42,7 @@ Models = dict[str, Member | None]
 class Fitter:
     def __init__(self, examples: Examples, metric: str, options: Options) -> None:
         self.examples, self.options = examples, options
-        self.absolute = metric in ABSOLUTE_METRICS
+        self.absolute = METRICS[metric].of_the_median
         blueprint = examples.blueprint
         self.plans = {
             name: blueprint.for_a_line(examples.table)
@@ -121,7 +121,7 @@ def _weights(examples: Examples, metric: str) -> np.ndarray:
     """How much each departure matters to the metric, tempered so that small entities count."""
     scale = examples.scale
     if metric != "smape":
-        return np.sqrt(scale) if metric in ABSOLUTE_METRICS else scale
+        return np.sqrt(scale) if METRICS[metric].of_the_median else scale
     # The slope of sMAPE at the usual level: it hardly minds by how much a far value is missed.
     actual, usual = np.abs(examples.target), np.abs(examples.level)
     total = actual + usual

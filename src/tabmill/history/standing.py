@@ -58,6 +58,11 @@ def leaderboard(
 
     rows = [row(name, backtest.blended({name: 1}), share) for name, share in blending.items()]
     rows.append(row("usual level", backtest.blended({}), 1 - sum(blending.values())))
+    members = [own for own in rows if own["weight"]]
+    if len(members) > 1:
+        rows.append(row("blend", backtest.predicted, 0.0) | {"train_score": train_scores["blend"]})
+    else:
+        members[0]["score"] = backtest.score(backtest.predicted)
     rows.append(row(baseline_name(backtest.examples.blueprint), backtest.naive, 0.0))
     rows.sort(key=lambda own: np.nan_to_num(backtest.metric.error(own["score"]), nan=np.inf))
     return rows + [row(name, None, 0.0) for name in fitter.plans if name not in blending]

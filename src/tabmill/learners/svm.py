@@ -68,8 +68,8 @@ def _landmarks(rows: np.ndarray, relevance: np.ndarray, most: int, seed: int) ->
     # Random mixtures of every row's departure from its mean: the same spread, and no row's own.
     departures = rows - means[groups]
     count = max(min(most, len(rows)) - len(means), 0)
-    noise = random.standard_normal((count, len(rows)), np.float32) @ departures / len(rows) ** 0.5
-    return np.vstack([means[:most], np.resize(means, noise.shape) + noise])
+    noise = random.standard_normal((count, len(rows))) @ departures / len(rows) ** 0.5
+    return np.vstack([means[:most], np.resize(means, noise.shape) + noise], dtype=np.float32)
 
 
 def _fitted(

@@ -48,7 +48,10 @@ class Model:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The facts of training, ready for JSON."""
-        return self.bundle.document("summary")
+        summary: dict[str, Any] = self.bundle.document("summary")
+        # Format 1 kept the rows behind a forecaster's charts here.
+        summary.get("history", {}).pop("samples", None)
+        return summary
 
     @property
     def classes_(self) -> np.ndarray:
@@ -136,7 +139,7 @@ class Model:
         """Write the model report: one HTML file that works offline."""
         from tabmill.report.model_page import model_page
 
-        page = model_page(self.summary, self.bundle.document("facts"))
+        page = model_page(*map(self.bundle.document, ("summary", "facts")))
         _write(path, page.encode())
 
     def save(self, path: FilePath) -> None:

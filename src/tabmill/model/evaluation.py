@@ -1,103 +1,141 @@
 """Scores a model on labelled rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from tabmill.cleaning.clean import clean
+from tabmill.cleaning.cleaned import ColumnRule
 from tabmill.cleaning.style import target_values
+from tabmill.cleaning.weights import checked_weights
 from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
+from tabmill.kinds import Kind
 from tabmill.model.bundle import as_json
+from tabmill.model.decay import decayed, off_level
 from tabmill.model.session import Session
 from tabmill.model.totals import Totals
+from tabmill.scoring.inputs import found_names
 from tabmill.scoring.scorer import Scorer
-from tabmill.validation.intervals import interval
+from tabmill.tables.cells import Cells
+from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import METRICS, Metric
 from tabmill.validation.scores import all_scores, baseline_score
 
 MOST_KEPT_PREDICTIONS = 500_000
 
-Judged = tuple[np.ndarray, np.ndarray]
-"""Some rows' targets, and their predictions."""
+
+class Labelled(NamedTuple):
+    truth: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(*(column[rows] for column in self))
 
 
 def evaluation(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, Any]:
-    scorer, unknown = session.scorer, 0
+    scorer, unknown, unweighted = session.scorer, 0, False
     target, metric = scorer.target, METRICS[summary["metric"]]
+    weight = summary["config"].get("weight")
 
-    def batches() -> Iterator[Judged]:
-        nonlocal unknown
+    def batches() -> Iterator[Labelled]:
+        nonlocal unknown, unweighted
         for cells in session.stream(data, also=[target.name]):
             truth = target_values(cells, target)
             known = ~np.isnan(truth)
             unknown += int((~known).sum())
-            yield truth[known], session.score(cells).predicted[known]
+            weights = _weights(cells, weight, known) if weight else None
+            unweighted = bool(weight) and weights is None
+            weights = np.ones(len(truth)) if weights is None else weights
+            labelled = Labelled(truth, session.score(cells).predicted, weights)
+            yield labelled.take(known & (weights > 0))
 
-    scores = _scores(batches(), scorer, metric, summary.get("baseline_prediction"))
-    findings = session.findings()
+    scores, sample = _scores(batches(), scorer, metric, summary.get("baseline_prediction"))
+    scores["score"] = scores["metrics"][metric.name]
+    findings = decayed(scores, summary)
+    if "history" not in summary and not metric.of_the_median:
+        findings += off_level(target, *sample, summary["rows_used"])
     if unknown:
         message = f"Left out {counted(unknown, 'row')} with a blank or unknown target."
-        findings.insert(0, Finding("target", target.name, message))
+        findings.append(Finding("target", target.name, message))
+    if unweighted:
+        message = f"These rows lack the weight {quoted(weight)}, so each counts the same."
+        findings.append(Finding("weight", weight, message))
     facts = {
         "target": target.name,
         "task": target.task,
         "metric": metric.name,
-        "score": scores["metrics"][metric.name],
         "threshold": scorer.threshold,
         **scores,
-        "findings": [finding.as_data() for finding in findings],
+        "findings": [finding.as_data() for finding in findings + session.findings()],
     }
     result: dict[str, Any] = msgspec.json.decode(as_json(facts))
     return result
 
 
+def _weights(cells: Cells, name: str, needed: np.ndarray) -> np.ndarray | None:
+    found = found_names(cells.frame.columns, [name]).get(name)
+    if found is None:
+        return None
+    own = replace(cells, frame=cells.frame.get_column(found).to_frame())
+    column = clean(own, {found: ColumnRule(Kind.NUMBER, missing=[])}).table[found]
+    return checked_weights(column, name, cells, needed)
+
+
 def _scores(
-    batches: Iterator[Judged], scorer: Scorer, metric: Metric, constant: list[float] | None
-) -> dict[str, Any]:
+    batches: Iterator[Labelled], scorer: Scorer, metric: Metric, constant: list[float] | None
+) -> tuple[dict[str, Any], Labelled]:
+    """And the rows, or a sample of them."""
     target, kept, size = scorer.target, [], 0
     for batch in batches:
         kept.append(batch)
-        size += batch[1].size
+        size += batch.predicted.size
         if size > MOST_KEPT_PREDICTIONS and len(kept) > 1:
             return _added_up(chain(kept, batches), scorer, metric, constant)
-    truth, predicted = map(np.concatenate, zip(*kept, strict=True))
+    truth, predicted, weights = rows = _joined(kept)
     if not len(truth):
         raise InputError(
             f"No row has a value of {quoted(target.name)} that the model knows, so there is "
             "nothing to compare with. To score new rows, use predict."
         )
-    weighing = metric.on(truth, predicted, scorer.threshold)
+    weights = weights / weights.mean()
     return {
-        "interval": interval(metric, weighing, np.ones(len(truth))),
-        "baseline": constant and baseline_score(metric, truth, constant, None),
+        "interval": interval_of(metric, truth, predicted, weights, scorer.threshold),
+        "baseline": constant and baseline_score(metric, truth, constant, weights),
         "rows_used": len(truth),
-        **all_scores(target.task, target.by_code, truth, predicted, None, scorer.threshold),
-    }
+        **all_scores(target.task, target.by_code, truth, predicted, weights, scorer.threshold),
+    }, rows
+
+
+def _joined(batches: list[Labelled]) -> Labelled:
+    return Labelled(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def _added_up(
-    batches: Iterator[Judged], scorer: Scorer, metric: Metric, constant: list[float] | None
-) -> dict[str, Any]:
+    batches: Iterator[Labelled], scorer: Scorer, metric: Metric, constant: list[float] | None
+) -> tuple[dict[str, Any], Labelled]:
     """Scores come from every row, and the width of the interval from a sample."""
     totals, rng = Totals(scorer.target, scorer.threshold, constant), np.random.default_rng(0)
-    sample, share = np.empty((0, 1 + scorer.target.width)), 1.0
-    for truth, predicted in batches:
-        totals.add(truth, predicted)
-        drawn = np.column_stack([truth, predicted])[rng.random(len(truth)) < share]
-        sample = np.concatenate([sample, drawn])
-        while sample[:, 1:].size > MOST_KEPT_PREDICTIONS:
-            sample, share = sample[rng.random(len(sample)) < 0.5], share / 2
-    scores, weights = totals.scores(), np.ones(len(sample))
-    weighing = metric.on(sample[:, 0], sample[:, 1:], scorer.threshold)
-    reach = np.array(interval(metric, weighing, weights)) - weighing(weights)
-    ends = scores["metrics"][metric.name] + reach * np.sqrt(len(sample) / totals.rows)
-    ends = ends.clip(None, 1) if metric.higher_is_better else ends.clip(0, None)
+    drawn: list[Labelled] = []
+    share = 1.0
+    for batch in batches:
+        totals.add(*batch)
+        sample = _joined([*drawn, batch.take(rng.random(len(batch.truth)) < share)])
+        while sample.predicted.size > MOST_KEPT_PREDICTIONS:
+            sample, share = sample.take(rng.random(len(sample.truth)) < 0.5), share / 2
+        drawn = [sample]
+    scores, ends = totals.scores(), interval_of(metric, *sample, scorer.threshold)
+    reach = np.array(ends) - metric(*sample, scorer.threshold)
+    bounds = scores["metrics"][metric.name] + reach * np.sqrt(len(sample.truth) / totals.rows)
+    bounds = bounds.clip(None, 1) if metric.higher_is_better else bounds.clip(0, None)
     return {
-        "interval": ends.tolist(),
+        "interval": bounds.tolist(),
         "baseline": totals.baseline(metric),
         "rows_used": totals.rows,
         **scores,
-    }
+    }, sample

@@ -23,7 +23,7 @@ class Totals:
         self, target: Target, threshold: float | None, constant: list[float] | None = None
     ) -> None:
         """`constant` is the baseline's prediction."""
-        self.rows = 0
+        self.rows, self._weight = 0, 0.0
         self._constant = constant
         self._baseline = Totals(target, None) if constant and not target.classes else None
         self._target, self._threshold = target, threshold
@@ -33,31 +33,35 @@ class Totals:
         self._ranks = max(RANKS // target.width, FEWEST_RANKS_A_CLASS)
         self._ranked = np.zeros((target.width, 2 * self._ranks))
 
-    def add(self, truth: np.ndarray, predicted: np.ndarray) -> None:
-        count = len(truth)
-        if not count:
+    def add(self, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> None:
+        if not len(truth):
             return
-        self.rows += count
+        weight = weights.sum()
+        self.rows += len(truth)
+        self._weight += weight
         if self._baseline:
-            self._baseline.add(truth, np.full(predicted.shape, self._constant))
+            self._baseline.add(truth, np.full(predicted.shape, self._constant), weights)
         for name in self._sums:
-            self._sums[name] += count * METRICS[name](truth, predicted) ** POWER_THAT_ADDS_UP[name]
+            score = METRICS[name](truth, predicted, weights)
+            self._sums[name] += weight * score ** POWER_THAT_ADDS_UP[name]
         if self._target.task is Task.REGRESSION:
-            step = truth.mean() - self._mean
-            self._mean += step * count / self.rows
-            self._spread += count * (truth.var() + step**2 * (1 - count / self.rows))
+            mean = truth @ weights / weight
+            step = mean - self._mean
+            self._mean += step * weight / self._weight
+            self._spread += (truth - mean) ** 2 @ weights
+            self._spread += weight * step**2 * (1 - weight / self._weight)
             return
-        self._matrix += confusion(truth, chosen_classes(predicted, self._threshold))(np.ones(count))
+        self._matrix += confusion(truth, chosen_classes(predicted, self._threshold))(weights)
         labels = [1] if self._target.task is Task.BINARY else range(self._target.width)
         for counts, label, chances in zip(self._ranked, labels, predicted.T, strict=True):
             place = (1 + log_odds(chances.astype(float)[:, None])[:, 0] / WIDEST_LOG_ODDS) / 2
             ranks = (place * (self._ranks - 1)).astype(np.intp)
-            counts += np.bincount(2 * ranks + (truth == label), minlength=len(counts))
+            counts += np.bincount(2 * ranks + (truth == label), weights, len(counts))
 
     def scores(self) -> dict[str, Any]:
         """What `all_scores` would give for every row."""
         means = {
-            name: (total / self.rows) ** (1 / POWER_THAT_ADDS_UP[name])
+            name: (total / self._weight) ** (1 / POWER_THAT_ADDS_UP[name])
             for name, total in self._sums.items()
         }
         if self._target.task is Task.REGRESSION:
@@ -67,11 +71,9 @@ class Totals:
         target = self._target
         truth, chosen = np.nonzero(self._matrix)
         certain = np.eye(len(self._matrix))[chosen][:, -target.width :]
-        weights = self._matrix[truth, chosen]
+        weights = self._matrix[truth, chosen] * (self.rows / self._weight)
         scores = all_scores(target.task, target.by_code, truth, certain, weights, 0.5)
         scores["metrics"] |= means | {name: self._ranking(name) for name in RANKINGS}
-        for entry, row in zip(scores["by_class"], scores["confusion"]["matrix"], strict=True):
-            entry["rows"] = sum(row)
         return scores
 
     def baseline(self, metric: Metric) -> float | None:

@@ -68,8 +68,14 @@ class Ranking:
         }
 
 
-def residuals(target: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+def residuals(target: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
     """The errors' histogram and their spread along the predictions, but no single row."""
+    if np.ptp(weights):
+        # Rows taken in proportion to their weights make every figure below a weighted one.
+        shares = (np.arange(len(weights)) + 0.5) / len(weights)
+        order = np.argsort(target - predicted)
+        rows = order[np.searchsorted(weights[order].cumsum(), shares * weights.sum())]
+        target, predicted = target[rows], predicted[rows]
     errors, bins = target - predicted, _equal_bins(predicted, RESIDUAL_BINS)
     members = [bins == position for position in range(bins.max() + 1)]
     low, middle, high = np.transpose(

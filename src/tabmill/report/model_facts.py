@@ -45,11 +45,15 @@ def model_facts(outcome: Outcome, *, effort: float = 1.0) -> dict[str, Any]:
         "labels": [target.by_code[code] for code in codes],
         "effects": effects,
         "subgroups": _subgroups(probe, ranked),
+        "weighted": outcome.judged.weights is not None,
         "steps": [_step(name, learned) for name, learned in outcome.lessons],
     }
     if target.task is Task.REGRESSION:
         judged = outcome.judged
-        return plain(facts | {"residuals": residuals(judged.target, judged.predicted[:, 0])})
+        return plain(
+            facts
+            | {"residuals": residuals(judged.target, judged.predicted[:, 0], _weights(judged))}
+        )
     return plain(facts | _class_facts(outcome, codes, measured))
 
 
@@ -81,7 +85,6 @@ def _class_facts(
             for code, ranking in rankings.items()
             if ranking.has_both_sides
         ],
-        "weighted": judged.weights is not None,
         "importance_by_label": {
             "labels": [target.by_code[code] for code in labels],
             "columns": [fact["column"] for fact in main],
@@ -118,7 +121,7 @@ def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
 
 def _scored(probe: Probe, judged: Judged, rows: np.ndarray) -> dict[str, Any]:
     target, predicted, weights = judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
-    facts = {"rows": len(target), "score": probe.metric(target, predicted, weights)}
+    facts = {"rows": round(weights.sum()), "score": probe.metric(target, predicted, weights)}
     if probe.task is not Task.MULTICLASS and weights.sum() > 0:
         facts["actual"] = np.average(target, weights=weights)
         facts["predicted"] = np.average(predicted[:, 0], weights=weights)

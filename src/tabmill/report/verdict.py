@@ -29,8 +29,9 @@ class Verdict(NamedTuple):
 def verdict(summary: Facts, facts: Facts) -> Verdict:
     low, high = summary["interval"]
     others = other_scores(summary)
+    rows = "new rows" if others else "other rows like these"
     sure = (
-        f"On {'new rows' if others else 'other rows like these'}, expect {score(low)} to {score(high)} (95% interval). "
+        f"On {rows}, expect {score(low)} to {score(high)} (95% interval). "
         f"Measured by {summary['validation']}."
     )
     against = (

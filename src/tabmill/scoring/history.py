@@ -1,5 +1,6 @@
 """What a forecaster has besides a model: the history, each entity's level, and its bounds."""
 
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from tabmill.errors import InputError, counted, listed, warn
 from tabmill.plan.panel import Panel
 from tabmill.plan.plan import Plan
+from tabmill.plan.shifts import rebased
 from tabmill.plan.table import Table, as_floats
 from tabmill.plan.timeline import Timeline, arrange
 from tabmill.records import Record
@@ -35,7 +37,10 @@ class History(Side):
 
     @cached_property
     def _ready(self) -> Panel:
-        return self.panel.with_typical()
+        return self._prepared(self.panel)
+
+    def _prepared(self, panel: Panel) -> Panel:
+        return panel.with_typical()
 
     def saved(self) -> Panel:
         return self._ready
@@ -60,7 +65,7 @@ class History(Side):
             notices.append(f"{counted(unread, 'cell')} of {cells.name} could not be read.")
         if notices:
             warn(" ".join(notices))
-        return self.panel.under(newer).with_typical()
+        return self._prepared(self.panel.under(newer))
 
     def next_rows(self, panel: Panel) -> pl.DataFrame:
         """The time and entity columns of the next `horizon` periods, for every entity."""
@@ -79,6 +84,15 @@ class History(Side):
             whole = levels.cast(pl.Int64, strict=False) if name in self.whole_keys else levels
             columns[name] = (levels if whole.has_nulls() else whole).gather(entity)
         return pl.DataFrame(columns)
+
+
+class RebasingHistory(History):
+    """An entity that has lately moved to a new level is forecast as if it had always been there."""
+
+    reach: int = field(kw_only=True)
+
+    def _prepared(self, panel: Panel) -> Panel:
+        return rebased(panel.with_typical(), self.reach)
 
 
 def _times(panel: Panel, entity: np.ndarray, period: np.ndarray) -> pl.Series:

@@ -90,8 +90,10 @@ def _typical_repeat(ledger: Ledger, decisions: Decisions, metric: Metric) -> sli
     repeats = [slice(start, start + size) for start in range(0, len(ledger.rows), size)]
     if len(repeats) == 1:
         return repeats[0]
-    columns = ledger.target, decisions.predicted, ledger.weights
-    scores = np.array([metric(*(c[own] for c in columns), decisions.threshold) for own in repeats])
+    target, predicted, weights = ledger.target, decisions.predicted, ledger.weights
+    scores = np.array(
+        [metric(target[own], predicted[own], weights[own], decisions.threshold) for own in repeats]
+    )
     return repeats[int(np.abs(scores - scores.mean()).argmin())]
 
 

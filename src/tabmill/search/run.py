@@ -25,7 +25,7 @@ from tabmill.search.sizing import design_for
 from tabmill.search.workbench import Setup, Workbench
 from tabmill.steps.training import Training
 from tabmill.validation.design import DEFAULT_FOLDS, Layout, holdout
-from tabmill.validation.intervals import interval
+from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import NewRows, Score
 
@@ -113,10 +113,9 @@ class Searcher:
             return []
         ledger, metric = race.ledger, self.metric
         made = decided(ledger, predicted, predicted, bench.task, metric, self.options)
-        weighing = metric.on(ledger.target, made.predicted, made.threshold)
-        losses = metric.losses and metric.losses(ledger.target, made.predicted)
-        bounds = interval(metric, weighing, ledger.weights, losses=losses, crossed=count > 1)
-        return [Score(NewRows.LIKE_TRAINING, weighing(ledger.weights), bounds)]
+        judged = (ledger.target, made.predicted, ledger.weights, made.threshold)
+        bounds = interval_of(metric, *judged, crossed=count > 1)
+        return [Score(NewRows.LIKE_TRAINING, metric(*judged), bounds)]
 
     @contextmanager
     def _race(self, bench: Workbench, allowance: Allowance, pricer: Pricer) -> Iterator[Race]:

@@ -226,7 +226,7 @@ class Workbench:
             started + job.fair_seconds,
             self.stopped,
         )
-        defaults = learner.defaults(*features.shape, self.task)
+        defaults = learner.defaults(features.shape[0], features.shape[1], self.task)
         settings = {**defaults, **candidate.settings}
         fit = learner.fit(problem, settings)
         if job.stop_at and fit.cut_short and fit.stops[-1] < NEARLY * job.stop_at:

@@ -21,6 +21,7 @@ from tabmill.scoring.inputs import match_names
 from tabmill.scoring.scorer import Side
 from tabmill.scoring.target import Target
 from tabmill.tables.cells import Cells
+from tabmill.training.quantities import with_quantities
 from tabmill.training.sampling import Whole, load_cells
 
 NAMES_MANY = ("keep", "drop", "entity", "known")
@@ -84,7 +85,12 @@ def read_source(data: Any, options: Options) -> Source:
         ],
     )
     source = Source(options, cells, cleaned, read.target, read.values, whole=whole)
-    return _with_related(source) if options.related else source
+    source = _with_related(source) if options.related else source
+    if options.horizon:
+        return source
+    fixed = {*rules, *options.drop, *(key for join in source.joins for key in join["keys"])}
+    cleaned = with_quantities(source.cleaned, cells, read.values, read.target.task, fixed)
+    return replace(source, cleaned=cleaned)
 
 
 def _first_rows(frame: pl.DataFrame) -> pl.DataFrame:

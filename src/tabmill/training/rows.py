@@ -7,6 +7,7 @@ import polars as pl
 
 from tabmill.audit.repeats import codes_of
 from tabmill.cleaning.redundancy import repeated_rows
+from tabmill.cleaning.weights import checked_weights
 from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
 from tabmill.kinds import STRINGS, Kind, Task
@@ -24,7 +25,9 @@ class Usable(NamedTuple):
 
 def usable_rows(source: Source) -> Usable:
     options, table, target = source.options, source.cleaned.table, source.target
-    weights = _weights(source, options.weight) if options.weight else None
+    weights, name = None, options.weight
+    if name:
+        weights = checked_weights(table[name], name, source.cells, ~np.isnan(source.values))
     times = _times(source, options.time) if options.time else None
     with_target = table.with_columns({target.name: pl.Series(source.values, nan_to_null=True)})
     repeats = repeated_rows(with_target, source.cleaned.kinds | {target.name: Kind.NUMBER})
@@ -57,18 +60,6 @@ def usable_rows(source: Source) -> Usable:
         seed=options.seed,
     )
     return Usable(training if kept.all() else training.take(np.flatnonzero(kept)), findings)
-
-
-def _weights(source: Source, name: str) -> np.ndarray:
-    weights = as_floats(source.cleaned.table[name])
-    bad = np.flatnonzero(~(weights >= 0) & ~np.isnan(source.values))
-    if len(bad):
-        problem = "negative" if weights[bad[0]] < 0 else "blank or not a number"
-        raise InputError(
-            f"The weight {quoted(name)} is {problem} in row {source.cells.row_number(bad[0])} of "
-            f"{source.cells.name} ({counted(len(bad), 'row')} in all). Weights must be 0 or more."
-        )
-    return weights
 
 
 def _times(source: Source, name: str) -> np.ndarray:

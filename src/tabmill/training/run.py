@@ -36,7 +36,7 @@ from tabmill.training.summary import summary_of
 from tabmill.training.tabular import Fitting, fit_table
 from tabmill.validation.metrics import METRICS, metric_for
 
-FINDINGS_FIRST = ("leak", "baseline", "delivery", "budget", "memory", "sample", "drift")
+FINDINGS_FIRST = ("leak", "baseline", "delivery", "totals", "budget", "memory", "sample", "drift")
 FREE_IMPORT_SECONDS = 0.5
 """Whatever longer the libraries take to import comes out of the budget."""
 
@@ -123,6 +123,9 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
     outcome = replace(outcome, scorer=scorer, kinds=outcome.kinds | unnamed)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
     facts = model_facts(outcome, effort=effort)
+    if "history" in outcome.details:
+        # These are rows of the history, and the summary is shown to whoever may score.
+        facts["samples"] = outcome.details["history"].pop("samples")
 
     metric = METRICS[outcome.metric]
     findings = [
@@ -130,6 +133,7 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
         *outcome.findings,
         *source.cleaned.findings,
         *verdicts.overfitting(metric, outcome.score, outcome.train_score, outcome.baseline),
+        *verdicts.low_totals(metric, outcome.judged.target, outcome.judged.predicted),
     ]
     if not any(finding.kind == "leak" for finding in findings) and options.horizon is None:
         findings += few_columns_suffice(outcome.details["metrics"], facts["importance"])

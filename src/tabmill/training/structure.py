@@ -1,12 +1,21 @@
 """Finds what new rows may differ by: their entity, or their time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.audit.entities import Basis, Candidate, Entities, Likeness, candidates
+from tabmill.audit.entities import (
+    COMMON,
+    Basis,
+    Candidate,
+    Entities,
+    Finder,
+    Likeness,
+    share_with_company,
+)
 from tabmill.audit.repeats import Tie, tied
 from tabmill.audit.solo import outcomes_of
 from tabmill.audit.timing import change_over_time, time_columns
@@ -23,7 +32,7 @@ from tabmill.training.reading import Source
 
 MOST_CELLS, MOST_ROWS, FEWEST_ROWS = 1_000_000, 40_000, 2_000
 MOST_NUMBERS, MOST_CATEGORIES, FEW_LEVELS = 100, 30, 16
-MOST_CONFIRMED = 2
+MOST_CONFIRMED = 3
 MATTERS, MATTERS_AT_LEAST, SHARE_OF_THE_SIGNAL = 0.02, 0.003, 0.1
 """The share of the error that an entity or a period must explain. Less will do where the columns
 themselves explain little, since a little then changes the ranking a lot."""
@@ -31,8 +40,8 @@ themselves explain little, since a little then changes the ranking a lot."""
 TARGET_MOVES = 0.1
 """A target that moves this much depends on the time, even if a column follows it."""
 
-FOR_RECOGNISING = 1.3
-"""Entities that a model can recognise are preferred, unless others explain so many times more."""
+PREFERENCE = {Basis.KEY: 1.3, Basis.CONSTANTS: 1.0, Basis.COPIES: 1.0, Basis.NEAR_COPIES: 0.8}
+"""A key is the plainest account of why rows are alike. A model cannot recognise near copies."""
 
 
 class Structure(NamedTuple):
@@ -64,7 +73,7 @@ class Survey:
             self._outcomes = _tamed(self._outcomes)
         keys = {key for join in source.joins for key in join["keys"]}
         own = self._sample.table.select(n for n in self._table if n not in source.joined)
-        found = list(candidates(own, training.kinds, self._outcomes, keys, self._share))
+        found = list(Finder(own, training.kinds, self._outcomes, self._share).candidates(keys))
         self._candidates = [each for each in found if not self._is_expected(each, found)]
 
     def _is_expected(self, candidate: Candidate, found: list[Candidate]) -> bool:
@@ -101,18 +110,23 @@ class Survey:
         if options.group or options.time:
             training, findings = self.with_fixing_ties()
             return Structure(training, None, options.time, findings)
-        chosen, entities = self._entities(), None
+        chosen, entities, findings = self._entities(), None, []
         if chosen is not None:
-            entities = chosen.entities
-            codes = self._all_codes(entities, chosen.codes)
+            codes = self._all_codes(chosen.entities, chosen.codes)
             others: list[Tie] = [] if training.groups is None else [(training.groups, [])]
-            groups = tied([(codes, []), *others], None)[0]
-            key = entities.columns if entities.basis is Basis.KEY else ()
-            table = self._table.select(n for n in self._table if n in training.table or n in key)
-            training = replace(training, table=table, groups=groups)
+            groups = tied([(codes, []), *others, *self._near_copies(chosen)], None)[0]
+            training = replace(training, groups=groups)
+            if share_with_company(codes) >= COMMON:
+                entities = chosen.entities
+                key = entities.columns if entities.basis is Basis.KEY else ()
+                names = [name for name in self._table if name in training.table or name in key]
+                training = replace(training, table=self._table.select(names))
+            elif chosen.entities.basis is not Basis.COPIES or not others:
+                message = f"Rows that {chosen.entities.alike} share a validation fold."
+                findings.append(Finding("repeats", None, message))
         time = self._time(None if training.groups is None else training.groups[self._rows])
         if time is None:
-            return Structure(training, entities, None, [])
+            return Structure(training, entities, None, findings)
         times = as_floats(training.table[time].to_physical())
         training = replace(training, times=np.nan_to_num(times, nan=np.nanmedian(times)))
         message = (
@@ -120,7 +134,14 @@ class Survey:
             f"later than those that it learned from. If new rows will not be later, pass --keep "
             f"{quoted(time)}."
         )
-        return Structure(training, entities, time, [Finding("time", time, message)])
+        return Structure(training, entities, time, [*findings, Finding("time", time, message)])
+
+    def _near_copies(self, chosen: Candidate) -> Iterator[Tie]:
+        """A copy in which a cell of the key was changed must stay with its original too."""
+        for each in self._candidates:
+            is_near = each.entities.basis is Basis.NEAR_COPIES and each is not chosen
+            if is_near and Likeness.of(self._errors, each.codes).gain:
+                yield self._all_codes(each.entities, each.codes), []
 
     def _all_codes(self, entities: Entities, sampled: np.ndarray) -> np.ndarray:
         codes = sampled if self._share == 1 else entities.codes(self._table)
@@ -150,10 +171,7 @@ class Survey:
         """Of those that a linear model's errors follow, the one that a booster's follow best."""
 
         def worth(gain: float, candidate: Candidate) -> float:
-            basis = candidate.entities.basis
-            return gain * {Basis.KEY: FOR_RECOGNISING, Basis.NEAR_COPIES: 1 / FOR_RECOGNISING}.get(
-                basis, 1
-            )
+            return gain * PREFERENCE[candidate.entities.basis]
 
         if not self._candidates:
             return None
@@ -161,10 +179,16 @@ class Survey:
         gains = [
             (Likeness.of(self._errors, c.codes, self._share).gain, c) for c in self._candidates
         ]
-        gains = sorted((pair for pair in gains if pair[0] >= least), key=lambda p: -worth(*p))
-        confirmed = [(self._confirmed_gain(each), each) for _, each in gains[:MOST_CONFIRMED]]
+        likely = [pair for pair in gains if pair[0] >= least or self._is_a_panel(pair[1])]
+        likely.sort(key=lambda pair: -worth(*pair))
+        confirmed = [(self._confirmed_gain(each), each) for _, each in likely[:MOST_CONFIRMED]]
         gain, best = max(confirmed, key=lambda pair: worth(*pair), default=(0, None))
         return best if gain else None
+
+    def _is_a_panel(self, candidate: Candidate) -> bool:
+        """A curve that a linear model misses can hide entities that are plain in the target."""
+        whole = share_with_company(candidate.codes) > 0.5
+        return whole and Likeness.of(self._outcomes, candidate.codes).gain >= MATTERS
 
     def _confirmed_gain(self, candidate: Candidate) -> float:
         key = candidate.entities.columns if candidate.entities.basis is Basis.KEY else ()

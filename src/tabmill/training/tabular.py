@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.audit.entities import Basis, Entities
+from tabmill.audit.entities import Basis, Entities, share_with_company
 from tabmill.audit.formulas import computed_target
 from tabmill.audit.verdicts import small_classes
 from tabmill.cluster import Cluster
@@ -29,11 +29,12 @@ from tabmill.training.reading import Source
 from tabmill.training.rows import usable_rows
 from tabmill.training.structure import Structure
 from tabmill.training.testing import set_test_aside, tested
+from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import Metric
-from tabmill.validation.scores import NewRows, Score, assessed
+from tabmill.validation.scores import NewRows, Score
 
 SHARE_FOR_CONCLUDING, SECONDS_FOR_CONCLUDING = 0.02, 0.1
-SHARE_FOR_NEW_ENTITIES = 0.3
+LEAST_SHARE_OF_A_SEARCH = 0.3
 SHARE_BEFORE_ANOTHER_SCORE = 0.88
 LATENCY_MARGIN = 0.7
 OF_A_SEARCH = {"budget", "memory", "sample", "delivery"}
@@ -124,11 +125,15 @@ class _Trainer:
 
     def _both(self, for_new: Training, entities: Entities) -> tuple[Outcome, bool]:
         training, latency = self.structure.training, self.latency and self.latency / 2
-        new = self.searcher.search(for_new, self.allowance.share(SHARE_FOR_NEW_ENTITIES), latency)
+        assert training.groups is not None
+        # Each search has the time in proportion to the rows that its model is likely to score.
+        share = 1 - share_with_company(training.groups)
+        share = float(np.clip(share, LEAST_SHARE_OF_A_SEARCH, 1 - LEAST_SHARE_OF_A_SEARCH))
+        new = self.searcher.search(for_new, self.allowance.share(share), latency)
         outcome = self._concluded(new, NewRows.NEW_ENTITIES)
         if new.interrupted:
             return self._with_finding(outcome, entities), True
-        rest = self.allowance.rest(SHARE_FOR_NEW_ENTITIES)
+        rest = self.allowance.rest(share)
         try:
             old, others = self._searched(
                 known.for_known(training, entities), rest, latency, again=training.times is not None
@@ -145,9 +150,9 @@ class _Trainer:
         if metric.of_labels:
             _, truth, predicted, weights = usual.judged
             weights = np.ones(len(truth)) if weights is None else weights
-            constant, cut = usual.details["baseline_prediction"], outcome.scorer.threshold
-            again = assessed(metric, truth, predicted, weights, cut, None, constant, crossed=True)
-            usual.scores[0] = Score(usual.scores[0].rows, again.score, again.interval)
+            judged = (truth, predicted, weights, outcome.scorer.threshold)
+            bounds = interval_of(metric, *judged, crossed=True)
+            usual.scores[0] = Score(usual.scores[0].rows, metric(*judged), bounds)
         outcome = known.routed(outcome, usual, entities, training.table)
         outcome.scores += usual.scores
         outcome.details["known_entities"] = {"leaderboard": usual.leaderboard}

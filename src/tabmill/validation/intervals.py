@@ -29,6 +29,25 @@ def resampled(
     return np.array(scores), units
 
 
+def interval_of(
+    metric: Metric,
+    target: np.ndarray,
+    predicted: np.ndarray,
+    weights: np.ndarray,
+    threshold: float | None,
+    groups: np.ndarray | None = None,
+    *,
+    crossed: bool = False,
+    periods: np.ndarray | None = None,
+) -> tuple[float, float]:
+    """The `interval` of these predictions' score."""
+    weighing = metric.on(target, predicted, threshold)
+    losses = metric.losses(target, predicted) if metric.losses else None
+    return interval(
+        metric, weighing, weights, groups, crossed=crossed, periods=periods, losses=losses
+    )
+
+
 def interval(
     metric: Metric,
     weighing: Weighing,
@@ -85,13 +104,13 @@ def _growth_from_the_tail(losses: np.ndarray) -> float:
     """How many times larger the mean may be, if the largest losses go on as a Pareto tail.
 
     A bootstrap cannot draw a loss larger than the largest that it has. Under a heavy tail, most of
-    the true mean lies there. The tail's index is Hill's estimate, raised by its standard error.
+    the true mean lies there. The tail's index is Hill's estimate, raised for its own error.
     """
     count = min(max(round(len(losses) ** 0.5), FEWEST_IN_A_TAIL), len(losses) // 4)
     start, *tail = np.sort(losses)[-count - 1 :]
     if count < 2 or start <= 0:
         return 1.0
-    index = min(np.log(np.array(tail) / start).mean() * (1 + count**-0.5), HEAVIEST_TAIL)
+    index = min(np.log(np.array(tail) / start).mean() * (1 + 1.5 / count**0.5), HEAVIEST_TAIL)
     shares = np.geomspace(1 / (count * ROWS_TO_COME), 1, 200)
     tail_mean = start * np.trapezoid(shares ** (1 - index), np.log(shares))
     return float(1 + (count * tail_mean - sum(tail)) / losses.sum())

@@ -31,6 +31,11 @@ class Metric:
 
     power: float = 1.0
 
+    @property
+    def of_the_median(self) -> bool:
+        """Whether the best prediction is about the median, so that totals need not be right."""
+        return self.name in ("mae", "smape")
+
     def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> Weighing:
         if self.of_labels:
             return self.weighing(target, chosen_classes(predicted, threshold))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.validation.intervals import interval, resampled
+from tabmill.validation.intervals import interval_of, resampled
 from tabmill.validation.metrics import (
     METRICS,
     Metric,
@@ -70,9 +70,8 @@ def assessed(
         metric.on(target, predicted, threshold),
         _baseline(metric, target, constant, weights),
     )
-    losses = metric.losses and metric.losses(target, predicted)
-    bounds = interval(
-        metric, model, weights, groups, crossed=crossed, periods=periods, losses=losses
+    bounds = interval_of(
+        metric, target, predicted, weights, threshold, groups, crossed=crossed, periods=periods
     )
     baseline = rival(weights)
     beats = max(map(metric.error, bounds)) < metric.error(baseline)

@@ -12,6 +12,7 @@ from tabmill.parallel import each
 from tabmill.plan.context import Context, Note
 from tabmill.plan.op import MatrixOp, Op, WideOp
 from tabmill.plan.panel import NEVER, Panel, Places, Window
+from tabmill.plan.shifts import RebasedPanel
 from tabmill.plan.table import as_floats
 from tabmill.plan.timeline import Stamps, Timeline
 
@@ -103,6 +104,11 @@ class Locate(TimelineOp):
         note(whose, f"has under {enough} of history, so its forecast is rough", short)
         stale = known & (wanted - places.origin >= self.enough)
         note(whose, f"has no value in the last {enough}, so its forecast is rough", stale)
+        if isinstance(panel, RebasedPanel):
+            shifted = np.isin(places.entity, panel.rebased)
+            note(
+                whose, "has lately moved to a new level, which the forecast takes to last", shifted
+            )
         return located(places)
 
     def _refuse_later(self, panel: Panel, period: np.ndarray, offsets: np.ndarray) -> None:

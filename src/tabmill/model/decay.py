@@ -1,0 +1,69 @@
+"""Says when labelled rows show that a model no longer does what validation said."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tabmill.display import number
+from tabmill.errors import quoted
+from tabmill.findings import Finding
+from tabmill.kinds import Task
+from tabmill.scoring.target import Target
+from tabmill.validation.metrics import METRICS
+
+FEWEST_ROWS = 30
+SIGMAS, LEAST_CHANGE = 2.5, 0.1
+
+
+def decayed(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> list[Finding]:
+    """Each score must lie outside the other's interval, so that chance seldom raises an alarm."""
+    metric, now, then = METRICS[summary["metric"]], scores["score"], summary["score"]
+    if scores["rows_used"] < FEWEST_ROWS or None in (now, then, *summary["interval"]):
+        return []
+    best_now, worst_now = sorted(map(metric.error, scores["interval"]))
+    worst_then = max(map(metric.error, summary["interval"]))
+    if not (best_now > metric.error(then) and metric.error(now) > worst_then):
+        return []
+    baseline = scores["baseline"]
+    useless = baseline is not None and worst_now >= metric.error(baseline)
+    message = (
+        f"The model has decayed: its {metric.name} is {number(now, 3)} on these rows, against "
+        f"{number(then, 3)} in validation"
+        + ", and is not clearly better than the baseline" * useless
+        + ". Check that the columns still mean what they did, then train on recent rows."
+    )
+    return [Finding("decay", None, message)]
+
+
+def off_level(
+    target: Target, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, trained_on: int
+) -> list[Finding]:
+    """Whether a class's share, or a number's mean, is not the predicted one."""
+    if len(truth) < FEWEST_ROWS:
+        return []
+    several = target.task is Task.MULTICLASS
+    actual = truth[:, None] == np.arange(target.width) if several else truth[:, None]
+    shares = weights / weights.sum()
+    seen, expected = shares @ actual, shares @ predicted
+    # The model's own level is unsure too, by the rows that it learned from.
+    spread = shares @ (actual - predicted - seen + expected) ** 2
+    if target.classes:
+        spread = np.maximum(spread, shares @ (predicted * (1 - predicted)))
+    sigmas = np.abs(seen - expected) / np.sqrt(spread * (shares @ shares + 1 / trained_on) + 1e-300)
+    size = np.minimum(expected, 1 - expected) if target.classes else np.abs(expected)
+    sigmas *= np.abs(seen - expected) >= LEAST_CHANGE * size
+    worst = int(sigmas.argmax())
+    if sigmas[worst] < SIGMAS + np.log(target.width) / 3:
+        return []
+    if target.classes:
+        label = quoted(target.by_code[worst if several else 1])
+        what = f"{seen[worst]:.1%} of the rows are {label}"
+        told = f"{expected[worst]:.1%}"
+    else:
+        what, told = f"The mean is {number(seen[0])}", number(expected[0])
+    message = (
+        f"{what}, but the model predicts {told}. Totals made from its predictions will be off; "
+        "train on recent rows."
+    )
+    return [Finding("calibration", target.name, message)]
