@@ -52,3 +52,36 @@ def findings(model, kind):
 def messages(model, kind=None):
     chosen = model.summary["findings"] if kind is None else findings(model, kind)
     return " ".join(finding["message"] for finding in chosen)
+
+
+def logistic(log_odds):
+    return 1 / (1 + np.exp(-log_odds))
+
+
+def customer_months(customers, months, seed=0, first=0):
+    """Each customer has fixed traits and a habit that no column shows."""
+    rng = np.random.default_rng(seed)
+    who = rng.permutation(np.repeat(np.arange(customers), months))
+    age, habit = rng.integers(18, 80, customers), rng.normal(0, 2, customers)
+    usage = rng.normal(size=len(who))
+    chance = logistic(habit[who] + 0.7 * usage + (age[who] - 50) / 30)
+    columns = {
+        "customer": [f"C{first + number:05}" for number in who],
+        "age": age[who],
+        "income": rng.lognormal(10, 0.5, customers).round(2)[who],
+        "town": rng.choice(list("abcdef"), customers)[who],
+        "usage": usage,
+    }
+    return pl.DataFrame({**columns, "y": (rng.random(len(who)) < chance).astype(int)})
+
+
+def dated(level, first, last, rows=1_200, seed=0):
+    """`level` gives the target's mean on each day, counted from 1 January 2021."""
+    rng = np.random.default_rng(seed)
+    day, x = rng.integers(first, last, rows), rng.normal(size=rows)
+    y = level(day) + 5 * x + rng.normal(0, 3, rows)
+    return pl.DataFrame({"date": np.datetime64("2021-01-01") + day, "x": x, "y": y})
+
+
+def scores_by_rows(model):
+    return {own["rows"]: own["score"] for own in model.summary["scores"]}

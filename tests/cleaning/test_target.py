@@ -56,6 +56,9 @@ def test_a_frame_keeps_its_own_types(labels):
             np.repeat(range(1, 13), [240, 40, 15, 15, 25, 3, 2, 9, 50, 4, 5, 22]),
             Task.MULTICLASS,
         ),
+        ("y", np.repeat(range(3), [700, 200, 100]), Task.MULTICLASS),
+        ("y", np.repeat(range(5), [600, 300, 80, 15, 5]), Task.REGRESSION),
+        ("grade", np.repeat(range(5), [600, 300, 80, 15, 5]), Task.MULTICLASS),
         ("y", RNG.poisson(5, 2000), Task.REGRESSION),
         ("y", RNG.integers(0, 100, 2000), Task.REGRESSION),
         ("y", [1.5, 2.5, 4.0] * 9, Task.REGRESSION),
@@ -72,11 +75,10 @@ def test_blank_and_unreadable_targets_leave_their_rows_out(target_of):
     np.testing.assert_array_equal(read.values[:4], [425000, np.nan, np.nan, 100])
 
 
-def test_a_sentinel_drops_rows_only_if_its_sign_is_opposite(target_of):
-    values = RNG.uniform(1, 9, 100).round(2).tolist()
-    assert np.isnan(target_of([-200] * 5 + values).values).sum() == 5
-    kept = target_of([999] * 5 + values)
-    assert (kept.values[0], [finding.kind for finding in kept.findings]) == (999, ["sentinel"])
+@pytest.mark.parametrize("far", [-200, 999])
+def test_a_far_value_is_kept_with_a_finding(target_of, far):
+    kept = target_of([far] * 5 + RNG.uniform(1, 9, 100).round(2).tolist())
+    assert (kept.values[0], [finding.kind for finding in kept.findings]) == (far, ["sentinel"])
 
 
 def test_the_positive_class_may_be_named_in_any_spelling(target_of):

@@ -11,7 +11,7 @@ from problems import fit, generated, problem_of
 from scipy import sparse
 from sklearn import ensemble, linear_model, tree
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.kernel_ridge import KernelRidge
+from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -128,14 +128,15 @@ def test_linear_is_scikit_learns_ridge_or_logistic_regression(task, columns, for
     np.testing.assert_allclose(found, expected, atol=0.005 * np.ptp(expected))
 
 
-def test_svm_with_every_row_a_landmark_is_kernel_ridge():
+def test_svm_is_ridge_regression_on_nystroem_features():
     features, target, _ = generated(Task.REGRESSION, rows=100)
     problem = problem_of(Task.REGRESSION, Rows(features, target), stop_at=10)
-    predictor = fit("svm", problem, landmarks=100, gamma=1.0, focus=0).predictor
-    reference = KernelRidge(0.1, kernel="rbf", gamma=1 / features.var(axis=0).sum())
-    reference.fit(features, target - predictor.intercepts)
-    expected = predictions(reference, features) + predictor.intercepts
-    np.testing.assert_allclose(predictor.predict(features), expected, atol=1e-3 * target.std())
+    predictor = fit("svm", problem, landmarks=40, gamma=1.0, focus=0).predictor
+    marks = predictor.landmarks.astype(float)
+    mapped = Nystroem(gamma=1 / marks.var(axis=0).sum(), n_components=40).fit(marks)
+    reference = linear_model.Ridge(0.1).fit(mapped.transform(features), target)
+    expected = predictions(reference, mapped.transform(features))
+    np.testing.assert_allclose(predictor.predict(features), expected, atol=5e-3 * target.std())
 
 
 @pytest.mark.parametrize("task", CLASSES)

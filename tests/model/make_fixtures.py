@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from examples import customer_months
 from histories import kiosks
 from messy import ODD_CELLS, labelled, spoiled
 
@@ -155,9 +156,46 @@ def lags():
     return train(table, "linear", recipe=recipe, keep=["sales"]), records
 
 
+def known_shops_in_time():
+    rng = np.random.default_rng(0)
+    shop, day, x = rng.integers(40, size=400), rng.integers(200, size=400), rng.normal(size=400)
+    table = pl.DataFrame(
+        {
+            "shop": [f"s{number}" for number in shop],
+            "date": np.datetime64("2023-01-01") + day,
+            "x": x,
+            "y": 0.1 * day + 3 * rng.normal(size=40)[shop] + x + rng.normal(0, 0.5, 400),
+        }
+    )
+    model = tabmill.train(table, "y", learners=["linear", "lightgbm"], folds=2, settings=FEW_ROUNDS)
+    days = ("2023-03-01", "2023-09-01", None)
+    return model, [{"shop": s, "date": d, "x": 1} for s in ("s1", "S2", "new", None) for d in days]
+
+
+def known_traits():
+    table = customer_months(40, 10).drop("customer")
+    table = table.with_columns(
+        pl.col("income").alias("joined").cast(int).cast(pl.Date) - timedelta(20_000)
+    )
+    table = table.with_columns(pl.col("joined").cast(pl.String))
+    recipe = Recipe([steps.EncodeNeighbours(["usage"], prototypes=True)])
+    model = tabmill.train(table, "y", learners=["linear", "lda"], folds=2, recipe=recipe)
+    records = table.head(4).to_dicts()
+    return model, [*records, records[0] | {"age": 30}, records[1] | {"town": None}]
+
+
+def new_level():
+    table = kiosks(3, 70)
+    doubled = (pl.col("kiosk") == "K0") & (pl.row_index() % 70 >= 62)
+    table = table.with_columns(pl.col("sales") * (1 + doubled))
+    model = train(table, "linear", "sales", time="date", entity="kiosk", horizon=7)
+    return model, _later_days(table["date"].max() + timedelta(1))
+
+
 MAKERS = [
     *(booster, linear, network, kernel, gaussian, segmented_trees, blend_of_a_log_target),
     *(recipe_of_numbers, recipe_of_words, joined, related, history, growing_history, lags),
+    *(known_shops_in_time, known_traits, new_level),
 ]
 
 

@@ -13,7 +13,7 @@ from tabmill.records import REGISTRY
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
 ACROSS_MACHINES = 1e-6
-NEVER_SAVED = {"BadCells", "RunForeign"}
+NEVER_SAVED = {"BadCells", "RebasedPanel", "RunForeign"}
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -121,9 +121,8 @@ def test_the_interval_covers_the_score_on_new_rows():
 
 def test_the_interval_widens_when_rows_come_in_groups():
     table = pl.concat([loans(60).with_columns(shop=pl.int_range(60) % 30)] * 10)
-    table = table.with_columns(
-        pl.col("noise", "amount") + np.random.default_rng(0).normal(0, 0.01, 600)
-    )
+    table = table.select("shop", "risk", noise=np.random.default_rng(0).normal(size=600))
+    table = table.with_columns(pl.col("noise") + (pl.col("shop") % 7) / 2)
     plain = tabmill.train(table, target="risk", drop="shop", **QUICK).summary["interval"]
     grouped = tabmill.train(table, target="risk", group="shop", **QUICK).summary["interval"]
     assert np.diff(grouped) > 2 * np.diff(plain)

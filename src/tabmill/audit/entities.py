@@ -48,7 +48,7 @@ class Entities(NamedTuple):
     def codes(self, table: Table) -> np.ndarray | None:
         if self.basis is Basis.NEAR_COPIES:
             return near_copies(table.select(self.columns).matrix())
-        if self.basis is Basis.KEY:
+        if len(self.columns) == 1:
             return codes_of(table[self.columns[0]])
         return shared_codes(table.select(self.columns))
 
@@ -65,9 +65,10 @@ class Entities(NamedTuple):
     @property
     def new(self) -> str:
         """The rows that the model has seen nothing of."""
+        values = "combinations" if self.columns[1:] else "values"
         return {
             Basis.KEY: f"new values of {quoted(self.columns[0])}",
-            Basis.CONSTANTS: f"new combinations of {listed(self.columns, 4)}",
+            Basis.CONSTANTS: f"new {values} of {listed(self.columns, 4)}",
             Basis.COPIES: "rows that repeat no training row",
             Basis.NEAR_COPIES: "rows with no near copy in training",
         }[self.basis]
@@ -139,7 +140,10 @@ class Finder:
             missing = self._table[name].is_null().to_numpy()
             if missing.any():
                 codes = np.unique_inverse(np.where(missing, -1 - np.arange(len(codes)), codes))[1]
-            for found in self._judged(Entities(Basis.KEY, (name,)), codes):
+            # A measurement can tell customers apart as well as a key, but is a feature too.
+            measured = kind is Kind.NUMBER and (self._table[name] % 1 != 0).any()
+            basis = Basis.CONSTANTS if measured else Basis.KEY
+            for found in self._judged(Entities(basis, (name,)), codes):
                 named = name in join_keys or kind is Kind.IDENTIFIER or Name(name).is_key
                 if named or self._is_key(name, found, constants):
                     yield found
@@ -189,7 +193,9 @@ class Finder:
         if self._kinds[name] is Kind.NUMBER:
             # One of a customer's traits is no key, unless it alone is whole and tells them apart.
             sets = [each.codes.max() for each in constants if name in each.entities.columns]
-            is_trait = sets and ((levels % 1 != 0).any() or max(sets) > 1.05 * found.codes.max())
+            is_trait = sets and (
+                found.entities.basis is not Basis.KEY or max(sets) > 1.05 * found.codes.max()
+            )
             typical = (many or found.fixes_target) and _is_even(found.codes)
             return typical and not is_trait and self._is_unordered(name)
         if found.fixes_target:

@@ -50,7 +50,9 @@ def _close(points: np.ndarray) -> np.ndarray:
     links = [np.empty((2, 0), np.intp)]
     if len(reaches) >= LEAST_SHARE / 2 * seen:
         limit = REACH**2 * np.median(reaches)
-        for block in chain(first, parts):
+        # Blocks part some copies, but seldom the same ones when they are cut at another angle.
+        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(points.shape[1],) * 2)).Q
+        for block in chain(first, parts, blocks(points @ turn, np.arange(len(points)))):
             near = np.triu(_squared_distances(points[block]) <= limit, 1)
             links.append(block[np.array(np.nonzero(near))])
     return np.concatenate(links, axis=1)

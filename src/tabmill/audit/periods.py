@@ -26,7 +26,7 @@ class Periods(NamedTuple):
         count = int(np.clip(count, USUAL_PERIODS, MOST_PERIODS))
         before, cycle = times.max() - times, 0
         if in_days and TWO_YEARS <= span <= MOST_MONTHS * DAYS_IN_A_MONTH:
-            back, cycle = np.rint(before / DAYS_IN_A_MONTH), 12
+            back, cycle = -months(times), 12
         elif in_days and span >= 8 * 7:
             back = before // (7 * np.ceil(span / count / 7))
         elif in_days and span >= 4:
@@ -47,6 +47,11 @@ class Periods(NamedTuple):
         """An indicator column for each phase, or one of ones if there is no cycle."""
         phase = np.zeros(self.of_row.max() + 1) if self.phase is None else self.phase
         return (phase[:, None] == np.unique(phase)).astype(np.float64)
+
+
+def months(days: np.ndarray) -> np.ndarray:
+    """The calendar month of each of these days since 1970, counted from then."""
+    return np.floor(days).astype("M8[D]").astype("M8[M]").astype(np.intp)
 
 
 def weighted_fit(columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ def low_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> lis
     message = (
         f"Totals will be far too low: predictions average {number(predicted.mean(), 3)}, and "
         f"actual values {number(target.mean(), 3)}. --metric {metric.name} aims at a typical "
-        "value, which here is small or zero. For right totals, pass --metric rmse."
+        "value, which here is small or zero. To aim at the mean, pass --metric rmse."
     )
     return [Finding("totals", None, message)]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.plan.panel import STATISTICS, Panel
+from tabmill.plan.panel import STATISTICS, Panel, Places, Window
 
 SHORTEST_RUN = 3
 SEASONS_IN_A_RUN, SEASONS_BEFORE = 16, 8
@@ -28,6 +28,18 @@ class RebasedPanel(Panel):
 
     rebased: np.ndarray = field(kw_only=True)
     """The entities whose earlier values were changed."""
+
+    actual: Panel = field(kw_only=True)
+
+    def statistic(self, window: Window, places: Places) -> np.ndarray:
+        """A row within the history must not know of a shift that came after its origin."""
+        found, past = (
+            super().statistic(window, places),
+            np.flatnonzero(places.period <= self.latest),
+        )
+        if len(past):
+            found[past] = self.actual.statistic(window, places.take(past))
+        return found
 
 
 def level_shifts(panel: Panel, reach: int) -> list[Shift]:
@@ -72,6 +84,9 @@ def _likeliest_runs(recent: np.ndarray, season: int) -> list[tuple[int, int]]:
     clear = gains.max(axis=1) > 20 * (odd**2).sum(axis=1) / (rows[:, 0] + 20)
     clear &= present[:, -SHORTEST_RUN:].any(axis=1)
     runs = gains.argmax(axis=1) + 1
+    # A series that has just begun did so with its first value, however small.
+    begun = recent.shape[1] - (np.nan_to_num(recent) != 0).argmax(axis=1)
+    runs = np.where(begun <= runs + season, begun, runs)
     return [(row, int(runs[row])) for row in np.flatnonzero(clear).tolist()]
 
 
@@ -99,11 +114,20 @@ def _levels(series: np.ndarray, run: int, season: int, shortest: int) -> tuple[f
     lasting = len(during) >= 3 * max(season, 4) and abs(jump) >= TIMES_THE_NOISE / 2 * noise
     if not (large or (lasting and beyond.mean() >= 0.5)) or abs(jump) <= LEAST_CHANGE * abs(old):
         return None
-    ends = [
-        odd[rows].mean() / jump for rows in (earlier[-max(season, 3) :], during[:3], during[-3:])
-    ]
-    abrupt = abs(ends[0]) < 1 / 3 and ends[1] > 0.5 and ends[2] > 0.5
+    # Growth, unlike a step, has begun before the run and goes on through it.
+    rows = (earlier[-max(season, 3) :], during[: max(season, 3)], during[-max(season, 3) :])
+    eve, start, end = (odd[own].mean() / jump for own in rows)
+    abrupt = abs(eve) < 1 / 3 and start - eve > 2 / 3 and abs(end - start) < 0.5
     return (float(old), float(old + jump)) if abrupt else None
+
+
+def _fill_from(values: np.ndarray, before: np.ndarray, during: np.ndarray, panel: Panel) -> None:
+    """A series that has just begun gets a past drawn from its own values, by season if it can."""
+    season, rng = panel.frequency.season, np.random.default_rng(0)
+    phases = panel.period % season if len(during) >= 2 * season else 0 * panel.period
+    for phase in np.unique(phases[before]):
+        rows, alike = before[phases[before] == phase], during[phases[during] == phase]
+        values[rows] = rng.choice(values[alike if len(alike) else during], len(rows))
 
 
 def rebased(panel: Panel, reach: int) -> Panel:
@@ -116,8 +140,7 @@ def rebased(panel: Panel, reach: int) -> Panel:
         rows = rows[~np.isnan(values[rows, 0])]
         before, during = rows[panel.period[rows] < since], rows[panel.period[rows] >= since]
         if not values[before, 0].any():
-            # A series that has just begun has no pattern to keep, only the spread of its values.
-            values[before, 0] = np.random.default_rng(0).choice(values[during, 0], len(before))
+            _fill_from(values[:, 0], before, during, panel)
         elif old and values[rows, 0].min() >= 0:
             values[before, 0] *= new / old
         else:
@@ -125,4 +148,4 @@ def rebased(panel: Panel, reach: int) -> Panel:
     given = {entry.name: getattr(panel, entry.name) for entry in fields(panel)}
     given["values"] = values
     entities = np.array([shift.entity for shift in shifts])
-    return RebasedPanel(**given, rebased=entities)
+    return RebasedPanel(**given, rebased=entities, actual=panel)

@@ -1,5 +1,6 @@
 """States a search's result: the final scorer, its score and the evidence."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def concluded(
         table = training.table.take(ledger.rows[entries])
         return Judged(table, ledger.target[entries], decisions.predicted[entries], weights)
 
-    entries = _typical_repeat(ledger, decisions, metric)
+    entries = _typical_repeat(ledger, bench.design.repeats, decisions, metric)
     once, rows = judged(entries), ledger.rows[entries]
     every_row = Rows(np.empty((len(bench.target), 0)), bench.target, training.weights)
     problem = Problem(every_row, target.task, target.width, absolute_error=bench.absolute_error)
@@ -81,13 +82,14 @@ def concluded(
         list(bench.stage(leader.candidate, None).lessons) if options.recipe else [],
         searched.findings + against_baseline(metric, assessment),
         details,
+        judged_rows=rows,
     )
 
 
-def _typical_repeat(ledger: Ledger, decisions: Decisions, metric: Metric) -> slice:
+def _typical_repeat(ledger: Ledger, count: int, decisions: Decisions, metric: Metric) -> slice:
     """Of repeated folds, the round whose score is nearest the mean. It has each row once."""
-    size = len(np.unique(ledger.rows))
-    repeats = [slice(start, start + size) for start in range(0, len(ledger.rows), size)]
+    ends = np.append(0, ledger.ends)[:: len(ledger.ends) // count]
+    repeats = [slice(start, end) for start, end in pairwise(ends)]
     if len(repeats) == 1:
         return repeats[0]
     target, predicted, weights = ledger.target, decisions.predicted, ledger.weights

@@ -61,5 +61,8 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     """More keys for the summary, ready for JSON."""
 
+    judged_rows: np.ndarray | None = None
+    """Where the rows that validation judged stand among those that were learned from."""
+
     scores: list[Score] = field(default_factory=list)
     """Validation's score for each kind of new row that was measured, the hardest first."""

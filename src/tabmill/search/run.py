@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from tabmill.errors import InputError
 from tabmill.findings import Finding
 from tabmill.learners.catalog import learner_named
@@ -54,8 +56,17 @@ class Searcher:
     time: str | None = None
     """The column behind the rows' times, if the model may read it."""
 
-    def search(self, training: Training, allowance: Allowance, latency: float | None) -> Searched:
-        """`latency` is the microseconds that the model's tree may take for one record."""
+    def search(
+        self,
+        training: Training,
+        allowance: Allowance,
+        latency: float | None,
+        known: np.ndarray | None = None,
+    ) -> Searched:
+        """`latency` is the microseconds that the model's tree may take for one record.
+
+        With each row's entity as `known`, the model is chosen for rows whose entity it has seen.
+        """
         assert training.target is not None
         assert training.task is not None
         options = self.options
@@ -63,8 +74,10 @@ class Searcher:
         layout = Layout(training.target, training.groups, training.times, options.seed)
         pricer = Pricer(Shape.of(training), timed=own.timed)
         design = design_for(layout, options, pricer, self.pool.as_at_first(own.left()))
+        design = design if known is None else design.of_known(known) or design
+        time = None if training.times is None else self.time
         loss = loss_for(training.task, self.metric, training.target)
-        bench = Workbench(training, design, Setup(loss, options.balance, self.time))
+        bench = Workbench(training, design, Setup(loss, options.balance, time))
 
         with self._race(bench, own, pricer) as race:
             interrupted, details = False, {}

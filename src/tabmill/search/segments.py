@@ -1,6 +1,7 @@
 """A model of its own for each large enough population."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from tabmill.plan.plan import Plan
 from tabmill.scoring.tree import Node, Route
 from tabmill.search.ledger import Ledger, losses
 from tabmill.search.workbench import Workbench
-from tabmill.validation.design import Design
 from tabmill.validation.folds import Fold
 
 FEWEST_ROWS, FEWEST_OUTSIDE_THE_COMMONEST_CLASS = 100, 10
@@ -53,7 +53,7 @@ def _restricted(bench: Workbench, inside: np.ndarray) -> Workbench | str:
         others = len(rows) - np.bincount(bench.target[rows]).max()
         if others < FEWEST_OUTSIDE_THE_COMMONEST_CLASS:
             return "almost one class only"
-    design = Design(folds, bench.design.parts[rows], bench.design.description)
+    design = replace(bench.design, folds=folds, parts=bench.design.parts[rows])
     return Workbench(bench.training.take(rows), design, bench.setup)
 
 

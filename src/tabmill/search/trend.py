@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.audit.periods import Periods, weighted_fit
+from tabmill.audit.periods import DAYS_IN_A_MONTH, TWO_YEARS, Periods, months
 from tabmill.kinds import Kind, Task
 from tabmill.learners.base import LINKS, Rows
 from tabmill.plan.op import Op
@@ -19,18 +19,13 @@ from tabmill.plan.plan import Plan
 from tabmill.plan.units import DAY
 from tabmill.predictors.base import Link, through_link
 from tabmill.scoring.tree import Node, Offset, log_odds, offset
+from tabmill.search.level import aligned_with_steps, curve, season_of
 from tabmill.steps.matrices import standardised
 from tabmill.steps.training import Training
 from tabmill.validation.metrics import probability_of_truth
 
 FEWEST_PERIODS = 4
 MOST_CLASSES, MOST_COVARIATES = 20, 40
-STEADY_SHARE = 0.9
-"""A level is carried on only if it moved the same way over this share of the stretches."""
-
-SIGMAS_OF_A_STEP = 4.0
-ROUGHNESS = np.geomspace(1e-4, 1e3, 15)
-"""The variances of a level's move from one period to the next that are tried, next to noise's."""
 
 
 class Trend(NamedTuple):
@@ -101,6 +96,7 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
     periods = Periods.of(times, in_days=unit == DAY)
     if periods.of_row.max() + 1 < FEWEST_PERIODS or training.targets.shape[1] > MOST_CLASSES:
         return None
+    periods, steps = aligned_with_steps(periods, times, training.targets[:, 0])
     weights = np.ones(len(times)) if training.weights is None else training.weights
     means, variances = _adjusted_means(training, column, periods, weights)
     centre = np.average(training.targets, axis=0, weights=weights)
@@ -109,11 +105,21 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
     if power or training.task is not Task.REGRESSION:
         means, variances, centre = _linked(means, variances, centre, training.task)
     middles = periods.means(times[:, None], weights)[:, 0]
-    knots = np.unique([times.min(), *middles, times.max(), times.max() + np.ptp(times)])
-    heights = [
-        _curve(knots, middles, _without_season(own, noise, middles, periods), noise)
-        for own, noise in zip((means - centre).T, variances.T, strict=True)
-    ]
+    eves = [times[times < step].max() for step in steps]
+    knots = np.unique(
+        [times.min(), *middles, *eves, *steps, times.max(), times.max() + np.ptp(times)]
+    )
+    yearly = periods.phase is not None and np.ptp(times) >= TWO_YEARS
+    if yearly:
+        knots = np.union1d(knots, np.arange(middles[-1], knots[-1], DAYS_IN_A_MONTH))
+    heights = []
+    for own, noise in zip((means - centre).T, variances.T, strict=True):
+        season = season_of(own, noise, middles, periods)
+        heights.append(curve(knots, middles, own - season, noise, steps))
+        if yearly:
+            # Folds too short to show learners a season twice could not prepare them for one.
+            _, first = np.unique(months(middles) % 12, return_index=True)
+            heights[-1] += np.interp(knots, middles[first], season[first], period=365.25)
     link = LINKS[training.task]
     undated = times[training.table[column].is_null().to_numpy()]
     if_missing = undated[0] if len(undated) else times.max()
@@ -149,52 +155,3 @@ def _linked(
     if task is Task.BINARY:
         return log_odds(means.clip(least, 1 - least)), variances / spread**2, log_odds(centre)
     return np.log(np.maximum(means, least)), variances / spread**2, np.log(centre)
-
-
-def _without_season(
-    means: np.ndarray, variances: np.ndarray, middles: np.ndarray, periods: Periods
-) -> np.ndarray:
-    """Less what repeats each cycle, which learners find for themselves. A step is no season."""
-    if periods.phase is None:
-        return means
-    moves, phase = np.diff(means), periods.phase[1:]
-    moves = moves - np.median(moves)
-    usual = np.array([np.median([0, *moves[phase == own]]) for own in phase])
-    odd = moves - usual
-    noise = np.maximum(np.sqrt(variances[1:] + variances[:-1]), 1.5 * np.median(np.abs(odd)))
-    steps = np.append(0, np.cumsum(odd * (np.abs(odd) > SIGMAS_OF_A_STEP * noise)))
-    phases = periods.phases()
-    columns = np.column_stack([phases, (middles - middles.mean()) / np.ptp(middles)])
-    season = phases @ weighted_fit(columns, means - steps, 1 / variances)[:-1]
-    season -= np.average(season, weights=1 / variances)
-    size = (season**2 / variances).sum()
-    return means - season * max(1 - phases.shape[1] / (size or 1), 0)
-
-
-def _curve(
-    knots: np.ndarray, middles: np.ndarray, means: np.ndarray, variances: np.ndarray
-) -> np.ndarray:
-    slope = _steady_slope(middles, means)
-    level = _smoothed(means - slope * (middles - middles[-1]), variances)
-    return np.interp(knots, middles, level) + slope * (knots - middles[-1])
-
-
-def _steady_slope(middles: np.ndarray, means: np.ndarray) -> float:
-    """The usual slope over a quarter of the time, or the latest if less. A step has none."""
-    lag = max(len(means) // 4, 1)
-    slopes = (means[lag:] - means[:-lag]) / (middles[lag:] - middles[:-lag])
-    usual, latest = np.median(slopes), np.median(slopes[-lag:])
-    if np.mean(slopes * usual > 0) < STEADY_SHARE or usual * latest <= 0:
-        return 0.0
-    return float(min(usual, latest, key=abs))
-
-
-def _smoothed(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """The local level model: a random walk seen through noise, as rough as is likeliest."""
-    moves = np.diff(np.eye(len(means)), axis=0)
-    noise = (moves * variances) @ moves.T
-    sizes, axes = np.linalg.eigh(noise)
-    seen = axes.T @ moves @ means
-    totals = np.maximum(sizes, 0) + ROUGHNESS[:, None] * np.median(variances)
-    best = totals[(np.log(totals) + seen**2 / totals).sum(axis=1).argmin()]
-    return means - variances * (moves.T @ axes @ (seen / best))

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabmill.audit.entities import Basis, Entities
+from tabmill.audit.entities import Basis, Entities, share_with_company
 from tabmill.audit.leaks import as_argument
-from tabmill.display import number
 from tabmill.findings import Finding
 from tabmill.kinds import Kind
 from tabmill.plan.ops.checksums import Recognise, row_checksums
@@ -15,15 +14,14 @@ from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.scoring.tree import Route
 from tabmill.search.calibration import scaled_by
-from tabmill.search.ledger import losses
 from tabmill.search.outcome import Outcome
-from tabmill.search.run import Searched
 from tabmill.search.shape import Shape
 from tabmill.steps.training import Training
+from tabmill.validation.intervals import interval_of
+from tabmill.validation.metrics import METRICS
+from tabmill.validation.scores import NewRows, Score
 
-SIGMAS = 1.5
-"""The audit has already shown that the entities matter, so less proof than usual will do."""
-
+RETURNING = 0.1
 RECOGNISED = "seen in training"
 
 
@@ -40,8 +38,14 @@ def for_new(training: Training, entities: Entities) -> Training | None:
     return replace(training, table=table) if table else None
 
 
-def for_known(training: Training, entities: Entities) -> Training:
-    return replace(with_key_as_levels(training, entities), groups=None)
+def for_known(training: Training, entities: Entities, codes: np.ndarray) -> Training:
+    """Without times, if entities do not come back later: a known one is then no later either."""
+    times = training.times
+    if times is not None:
+        early = times <= np.quantile(times, 2 / 3)
+        returning = np.isin(codes[~early], codes[early])
+        times = times if returning.sum() > RETURNING * len(returning) else None
+    return replace(with_key_as_levels(training, entities), groups=None, times=times)
 
 
 def _plain_key(training: Training, entities: Entities) -> tuple[str, ...]:
@@ -52,25 +56,26 @@ def _plain_key(training: Training, entities: Entities) -> tuple[str, ...]:
     return () if shape.wordy else entities.columns
 
 
-def is_harder(new: Searched, known: Searched) -> bool:
-    """Whether the loss on new entities is higher beyond chance, which entities share."""
-    groups = new.race.bench.training.groups
-    assert groups is not None
-    means, pulls = [], []
-    for searched in (new, known):
-        ledger = searched.race.ledger
-        own = losses(ledger.loss, ledger.target, searched.assembly.predicted)
-        shares = ledger.weights / ledger.weights.sum()
-        means.append(own @ shares)
-        pulls.append(np.bincount(groups[ledger.rows], (own - means[-1]) * shares, groups.max() + 1))
-    return bool(means[0] - means[1] > SIGMAS * np.linalg.norm(pulls[0] - pulls[1]))
+def score_of_both(new: Outcome, known: Outcome, rows: NewRows, codes: np.ndarray) -> Score:
+    """The score of rows like those of training, each predicted by the model that would serve it."""
+    assert new.judged_rows is not None
+    alone = new.judged.take(np.flatnonzero(np.bincount(codes)[codes[new.judged_rows]] == 1))
+    share, weights = share_with_company(codes), []
+    for judged, total in (known.judged, share), (alone, 1 - share):
+        own = np.ones(len(judged.target)) if judged.weights is None else judged.weights
+        weights.append(own * total / (own.sum() or 1))
+    parts = (known.judged.target, alone.target), (known.judged.predicted, alone.predicted), weights
+    target, predicted, weighed = map(np.concatenate, parts)
+    metric, threshold = METRICS[new.metric], new.scorer.threshold
+    bounds = interval_of(metric, target, predicted, weighed, threshold, crossed=True)
+    return Score(rows, metric(target, predicted, weighed, threshold), bounds)
 
 
 def routed(new: Outcome, known: Outcome, entities: Entities, table: Table) -> Outcome:
     """`new`, but with `known`'s model and narrower bounds for the entities of `table`."""
     columns = [table[name] for name in entities.columns]
     seen = row_checksums(columns)
-    if entities.basis is Basis.KEY:
+    if len(columns) == 1:
         seen = seen[columns[0].is_not_null().to_numpy()]
     op = Recognise(entities.columns, (RECOGNISED,), np.unique(seen))
     plan = Plan(entities.columns, (op,), op.outputs)
@@ -83,10 +88,8 @@ def routed(new: Outcome, known: Outcome, entities: Entities, table: Table) -> Ou
     return replace(new, scorer=scorer)
 
 
-def entities_finding(entities: Entities, metric: str, new: float, known: float | None) -> Finding:
-    message = f"Rows that {entities.alike} belong together, so the score is for {entities.new}"
-    if known is not None:
-        message += f" ({metric} {number(new, 3)}). For the others it is {number(known, 3)}"
+def entities_finding(entities: Entities) -> Finding:
+    message = f"Rows that {entities.alike} belong together, so the score is for {entities.new}."
     name = entities.columns[0] if entities.basis in (Basis.KEY, Basis.CONSTANTS) else None
     cure = f" If you expect no new ones, pass --keep {as_argument(name)}." if name else ""
-    return Finding("repeats", name, f"{message}.{cure}")
+    return Finding("repeats", name, message + cure)

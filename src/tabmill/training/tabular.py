@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,6 @@ from tabmill.training.reading import Source
 from tabmill.training.rows import usable_rows
 from tabmill.training.structure import Structure
 from tabmill.training.testing import set_test_aside, tested
-from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import NewRows, Score
 
@@ -112,74 +111,65 @@ class _Trainer:
         """And whether the search was interrupted."""
         options, (training, entities, time_column, _) = self.source.options, self.structure
         if entities is None:
-            rows = NewRows.NEW_ENTITIES if options.group else NewRows.LIKE_TRAINING
-            found_time = time_column is not None and not options.time
-            return self._alone(training, rows, self.allowance, self.latency, again=found_time)
+            grouped = options.group and not options.time
+            rows = NewRows.NEW_ENTITIES if grouped else _usual_rows(training)
+            return self._alone(training, rows, again=time_column is not None and not options.time)
         for_new = known.for_new(training, entities)
         if for_new and entities.basis is not Basis.NEAR_COPIES and not wants_one_model(options):
-            return self._both(for_new, entities)
-        training = known.with_key_as_levels(training, entities)
-        rows = NewRows.NEW_ENTITIES
-        outcome, interrupted = self._alone(training, rows, self.allowance, self.latency, again=True)
-        return self._with_finding(outcome, entities), interrupted
+            outcome, interrupted = self._both(for_new, entities)
+        else:
+            training = known.with_key_as_levels(training, entities)
+            outcome, interrupted = self._alone(training, NewRows.NEW_ENTITIES, again=True)
+        outcome.validation += f", on {entities.new}"
+        outcome.findings.insert(0, known.entities_finding(entities))
+        return outcome, interrupted
+
+    def _alone(self, training: Training, rows: NewRows, *, again: bool) -> tuple[Outcome, bool]:
+        searched, others = self._searched(training, self.allowance, self.latency, again=again)
+        outcome = self._concluded(searched)
+        outcome.scores += [Score(rows, outcome.score, outcome.interval), *others]
+        return outcome, searched.interrupted
 
     def _both(self, for_new: Training, entities: Entities) -> tuple[Outcome, bool]:
         training, latency = self.structure.training, self.latency and self.latency / 2
-        assert training.groups is not None
-        # Each search has the time in proportion to the rows that its model is likely to score.
-        share = 1 - share_with_company(training.groups)
+        codes = entities.codes(training.table)
+        assert codes is not None
+        # Each search has time in proportion to the rows that its model is likely to score.
+        share = 1 - share_with_company(codes)
         share = float(np.clip(share, LEAST_SHARE_OF_A_SEARCH, 1 - LEAST_SHARE_OF_A_SEARCH))
-        new = self.searcher.search(for_new, self.allowance.share(share), latency)
-        outcome = self._concluded(new, NewRows.NEW_ENTITIES)
-        if new.interrupted:
-            return self._with_finding(outcome, entities), True
-        rest = self.allowance.rest(share)
+        searched = self._searched(for_new, self.allowance.share(share), latency, again=False)[0]
+        new = self._concluded(searched)
+        new.scores.append(Score(NewRows.NEW_ENTITIES, new.score, new.interval))
+        if searched.interrupted:
+            return new, True
+        training, rest = known.for_known(training, entities, codes), self.allowance.rest(share)
         try:
-            old, others = self._searched(
-                known.for_known(training, entities), rest, latency, again=training.times is not None
-            )
+            forward = training.times is not None
+            searched, others = self._searched(training, rest, latency, codes, again=forward)
         except KeyboardInterrupt:
-            return self._with_finding(outcome, entities), True
-        usual = self._concluded(old, NewRows.LIKE_TRAINING)
-        usual.scores += others
-        metric = self.searcher.metric
-        if metric.error(outcome.score) <= metric.error(usual.score) or not known.is_harder(
-            new, old
-        ):
-            return usual, old.interrupted
-        if metric.of_labels:
-            _, truth, predicted, weights = usual.judged
-            weights = np.ones(len(truth)) if weights is None else weights
-            judged = (truth, predicted, weights, outcome.scorer.threshold)
-            bounds = interval_of(metric, *judged, crossed=True)
-            usual.scores[0] = Score(usual.scores[0].rows, metric(*judged), bounds)
-        outcome = known.routed(outcome, usual, entities, training.table)
-        outcome.scores += usual.scores
-        outcome.details["known_entities"] = {"leaderboard": usual.leaderboard}
-        said = {finding.kind for finding in outcome.findings}
-        outcome.findings += [f for f in usual.findings if f.kind in OF_A_SEARCH - said]
-        return self._with_finding(outcome, entities), old.interrupted
-
-    def _alone(
-        self,
-        training: Training,
-        rows: NewRows,
-        allowance: Allowance,
-        latency: float | None,
-        *,
-        again: bool,
-    ) -> tuple[Outcome, bool]:
-        searched, others = self._searched(training, allowance, latency, again=again)
-        outcome = self._concluded(searched, rows)
-        outcome.scores += others
+            return new, True
+        old = self._concluded(searched)
+        outcome, said = (
+            known.routed(new, old, entities, training.table),
+            {f.kind for f in new.findings},
+        )
+        outcome.scores += [known.score_of_both(new, old, _usual_rows(training), codes), *others]
+        outcome.details["known_entities"] = {"score": old.score, "leaderboard": old.leaderboard}
+        outcome.findings += [f for f in old.findings if f.kind in OF_A_SEARCH - said]
         return outcome, searched.interrupted
 
     def _searched(
-        self, training: Training, allowance: Allowance, latency: float | None, *, again: bool
+        self,
+        training: Training,
+        allowance: Allowance,
+        latency: float | None,
+        known_entities: np.ndarray | None = None,
+        *,
+        again: bool,
     ) -> tuple[Searched, list[Score]]:
         """With `again`, also the model's score on rows drawn at random."""
         own = allowance.share(SHARE_BEFORE_ANOTHER_SCORE) if again else allowance
-        searched = self.searcher.search(training, own, latency)
+        searched = self.searcher.search(training, own, latency, known_entities)
         scores = self.searcher.score_at_random(searched, allowance) if again else []
         if self.source.whole is not None:
             from tabmill.training.all_rows import beyond_the_sample
@@ -188,22 +178,13 @@ class _Trainer:
             searched.findings.append(finding)
         return searched, scores
 
-    def _concluded(self, searched: Searched, rows: NewRows) -> Outcome:
-        source, entities = self.source, self.structure.entities
-        metric, options = self.searcher.metric, source.options
-        outcome = concluded(searched, source.cleaned.reading, source.target, metric, options)
-        forward = self.structure.training.times is not None
-        if rows is NewRows.NEW_ENTITIES and entities:
-            outcome.validation += f", on {entities.new}"
-        elif forward:
-            rows = NewRows.LATER
-        outcome.scores.append(Score(rows, outcome.score, outcome.interval))
-        return outcome
+    def _concluded(self, searched: Searched) -> Outcome:
+        source, metric = self.source, self.searcher.metric
+        return concluded(searched, source.cleaned.reading, source.target, metric, source.options)
 
-    def _with_finding(self, outcome: Outcome, entities: Entities) -> Outcome:
-        other = outcome.scores[1].score if outcome.scores[1:] else None
-        finding = known.entities_finding(entities, outcome.metric, outcome.score, other)
-        return replace(outcome, findings=[finding, *outcome.findings])
+
+def _usual_rows(training: Training) -> NewRows:
+    return NewRows.LIKE_TRAINING if training.times is None else NewRows.LATER
 
 
 def _too_slow(taken: float, limit: float) -> list[Finding]:

@@ -1,6 +1,6 @@
 """Chooses the folds that validate a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from tabmill.errors import InputError, counted
 from tabmill.validation.folds import Fold, deal, folds_of, periods
 
 DEFAULT_FOLDS = 5
+FEWEST_KNOWN_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ class Design:
     """For each row, a part. Choices that affect a row's score are made on the other parts."""
 
     description: str
+    repeats: int = 1
+    """The folds are this many rounds, end to end. No round holds a row out twice."""
+
+    def of_known(self, entities: np.ndarray) -> "Design | None":
+        """Holding out only rows whose entity is learned from, unless a fold has hardly any."""
+        folds = [
+            Fold(fit, held[np.isin(entities[held], entities[fit])]) for fit, held in self.folds
+        ]
+        enough = min(len(fold.held) for fold in folds) >= FEWEST_KNOWN_ROWS
+        return replace(self, folds=folds) if enough else None
 
 
 def cross_validation(layout: Layout, folds: int, repeats: int = 1) -> Design:
@@ -45,6 +56,7 @@ def cross_validation(layout: Layout, folds: int, repeats: int = 1) -> Design:
         [fold for parts in dealings for fold in folds_of(parts)],
         dealings[0] if folds >= DEFAULT_FOLDS else layout.dealt(DEFAULT_FOLDS),
         f"{folds}-fold cross-validation{times}",
+        repeats,
     )
 
 

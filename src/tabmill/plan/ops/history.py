@@ -105,7 +105,7 @@ class Locate(TimelineOp):
         stale = known & (wanted - places.origin >= self.enough)
         note(whose, f"has no value in the last {enough}, so its forecast is rough", stale)
         if isinstance(panel, RebasedPanel):
-            shifted = np.isin(places.entity, panel.rebased)
+            shifted = np.isin(places.entity, panel.rebased) & ~past
             note(
                 whose, "has lately moved to a new level, which the forecast takes to last", shifted
             )

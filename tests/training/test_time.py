@@ -1,0 +1,91 @@
+"""A date on which the target depends: the score is for later rows, and nothing jumps."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+from examples import dated, findings, logistic, scores_by_rows
+
+import tabmill
+
+pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
+
+TWO = {"learners": ["linear", "lightgbm"]}
+LEVELS = {
+    "trend": lambda day: 100 + 0.2 * day,
+    "step at New Year": lambda day: 100 + 40 * (day >= 365),
+    "December": lambda day: 100 + 0.05 * day + 15 * (day % 365 > 333),
+    "trend and season": lambda day: 100 + 0.1 * day + 15 * np.sin(2 * np.pi * day / 365.25),
+}
+
+
+def on_days(*days):
+    return pl.DataFrame({"date": np.datetime64("2021-01-01") + np.array(days), "x": 0.0})
+
+
+@pytest.mark.parametrize("years", [1, 2])
+@pytest.mark.parametrize("learner", ["linear", "lightgbm", "svm", "mlp", "tree", "extra_trees"])
+def test_no_learner_falls_back_at_new_year(learner, years):
+    end, level = 365 * years, LEVELS["trend"]
+    model = tabmill.train(dated(level, 0, end), "y", learners=learner)
+    days = np.array([end - 1, end, end + 60])
+    assert model.predict(on_days(*days)) == pytest.approx(level(days), abs=5)
+
+
+@pytest.mark.parametrize("told", [{}, {"time": "date"}])
+@pytest.mark.parametrize("level", LEVELS)
+def test_the_score_and_the_bounds_hold_in_the_next_quarter(level, told):
+    model = tabmill.train(dated(LEVELS[level], 0, 730), "y", **TWO, **told)
+    later = dated(LEVELS[level], 730, 820, seed=1)
+    assert list(scores_by_rows(model)) == ["later", "like_training"][: 1 if told else 2]
+    error = model.evaluate(later)["score"]
+    assert error <= min(model.summary["interval"][1], 4.5)
+    scored = model.predict_table(later, interval=0.9)
+    assert scored["y"].is_between(scored["lower"], scored["upper"]).mean() > 0.85
+
+
+def test_a_rising_rate_goes_on_past_new_year():
+    table = dated(lambda day: 0, 0, 730, rows=6_000)
+    day = (table["date"] - dt.date(2021, 1, 1)).dt.total_days().to_numpy()
+    chance = logistic(table["x"].to_numpy() - 2 + day / 200)
+    table = table.with_columns(y=np.random.default_rng(1).random(len(day)) < chance)
+    model, rows = tabmill.train(table, "y", **TWO), on_days(729, 730)
+    chances = model.predict_proba(rows)[:, 1]
+    assert chances == pytest.approx(logistic(-2 + 730 / 200), abs=0.08)
+    assert model.explain(rows).sum_horizontal().to_list() == pytest.approx(chances)
+    assert model.predict_one(rows.row(1, named=True))["probabilities"][True] == pytest.approx(
+        chances[1]
+    )
+
+
+def test_a_rule_that_changes_is_found_though_the_level_does_not():
+    table = dated(lambda day: 0, 0, 900)
+    flipped = pl.col("date") > dt.date(2022, 10, 1)
+    table = table.with_columns(y=pl.when(flipped).then(-pl.col("y")).otherwise("y"))
+    scores = scores_by_rows(tabmill.train(table, "y", **TWO))
+    assert scores["later"] > 1.1 * scores["like_training"]
+
+
+@pytest.mark.parametrize(
+    "level", [lambda day: 0 * day, lambda day: 20 * np.sin(2 * np.pi * day / 365.25)]
+)
+def test_a_date_that_gives_nothing_or_only_the_season_changes_no_validation(level):
+    model = tabmill.train(dated(level, 0, 1_100), "y", **TWO)
+    assert list(scores_by_rows(model)) == ["like_training"]
+    assert model.evaluate(dated(level, 1_100, 1_300, seed=1))["score"] < 4
+
+
+def test_a_date_of_birth_is_no_time_and_keep_says_that_another_is_none():
+    born = tabmill.train(dated(lambda day: day / 500, -22_000, -7_000), "y", learners="linear")
+    kept = tabmill.train(dated(LEVELS["trend"], 0, 365), "y", learners="linear", keep="date")
+    assert not findings(born, "time")
+    assert not findings(kept, "time")
+
+
+def test_rows_without_a_date_are_kept():
+    table = dated(LEVELS["trend"], 0, 365)
+    blank = pl.when(pl.row_index() % 20 > 0).then("date").alias("date")
+    model = tabmill.train(table.with_columns(blank), "y", **TWO)
+    assert (model.summary["rows_used"], len(findings(model, "time"))) == (1_200, 1)
+    assert model.predict([{"date": None, "x": 0}]) == pytest.approx(136, abs=10)
