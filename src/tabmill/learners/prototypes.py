@@ -4,6 +4,7 @@ import numpy as np
 
 GROUP_SIZE = 5
 LISTED_NEIGHBOURS = 16
+CELLS_IN_A_BLOCK = 250_000
 
 
 class Neighbourhoods:
@@ -52,16 +53,24 @@ class Neighbourhoods:
 
 def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """A row for each group."""
-    inside = groups >= 0
-    sums = np.zeros((groups.max(initial=-1) + 1, values.shape[1]))
-    np.add.at(sums, groups[inside], values[inside])
-    return (sums / np.bincount(groups[inside])[:, None]).astype(np.float32)
+    order = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+    sizes = np.bincount(groups[order])
+    sums = np.add.reduceat(values[order], sizes.cumsum() - sizes, dtype=np.float64)
+    return (sums / sizes[:, None]).astype(np.float32)
 
 
 def _nearest(rows: np.ndarray, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The positions of each row's nearest points, in order, and their squared distances."""
-    from sklearn.neighbors import NearestNeighbors
-
-    search = NearestNeighbors(n_neighbors=min(count, len(points)), algorithm="brute").fit(points)
-    distances, positions = search.kneighbors(rows)
-    return positions, distances**2
+    count, sizes = min(count, len(points)), (points**2).sum(axis=1)
+    positions, squares = np.empty((len(rows), count), np.intp), np.empty((len(rows), count))
+    step = max(CELLS_IN_A_BLOCK // len(points), 1)
+    for start in range(0, len(rows), step):
+        block = slice(start, start + step)
+        distances = rows[block] @ (-2 * points.T)
+        distances += sizes
+        near = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        own = np.take_along_axis(distances, near, axis=1)
+        order = own.argsort(axis=1, kind="stable")
+        positions[block] = np.take_along_axis(near, order, axis=1)
+        squares[block] = np.take_along_axis(own, order, axis=1)
+    return positions, squares + (rows**2).sum(axis=1, keepdims=True)

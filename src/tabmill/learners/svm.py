@@ -62,9 +62,11 @@ class KernelMachine(Family):
 
 
 def _landmarks(rows: np.ndarray, relevance: np.ndarray, most: int, seed: int) -> np.ndarray:
-    rows = np.unique(rows, axis=0)
+    random = np.random.default_rng(seed)
+    # The mean of five equal rows would be that row. Equal rows, and only they, project alike.
+    rows = rows[np.unique((rows * random.random(rows.shape[1])).sum(axis=1), return_index=True)[1]]
     groups = Neighbourhoods(rows * np.sqrt(relevance)).groups().clip(0)
-    means, random = group_means(rows, groups), np.random.default_rng(seed)
+    means = group_means(rows, groups)
     # Random mixtures of every row's departure from its mean: the same spread, and no row's own.
     departures = rows - means[groups]
     count = max(min(most, len(rows)) - len(means), 0)

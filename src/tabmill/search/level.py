@@ -69,7 +69,8 @@ def aligned_with_steps(
 
     A step within a period would leave a blip, which a learner could take for a yearly one.
     """
-    of_row, steps, sizes = periods.of_row.copy(), [], np.bincount(periods.of_row)
+    of_row, sizes = periods.of_row.copy(), np.bincount(periods.of_row)
+    steps: list[float] = []
     means = np.bincount(of_row, values) / sizes
     odd = _unusual_moves(means, periods.phase)
     moves = np.abs(odd[1:] + odd[:-1])

@@ -40,8 +40,9 @@ themselves explain little, since a little then changes the ranking a lot."""
 TARGET_MOVES = 0.1
 """A target that moves this much depends on the time, even if a column follows it."""
 
-PREFERENCE = {Basis.KEY: 1.3, Basis.CONSTANTS: 1.0, Basis.COPIES: 1.0, Basis.NEAR_COPIES: 0.8}
-"""A key is the plainest account of why rows are alike. A model cannot recognise near copies."""
+PREFERENCE = {Basis.KEY: 1.3, Basis.CONSTANTS: 1.0, Basis.COPIES: 1.0, Basis.NEAR_COPIES: 0.5}
+"""A key is the plainest account of why rows are alike. Near copies share a fold in any case,
+and a model cannot recognise them."""
 
 
 class Structure(NamedTuple):
@@ -181,9 +182,15 @@ class Survey:
         ]
         likely = [pair for pair in gains if pair[0] >= least or self._is_a_panel(pair[1])]
         likely.sort(key=lambda pair: -worth(*pair))
-        confirmed = [(self._confirmed_gain(each), each) for _, each in likely[:MOST_CONFIRMED]]
-        gain, best = max(confirmed, key=lambda pair: worth(*pair), default=(0, None))
-        return best if gain else None
+        best, most = None, 0.0
+        for gain, each in likely[:MOST_CONFIRMED]:
+            if best and gain and worth(gain, each) <= most:
+                break
+            # A few rows that merely share a fold cost nothing if that was needless.
+            few = share_with_company(each.codes) < COMMON * self._share
+            if (own := worth(gain if few else self._confirmed_gain(each), each)) > most:
+                best, most = each, own
+        return best
 
     def _is_a_panel(self, candidate: Candidate) -> bool:
         """A curve that a linear model misses can hide entities that are plain in the target."""
