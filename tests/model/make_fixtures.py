@@ -192,10 +192,32 @@ def new_level():
     return model, _later_days(table["date"].max() + timedelta(1))
 
 
+def doubts_and_words():
+    rng = np.random.default_rng(0)
+    size, wait, day = rng.uniform(1, 90, 200), rng.integers(5, 300, 200), rng.integers(0, 12, 200)
+    table = pl.DataFrame(
+        {
+            "size": ["<5" if v < 5 else "ask" if v > 80 else f"{v:.1f}" for v in size],
+            "wait": [f"{minutes // 60}h {minutes % 60}m" for minutes in wait],
+            "quarter": [f"{2020 + count // 4}-Q{1 + count % 4}" for count in day],
+            "note": [
+                f"{'late' if n % 2 else 'paid'} invoice, please call 07700 900{n:03} about it"
+                for n in range(200)
+            ],
+            "y": (size + wait / 9 + 30 * (np.arange(200) % 2))
+            * (1 + day)
+            * rng.lognormal(0, 0.2, 200),
+        }
+    )
+    model, records = train(table, "linear", "y"), table.head(4).to_dicts()
+    odd = [{"size": "<5"}, {"size": "ask"}, {"size": "900"}, {"quarter": "Q3 2023"}]
+    return model, [*records, *(records[0] | cells for cells in odd), dict.fromkeys(table.columns)]
+
+
 MAKERS = [
     *(booster, linear, network, kernel, gaussian, segmented_trees, blend_of_a_log_target),
     *(recipe_of_numbers, recipe_of_words, joined, related, history, growing_history, lags),
-    *(known_shops_in_time, known_traits, new_level),
+    *(known_shops_in_time, known_traits, new_level, doubts_and_words),
 ]
 
 

@@ -151,3 +151,24 @@ def test_an_encoder_says_nothing_of_levels_that_keep_to_one_group():
     encoder = steps.EncodeTarget()
     assert encoder.fit_transform(frame, y, groups=item)["sku"].n_unique() == 1
     assert encoder.transform(frame)["sku"].to_list() == pytest.approx([y.mean()] * 400)
+
+
+def test_customers_of_very_uneven_size_are_told_by_all_their_traits():
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(0, 1.4, 400)
+    who, x = rng.choice(400, 2_500, p=sizes / sizes.sum()), rng.normal(size=2_500)
+    traits = {
+        name: rng.integers(1, top, 400)[who] for name, top in (("a", 60), ("b", 300), ("c", 99))
+    }
+    table = pl.DataFrame({**traits, "x": x, "y": rng.normal(0, 2, 400)[who] + x})
+    model = tabmill.train(table, "y", learners="linear")
+    assert 'agree on "a", "b", "c"' in findings(model, "repeats")[0]["message"]
+
+
+def test_a_recipe_may_name_the_key_and_test_rows_may_have_new_ones():
+    recipe = tabmill.Recipe([tabmill.steps.EncodeTarget(["customer"])])
+    model = tabmill.train(customer_months(150, 8), "y", learners="linear", recipe=recipe, test=0.2)
+    assert findings(model, "repeats")
+    assert not findings(model, "drift")
+    scores = scores_by_rows(model)
+    assert scores["like_training"] > scores["new_entities"] + 0.05

@@ -124,3 +124,14 @@ def test_a_quantity_is_no_identifier(name, low, high):
     assert unused(model) == ["account"]
     lowest, highest = model.predict([{name: f"{low:,}"}, {name: high}])
     assert highest - lowest == pytest.approx(1 - low / high, abs=0.2)
+
+
+def test_a_column_that_is_filled_only_where_an_amount_is_not_zero():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1_000)
+    claimed = x + rng.normal(size=1_000) > 1
+    kinds = [rng.choice(["fire", "theft"]) if own else None for own in claimed]
+    table = pl.DataFrame({"x": x, "claim": kinds, "y": claimed * rng.lognormal(5, 1, 1_000)})
+    assert not tabmill.train(table, "y", learners="linear").summary["columns"]["claim"]["used"]
+    is_open = table.with_columns(claim=claimed)
+    assert tabmill.train(is_open, "y", learners="linear").summary["columns"]["claim"]["used"]

@@ -1,6 +1,7 @@
 """A default model file can be handed to another team."""
 
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -110,3 +111,26 @@ def test_every_prototype_stands_for_enough_rows_of_one_class(seed):
     assert (groups >= 0).sum() > 0.8 * len(rows)
     assert np.bincount(groups[groups >= 0]).min() >= GROUP_SIZE
     assert all(len(set(strata[groups == group])) == 1 for group in range(groups.max() + 1))
+
+
+CONTACTS = {
+    "whole numbers": lambda n: 447_700_900_000 + 7_919 * n,
+    "in a text": lambda n: f"please call 0770{7_919 * n:07} or write to user{n}q@example.org today",
+    "among teams": lambda n: f"user{n}q@example.org" if n < 105 else f"team {'abcdefg'[n % 7]}",
+}
+
+
+@pytest.mark.parametrize("form", CONTACTS)
+def test_no_contact_is_in_the_file_however_it_is_written(form, tmp_path):
+    rng = np.random.default_rng(0)
+    who, x = rng.integers(100, 220, 1_200), rng.normal(size=1_200)
+    cells = [CONTACTS[form](n) for n in who]
+    table = pl.DataFrame(
+        {"contact": cells, "x": x, "y": x + (who % 7 < 3) + rng.normal(size=1_200)}
+    )
+    text, arrays = contents(tabmill.train(table, "y", learners=["linear", "lightgbm"]), tmp_path)
+    secrets = {found for cell in cells for found in re.findall(r"\d{9,}|user\d+q", str(cell))}
+    assert secrets
+    assert not [secret for secret in secrets if secret in text]
+    numbers = [float(secret) for secret in secrets if secret.isdigit()]
+    assert not any(np.isin(numbers, array).any() for array in arrays)

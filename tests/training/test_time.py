@@ -89,3 +89,60 @@ def test_rows_without_a_date_are_kept():
     model = tabmill.train(table.with_columns(blank), "y", **TWO)
     assert (model.summary["rows_used"], len(findings(model, "time"))) == (1_200, 1)
     assert model.predict([{"date": None, "x": 0}]) == pytest.approx(136, abs=10)
+
+
+def rmse(model, table):
+    return model.evaluate(table)["score"]
+
+
+@pytest.mark.parametrize("told", [{}, {"time": "date"}])
+def test_a_date_that_gives_a_strong_trend_is_no_leak(told):
+    table, later = (dated(lambda day: 100 + day, *days) for days in ((0, 400), (400, 450)))
+    model = tabmill.train(table, "y", **TWO, **told)
+    assert not findings(model, "leak")
+    assert rmse(model, later) < 5
+
+
+@pytest.mark.parametrize("labels", [(False, True), ("none", "sale"), (0.0, 20.0)])
+def test_a_promotion_at_the_end_is_no_new_level(labels):
+    table = dated(lambda day: 100 + 30 * (day % 100 >= 85), 0, 500, 2_000)
+    on = (table["date"] - dt.date(2021, 1, 1)).dt.total_days() % 100 >= 85
+    table = table.with_columns(promo=pl.Series([labels[flag] for flag in on]))
+    model = tabmill.train(table, "y", learners="linear")
+    predicted = model.predict(on_days(501, 501).with_columns(promo=pl.Series(labels)))
+    assert predicted == pytest.approx([100, 130], abs=2)
+
+
+@pytest.mark.parametrize("mistyped", [dt.date(1970, 1, 1), dt.date(2032, 3, 1)])
+def test_one_mistyped_date_changes_nothing(mistyped):
+    table = dated(LEVELS["trend"], 0, 400)
+    table[100, "date"] = mistyped
+    assert rmse(tabmill.train(table, "y", **TWO), dated(LEVELS["trend"], 400, 480, seed=1)) < 4
+
+
+@pytest.mark.parametrize("months", [24, 60])
+def test_a_row_for_each_month_shows_a_trend_and_noise_shows_none(months):
+    count, rng = np.arange(months + 6), np.random.default_rng(0)
+    month, noise = (np.datetime64("2019-01") + count).astype("M8[D]"), rng.normal(size=len(count))
+    table = pl.DataFrame({"month": month, "x": rng.normal(size=len(count)), "y": 3 * count + noise})
+    assert rmse(tabmill.train(table[:months], "y", **TWO), table[months:]) < 4
+    assert not findings(tabmill.train(table.with_columns(y=noise), "y", **TWO), "time")
+
+
+def test_quarters_are_a_time():
+    count, rng = np.repeat(np.arange(14), 60), np.random.default_rng(0)
+    periods = [f"{2020 + own // 4}-Q{1 + own % 4}" for own in count]
+    table = pl.DataFrame({"period": periods, "y": 3 * count + rng.normal(size=len(count))})
+    assert rmse(tabmill.train(table[:720], "y", **TWO), table[720:]) < 2
+
+
+def test_growth_is_in_proportion_and_a_fall_stops_short_of_zero():
+    rng = np.random.default_rng(0)
+    day, big = rng.integers(0, 600, 1_500), rng.random(1_500) < 0.3
+    size = np.where(big, 200, 20) * rng.lognormal(0, 0.05, 1_500)
+    table = on_days(*day).with_columns(big=big, x=rng.normal(size=1_500))
+    new = on_days(660, 660, 1_100).with_columns(big=np.array([False, True, False]))
+    growing = tabmill.train(table.with_columns(y=size * (1 + day / 300)), "y", **TWO)
+    assert growing.predict(new)[:2] == pytest.approx([64, 640], rel=0.1)
+    falling = tabmill.train(table.with_columns(y=size * (1 - day / 700)), "y", **TWO)
+    assert (falling.predict(new) > 0).all()

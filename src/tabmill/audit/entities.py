@@ -20,8 +20,8 @@ from tabmill.plan.table import Table
 
 MOST_COLUMNS = 120
 ROWS_FOR_FINGERPRINTS = 8_000
-FEWEST_NAMES = 100
-MOST_UNEVEN = 3.0
+FEWEST_NAMES = 60
+MOST_UNEVEN, MOST_UNEVEN_AMONG_PLENTY = 3.0, 10.0
 """How many times larger a row's entity may be than the average one. Categories are more uneven."""
 
 COMMON = 0.25
@@ -183,7 +183,8 @@ class Finder:
         if any(codes.max() + 1 > 0.9 * groups for codes in labels):
             return False
         common = share_with_company(found.codes) >= COMMON * self._sampled
-        typical = are_many(groups, len(found.codes)) and _is_even(found.codes)
+        most = MOST_UNEVEN_AMONG_PLENTY if groups >= PLENTY_OF_KEYS else MOST_UNEVEN
+        typical = are_many(groups, len(found.codes)) and _is_even(found.codes, most)
         return common and (typical or found.fixes_target)
 
     def _is_key(self, name: str, found: Candidate, constants: Sequence[Candidate]) -> bool:
@@ -232,6 +233,6 @@ def _dense(column: pl.Series) -> np.ndarray:
     return np.unique(column.to_physical().cast(pl.Float64).to_numpy(), return_inverse=True)[1]
 
 
-def _is_even(codes: np.ndarray) -> bool:
+def _is_even(codes: np.ndarray, most: float = MOST_UNEVEN) -> bool:
     sizes = np.bincount(codes)
-    return bool(sizes[codes].mean() <= MOST_UNEVEN * sizes.mean())
+    return bool(sizes[codes].mean() <= most * sizes.mean())

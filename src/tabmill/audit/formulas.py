@@ -1,6 +1,6 @@
 """Finds a target that a few columns give together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,15 +53,18 @@ def _terms(values: np.ndarray) -> list[int]:
 
 
 def few_columns_suffice(
-    metrics: Mapping[str, float], importance: Sequence[Mapping[str, Any]]
+    metrics: Mapping[str, float], importance: Sequence[Mapping[str, Any]], innocent: Collection[str]
 ) -> list[Finding]:
-    """Whatever the rule, a model that is nearly perfect and rests on a few columns has found it."""
+    """Whatever the rule, a model that is nearly perfect and rests on a few columns has found it.
+
+    One that rests on a key or a date, which are `innocent`, has found an entity or a trend.
+    """
     if not any(metrics.get(name, 0) >= least for name, least in NEARLY_PERFECT.items()):
         return []
     sizes = np.array([row["importance"] for row in importance]).clip(0)
     count = int(np.searchsorted(sizes.cumsum(), NEARLY_ALL_IMPORTANCE * sizes.sum())) + 1
     names = [row["column"] for row in importance[:count]]
-    few = 1 < count <= FEW_COLUMNS
+    few = 1 < count <= FEW_COLUMNS and set(names).isdisjoint(innocent)
     return [_finding(names, "together predict the target almost perfectly")] if few else []
 
 

@@ -38,6 +38,7 @@ def judge_leaks(
     score_of: ScoreOf,
     roots: Callable[[str], Sequence[str]],
     kept: Collection[str] = (),
+    above_suspicion: Collection[str | None] = (),
 ) -> Verdict:
     """Each suspect is compared with the columns that are none, and the weaker ones that stayed.
 
@@ -46,7 +47,8 @@ def judge_leaks(
     assert training.target is not None and training.task is not None
     table, task = training.table, training.task
     judge = Judge(table, training.target, task, training.groups)
-    suspects = find_suspects(judge, {name: training.kinds[name] for name in table}, task)
+    kinds = {name: training.kinds[name] for name in table if name not in above_suspicion}
+    suspects = find_suspects(judge, kinds, task)
     strongest = {tuple(roots(suspect.column)[-1:]): suspect for suspect in suspects}
     suspects = [suspect for suspect in suspects if suspect in strongest.values()]
 
@@ -98,6 +100,8 @@ def _why_it_stays(suspect: Suspect, others: float, training: Training, *, alone:
 def _evidence(suspect: Suspect, others: float, training: Training) -> str:
     unit = "R²" if training.task is Task.REGRESSION else "AUC"
     if suspect.way is Way.RELABELS:
+        if training.task is Task.REGRESSION:
+            return "is filled just where the target is not 0"
         return "is the target under other labels"
     if suspect.settled_class is None:
         return (

@@ -36,6 +36,11 @@ class Periods(NamedTuple):
         numbers, of_row = np.unique(-back.astype(np.intp), return_inverse=True)
         return cls(of_row, numbers % cycle if cycle else None)
 
+    @property
+    def are_thin(self) -> bool:
+        """Whether they have too few rows each to show how much a row varies by chance."""
+        return bool(len(self.of_row) < 2 * (self.of_row.max() + 1))
+
     def sums(self, values: np.ndarray) -> np.ndarray:
         """From a column for each quantity to a row for each period."""
         return np.column_stack([np.bincount(self.of_row, column) for column in values.T])

@@ -47,7 +47,8 @@ def find_suspects(judge: Judge, kinds: dict[str, Kind], task: Task) -> list[Susp
             views = []
         else:
             views = list(_views(judge, name, kind))
-        if any(_relabels(codes, judge.target, classes) for codes in views[:-1]):
+        relabels = any(_relabels(codes, judge.target, classes) for codes in views[:-1])
+        if relabels or (task is Task.REGRESSION and _is_blank_at_zero(judge, name)):
             found.append(Suspect(name, Way.RELABELS, score))
         elif score >= SUSPECT_FROM[task]:
             found.append(Suspect(name, Way.PREDICTS, score))
@@ -91,6 +92,18 @@ def _relabels(codes: np.ndarray, target: np.ndarray, classes: int) -> bool:
     return bool(
         agree.sum() >= AGREEMENT_OF_A_RELABELLING * len(codes)
         and recalls.mean() >= AGREEMENT_OF_A_RELABELLING - 0.01
+    )
+
+
+def _is_blank_at_zero(judge: Judge, name: str) -> bool:
+    """As the type of a claim is, beside its amount."""
+    column, happened = judge.table[name], judge.target != 0
+    if min(column.null_count(), column.count()) < FEWEST_SETTLED_ROWS:
+        return False
+    filled = column.is_not_null().to_numpy()
+    both = (filled & happened).sum()
+    return bool(both >= AGREEMENT_OF_A_RELABELLING * max(filled.sum(), happened.sum())) and (
+        _relabels(filled.astype(np.intp), happened, 2) and not happened.all()
     )
 
 

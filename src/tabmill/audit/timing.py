@@ -11,9 +11,10 @@ from tabmill.kinds import Kind
 from tabmill.plan.ops.dates import elapsed_days
 from tabmill.plan.table import Table
 
-FEWEST_ROWS, FEWEST_DATES = 100, 6
+FEWEST_ROWS, FEWEST_DATES = 24, 6
 NEARLY_ALL_DATED = 0.9
 A_GENERATION = 25 * 365.25
+FAR_FROM_THE_REST = 0.25
 FALSE_ALARMS = 1e-4
 
 
@@ -25,7 +26,7 @@ def time_columns(table: Table, kinds: Mapping[str, Kind]) -> Iterator[tuple[str,
     for name in table:
         if kinds[name] is not Kind.DATE or Name(name).is_birth:
             continue
-        days = elapsed_days(table[name])
+        days = without_strays(elapsed_days(table[name]))
         known = days[~np.isnan(days)]
         if len(known) < max(FEWEST_ROWS, NEARLY_ALL_DATED * len(days)):
             continue
@@ -34,6 +35,17 @@ def time_columns(table: Table, kinds: Mapping[str, Kind]) -> Iterator[tuple[str,
         lately = np.ptp(np.quantile(known, [0.01, 0.99])) < A_GENERATION
         if (in_order or lately) and len(np.unique(known)) >= FEWEST_DATES:
             yield name, days
+
+
+def without_strays(times: np.ndarray) -> np.ndarray:
+    """A mistyped year would stretch the periods. Such a row counts as one of the earliest."""
+    known = np.sort(times[~np.isnan(times)])
+    if len(known) < FEWEST_ROWS:
+        return times
+    outer = max(len(known) // 200, 1)
+    reach = FAR_FROM_THE_REST * (known[-1 - outer] - known[outer])
+    strays = (times < known[outer] - reach) | (times > known[-1 - outer] + reach)
+    return np.where(strays, known[outer], times) if reach else times
 
 
 def change_over_time(days: np.ndarray, values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
@@ -48,9 +60,12 @@ def change_over_time(days: np.ndarray, values: np.ndarray, groups: np.ndarray | 
     means, freedom = periods.sums(values) / sizes[:, None], len(sizes) - phases.shape[1]
     if freedom < 1:
         return np.zeros(values.shape[1])
-    between = sizes @ (means - phases @ weighted_fit(phases, means, sizes)) ** 2
+    levels = means - phases @ weighted_fit(phases, means, sizes)
+    between = sizes @ levels**2
     within = values - means[periods.of_row]
     noise = (within**2).sum(axis=0) / max(len(values) - len(sizes), 1)
+    if periods.are_thin:
+        noise = (np.diff(levels, axis=0) ** 2).mean(axis=0) / 2 * len(values) / freedom
     chance = noise
     if groups is not None:
         cells = np.unique_inverse(groups[dated] * len(sizes) + periods.of_row).inverse_indices

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from tabmill.cleaning.agreement import is_open, reconciled
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule, Repair
 from tabmill.cleaning.column import Column, Reading
 from tabmill.cleaning.infer import infer
@@ -34,31 +35,44 @@ def clean(
         require_column(cells, name)
     saved = _saved_ops(like, names) if like else {}
 
-    def read(name: str) -> tuple[Reading, list[Repair]]:
-        column = Column.of(cells, name, rules.get(name))
-        replayed = name in saved and name not in rules
-        reading = Reading.by(saved[name], column) if replayed else infer(column)
-        # Only the repairs need the rows of each outcome, and these can be as long as the table.
-        repairs = reading.repairs(column)
-        reading.parsed.outcomes.clear()
-        return reading, repairs
+    repairs: dict[str, list[Repair]] = {}
+    still_open: dict[str, Column] = {}
 
-    results = []
+    def finished(reading: Reading, column: Column) -> Reading:
+        # Only the repairs need the rows of each outcome, and these can be as long as the table.
+        repairs[column.name] = reading.repairs(column)
+        return reading._replace(parsed=reading.parsed._replace(outcomes={}))
+
+    def read(name: str) -> Reading:
+        column = Column.of(cells, name, rules.get(name))
+        if name in saved and name not in rules:
+            return finished(Reading.by(saved[name], column), column)
+        reading = infer(column)
+        if not is_open(reading, column):
+            return finished(reading.keeping_text(column), column)
+        still_open[name] = column
+        return reading
+
+    readings: dict[str, Reading] = {}
     step = max(2 * thread_count(), len(names) // MOST_WAVES) if consume else len(names) + 1
     for wave in (names[start : start + step] for start in range(0, len(names), step)):
-        results += each(read, wave, height)
+        readings.update(zip(wave, each(read, wave, height), strict=True))
         for name in wave if consume else ():
             cells.frame.drop_in_place(name)
+    readings |= {
+        name: finished(reconciled(readings[name], column, readings).keeping_text(column), column)
+        for name, column in still_open.items()
+    }
     taken = set(names)
-    ops = tuple(_with_free_names(reading.op, taken) for reading, _ in results)
+    ops = tuple(_with_free_names(reading.op, taken) for reading in readings.values())
     outputs = tuple(name for op in ops for name in op.outputs)
-    columns = (series for reading, _ in results for series in reading.parsed.columns)
+    columns = (series for reading in readings.values() for series in reading.parsed.columns)
     return Cleaned(
         Table(dict(zip(outputs, columns, strict=True)), height),
         dict(zip(outputs, (kind for op in ops for kind in op.kinds), strict=True)),
         Plan(tuple(names), ops, outputs),
-        [repair for _, repairs in results for repair in repairs],
-        [finding for reading, _ in results for finding in reading.findings],
+        [repair for name in names for repair in repairs[name]],
+        [finding for reading in readings.values() for finding in reading.findings],
     )
 
 

@@ -1,6 +1,7 @@
 """What the parts of cleaning are given for one column, and what they decide."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -11,12 +12,14 @@ from tabmill.cleaning.cleaned import ColumnRule, Repair
 from tabmill.errors import quoted
 from tabmill.findings import Finding
 from tabmill.parallel import cached_unlocked
-from tabmill.plan.levels import level_of
-from tabmill.plan.ops.parse_base import Parse, Parsed
+from tabmill.plan.levels import level_of, tally
+from tabmill.plan.ops.parse_base import Parse, Parsed, text_shape, texts_left
 from tabmill.plan.parsing.markers import MARKERS, folded
 from tabmill.plan.parsing.raw import Raw
 from tabmill.tables.cells import Cells
 
+TEXT_SUFFIX = "_text"
+MOST_REMARKS, MOST_USUAL_TEXTS = 10, 100
 EXAMPLES = 3
 ROWS_SEARCHED_FOR_EXAMPLES = 50
 
@@ -64,7 +67,7 @@ class Reading(NamedTuple):
 
     @classmethod
     def by(cls, op: Parse, column: Column, *findings: Finding) -> "Reading":
-        return cls(op, op.parse(column.raw), findings)
+        return cls(op, op.read(column.raw), findings)
 
     @property
     def unreadable_rows(self) -> np.ndarray:
@@ -72,14 +75,46 @@ class Reading(NamedTuple):
         return np.concatenate([np.empty(0, np.intp), *found])
 
     @property
+    def unreadable_share(self) -> float:
+        bad = len(self.unreadable_rows)
+        return bad / max(bad + self.value_count, 1)
+
+    def has_few_words(self, column: Column) -> bool:
+        """Whether the unreadable cells are a few recurring remarks among many distinct values."""
+        words = column.raw.series.gather(self.unreadable_rows).unique().cast(pl.String)
+        shapes = words.str.replace_all(r"\d+", "0").n_unique()
+        return shapes <= MOST_REMARKS < self.parsed.columns[0].n_unique() / 2
+
+    def keeping_text(self, column: Column) -> "Reading":
+        """With a companion for what was stripped or could not be read, if anything was."""
+        op, (columns, outcomes) = self.op, self.parsed
+        if op.keeps_text or not any(outcome.leaves_text for outcome in outcomes):
+            return self
+        left = texts_left(column.raw, outcomes)
+        _, texts, counts = tally(left)
+        shapes = Counter[int]()
+        for text, count in zip(texts.to_list(), counts.tolist(), strict=False):
+            shapes[text_shape(text)] += count
+        usual = tuple(shape for shape, count in shapes.most_common(MOST_USUAL_TEXTS) if count > 2)
+        op = with_text_companion(op, usual)
+        return Reading(op, Parsed([*columns, left], outcomes), self.findings)
+
+    @property
     def value_count(self) -> int:
         values = self.parsed.columns[0]
         return len(values) - values.null_count()
 
     def repairs(self, column: Column) -> list[Repair]:
+        kept = f", and kept in {quoted(self.op.outputs[-1])}" * self.op.keeps_text
         return [
-            Repair(column.name, kind, len(rows), description, self._examples(column, rows))
-            for (kind, description, _), rows in self.parsed.outcomes.items()
+            Repair(
+                column.name,
+                outcome.kind,
+                len(rows),
+                outcome.description + kept * outcome.leaves_text,
+                self._examples(column, rows),
+            )
+            for outcome, rows in self.parsed.outcomes.items()
         ]
 
     def _examples(self, column: Column, rows: np.ndarray) -> tuple[str, ...]:
@@ -91,6 +126,12 @@ class Reading(NamedTuple):
             f" → {_shown(self.parsed.columns[0][row])}"
             for cell, row in list(first_rows.items())[:EXAMPLES]
         )
+
+
+def with_text_companion(op: Parse, usual: tuple[int, ...] = ()) -> Parse:
+    if op.keeps_text:
+        return op
+    return replace(op, companions=(*op.companions, op.source + TEXT_SUFFIX), usual_texts=usual)
 
 
 def extent(numbers: pl.Series) -> tuple[float, float] | None:

@@ -1,163 +1,154 @@
-"""Decides whether a column holds dates or times, and in which order it writes day and month."""
+"""Decides whether a column holds dates, and which of them only stand for none."""
 
-from collections import Counter, defaultdict
+import re
 from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from tabmill.cleaning.column import Column, Reading, extent
+from tabmill.cleaning.durations import clock_reading, holds_clock_times
 from tabmill.cleaning.names import Name
-from tabmill.errors import quoted
+from tabmill.cleaning.orders import first_year, orders_of, settled_orders
 from tabmill.findings import Finding
 from tabmill.kinds import UTC_OFFSET_SUFFIX, Kind
-from tabmill.plan.ops.parse_date import ParseDate, ParseTime, date_fields
-from tabmill.plan.parsing.dates import (
-    ORDERS,
-    SPREADSHEET_EPOCH,
-    date_form,
-    hours_of,
-    midnights,
-    usual_order,
-)
-from tabmill.plan.parsing.markers import folded
+from tabmill.plan.ops.parse_date import ParseDate
+from tabmill.plan.parsing.dates import date_form
 
-SEPARATORS = "/-."
 MOST_UNREADABLE_SHARE = 0.25
 COMPACT_DATES = (1900_01_01, 2100_01_01)
-SPREADSHEET_SERIALS = (7_000, 73_000)
-NUMERIC_DATES = (COMPACT_DATES, SPREADSHEET_SERIALS, (3e8, 4e9), (3e11, 4e12))
-COMPACT_DATES_BEYOND_CHANCE = 20
+SPREADSHEET_SERIALS = (3_000, 73_000)
+UNIX_TIMES = (3e8, 4e9)
+MONTHS_WITH_A_POINT = ((1, 12.21), (1900, 2100.13))
+COMPACT_MOMENTS = tuple((COMPACT_DATES[0] * ten, COMPACT_DATES[1] * ten) for ten in (10**4, 10**6))
+DATES_BEYOND_CHANCE = 20
+YEARS_FROM_A_PLACEHOLDER, MOST_PLACEHOLDERS = 10, 4
+_QUARTER = re.compile(r"(19|20)\d\d[-/ ]?q[1-4]|q[1-4][-/ ]?(19|20)\d\d", re.IGNORECASE)
+_MONTH_AND_NUMBER = re.compile(r"([a-z]{3,9})[- ](\d\d?)", re.IGNORECASE)
 
 
 def date_reading(column: Column) -> Reading | None:
     """The column as dates or hours, if that is what it holds or what the user said."""
     raw = column.raw
-    hours = ParseTime(column.name, Kind.NUMBER, markers=column.markers)
-    if column.rule.kind is not Kind.DATE and _holds_clock_times(raw.series):
-        return Reading.by(hours, column)
+    if column.rule.kind is not Kind.DATE and holds_clock_times(raw.series):
+        return clock_reading(column)
+    if column.rule.kind is Kind.DATE and raw.filled and raw.floats.count() * 2 > raw.filled:
+        return _as_dates(column, _counting(column.name, raw.floats))
     if column.rule.kind is Kind.DATE or raw.series.dtype in (pl.Date, pl.Datetime):
-        return _as_dates(column)
-    sample, readings = column.sample, []
-    if 3 * sum(date_form(text) is not None for text in sample) > len(sample):
+        return _as_dates(
+            column, ParseDate(column.name, Kind.DATE, rare_layouts=_are_quarters(column))
+        )
+    readings = [clock_reading(column)]
+    dated = 3 * sum(date_form(text) is not None for text in column.sample) > len(column.sample)
+    if dated and not _lack_a_year(column):
         readings.append(_as_dates(column))
-    if 3 * sum(hours_of(folded(text)) is not None for text in sample) > len(sample):
-        readings.append(Reading.by(hours, column))
-    best = max(readings, key=lambda reading: reading.value_count, default=None)
-    if best is None:
+    if _are_quarters(column):
+        readings.append(_as_dates(column, ParseDate(column.name, Kind.DATE, rare_layouts=True)))
+    best = max(filter(None, readings), key=lambda reading: reading.value_count, default=None)
+    if best is None or not best.value_count:
         return None
-    bad = len(best.unreadable_rows)
-    return best if bad <= MOST_UNREADABLE_SHARE * (bad + best.value_count) else None
+    return (
+        best
+        if best.unreadable_share <= MOST_UNREADABLE_SHARE or best.has_few_words(column)
+        else None
+    )
+
+
+def _are_quarters(column: Column) -> bool:
+    quarters = [text for text in column.sample if _QUARTER.fullmatch(text)]
+    return 2 * len(quarters) > len(column.sample)
+
+
+def _lack_a_year(column: Column) -> bool:
+    """`Mar-21` is a month, unless the numbers run through the days of each month."""
+    cells = column.raw.series.drop_nulls().unique(maintain_order=True).head(400).to_list()
+    found = [match.groups() for text in cells if (match := _MONTH_AND_NUMBER.fullmatch(text))]
+    numbers = [int(number) for _, number in found]
+    if 2 * len(found) < len(cells) or not (1 <= min(numbers) <= 3 and 26 <= max(numbers) <= 31):
+        return False
+    return 2 * sum(a[1] == b[1] for a, b in pairwise(found)) < len(found)
 
 
 def numeric_date_reading(column: Column, numbers: pl.Series) -> Reading | None:
-    """Numbers that are all dates: 20210403 or, given a name that says so, serials and Unix time."""
+    """Numbers that are all dates: 20210403, 04.2021 or, if a name says so, counts from an epoch."""
     low, high = extent(numbers) or (0, 0)
-    if not any(first <= low and high < last for first, last in NUMERIC_DATES):
-        return None
-    if not Name(column.name).is_date:
-        if not COMPACT_DATES[0] <= low < COMPACT_DATES[1] or low // 100 == high // 100:
-            return None
-        if numbers.n_unique() < COMPACT_DATES_BEYOND_CHANCE or not _have_months(numbers):
-            return None
-    reading = _as_dates(column)
-    return reading if reading.value_count >= numbers.count() else None
 
+    def within(*ranges: tuple[float, float]) -> bool:
+        return any(first <= low and high < last for first, last in ranges)
 
-def _have_months(numbers: pl.Series) -> bool:
-    return bool((numbers // 100 % 100).is_between(1, 12).all())
-
-
-def _holds_clock_times(series: pl.Series) -> bool:
-    """A spreadsheet keeps a time of day as a moment on its day zero."""
-    if series.dtype == pl.Datetime and series.count():
-        return series.min().year == series.max().year == SPREADSHEET_EPOCH.year  # type: ignore[union-attr]
-    return series.dtype in (pl.Time, pl.Duration)
-
-
-def _as_dates(column: Column) -> Reading:
-    layout = column.rule.format
-    orders: dict[str, str] = {}
-    findings: list[Finding] = []
-    if column.raw.series.dtype in (pl.Date, pl.Datetime):
-        zoned = bool(getattr(column.raw.series.dtype, "time_zone", None))
+    named, op = Name(column.name).is_date, _counting(column.name, numbers)
+    if within(*COMPACT_MOMENTS) or (column.raw.is_text and within(*MONTHS_WITH_A_POINT)):
+        found = all(date_form(text, True) for text in column.sample)
+        found = found and (named or len(column.sample) >= DATES_BEYOND_CHANCE / 4)
+    elif within(COMPACT_DATES) and not named:
+        found = low // 100 != high // 100 and numbers.n_unique() >= DATES_BEYOND_CHANCE
+        found = found and bool((numbers // 100 % 100).is_between(1, 12).all())
     else:
-        orders, findings = _orders_of(layout) if layout else _settled_orders(column)
+        found = named and bool(
+            within(COMPACT_DATES, SPREADSHEET_SERIALS, UNIX_TIMES) or op.per_second
+        )
+    if not found:
+        return None
+    reading = _as_dates(column, op)
+    return reading if len(reading.unreadable_rows) <= len(numbers) - numbers.count() else None
+
+
+def per_second_of(numbers: pl.Series) -> int | None:
+    """The one unit of Unix times, if it is finer than a second. Only far dates show it."""
+    largest = max(map(abs, extent(numbers) or (0,)))
+    return next((ticks for ticks in (10**3, 10**6, 10**9) if 1e7 <= largest / ticks < 1e10), None)
+
+
+def _counting(name: str, numbers: pl.Series) -> ParseDate:
+    low, high = extent(numbers) or (0, 0)
+    moments = any(first <= low and high < last for first, last in COMPACT_MOMENTS)
+    moments = moments and bool(date_form(f"{low:.0f}", True) and date_form(f"{high:.0f}", True))
+    rare_layouts = moments or (high < MONTHS_WITH_A_POINT[1][1] and bool(low % 1 or high % 1))
+    per_second = None if rare_layouts else per_second_of(numbers)
+    return ParseDate(name, Kind.DATE, rare_layouts=rare_layouts, per_second=per_second)
+
+
+def _as_dates(column: Column, op: ParseDate | None = None) -> Reading:
+    layout, series = column.rule.format, column.raw.series
+    op = replace(op or ParseDate(column.name, Kind.DATE), layout=layout, markers=column.markers)
+    findings: list[Finding] = []
+    if series.dtype in (pl.Date, pl.Datetime):
+        zoned = bool(getattr(series.dtype, "time_zone", None))
+    else:
+        orders, findings = (orders_of(layout), []) if layout else settled_orders(column)
+        op = replace(op, orders=orders, first_year=first_year(column, orders))
         forms = filter(None, (date_form(shape) for shape, _ in column.raw.shapes))
         zoned = "%z" in (layout or "") or any(form.has_zone for form in forms)
     companions = (column.name + UTC_OFFSET_SUFFIX,) if zoned else ()
-    op = ParseDate(
-        column.name, Kind.DATE, orders, layout, zoned, markers=column.markers, companions=companions
-    )
+    op = replace(op, utc=zoned, companions=companions, placeholders=())
     reading = Reading.by(op, column, *findings)
+    if column.markers is None and (placeholders := _placeholders(reading.parsed.columns[0])):
+        op = replace(op, placeholders=placeholders)
+        reading = Reading.by(op, column, *findings)
     if zoned and not reading.parsed.columns[1].abs().sum():
         reading.parsed.columns.pop()
         return reading._replace(op=replace(op, companions=()))
     return reading
 
 
-def _orders_of(layout: str) -> tuple[dict[str, str], list[Finding]]:
-    day, month, year = (layout.lower().find(f"%{part}") for part in "dmy")
-    if min(day, month) < 0 or 0 <= year < day:
-        return {}, []
-    return dict.fromkeys(SEPARATORS, "dmy" if day < month else "mdy"), []
+def _placeholders(moments: pl.Series) -> tuple[datetime, ...]:
+    """Dates at the turn of a year that recur, and lie far before or after all others."""
+    if not any(_is_round(end) for end in (moments.min(), moments.max())):
+        return ()
+    distinct, counts = np.unique(moments.drop_nulls().to_numpy(), return_counts=True)
+    years = np.diff(distinct) / np.timedelta64(365, "D")
+    far = years > max(YEARS_FROM_A_PLACEHOLDER, 10 * np.median(years)) if len(years) else years
+    found: list[datetime] = []
+    for way in (1, -1):
+        ends = distinct[::way][: MOST_PLACEHOLDERS + 1].tolist()
+        run = [*map(_is_round, ends), False].index(False)
+        gaps = np.flatnonzero(far[::way][:run])
+        if len(gaps) and counts[::way][: gaps[-1] + 1].sum() > 1:
+            found += ends[: gaps[-1] + 1]
+    return tuple(found) if len(found) < len(distinct) else ()
 
 
-def proven_orders(column: Column) -> dict[str, str]:
-    """The order of day and month for each separator, unless the cells leave any doubt."""
-    orders, doubts = _settled_orders(column)
-    return {} if doubts else orders
-
-
-def _settled_orders(column: Column) -> tuple[dict[str, str], list[Finding]]:
-    """For each separator, the order that makes dates of the most cells."""
-    valid = _valid_counts(column)
-    if not valid:
-        return {}, []
-    overall = sum(valid.values(), Counter[str]())
-    orders, unsettled = {}, []
-    for separator in SEPARATORS:
-        own = valid.get(separator, Counter())
-        merit = {order: (own[order], overall[order]) for order in ORDERS}
-        best = [order for order in ORDERS if merit[order] == max(merit.values())]
-        orders[separator] = usual_order(separator) if usual_order(separator) in best else best[0]
-        if (
-            own.total()
-            and len(best) > 1
-            and "ymd" in best
-            and _starts_with_years(column, separator)
-        ):
-            orders[separator] = "ymd"
-            unsettled.append(separator)
-        elif own.total() and "mdy" in best and "dmy" in best:
-            unsettled.append(separator)
-    return orders, [_ambiguous_order(column.name, mark, orders[mark]) for mark in unsettled[:1]]
-
-
-def _starts_with_years(column: Column, separator: str) -> bool:
-    """`21-04-25` fits two orders. Of its two ends, the year is the one that varies far less."""
-    ends = [(text[:2], text[6:8]) for text in column.sample if text[2:6:3] == separator * 2]
-    firsts, lasts = ({pair[end] for pair in ends} for end in (0, 1))
-    return firsts != {"01"} and 2 * len(firsts) < len(lasts)
-
-
-def _valid_counts(column: Column) -> dict[str, Counter[str]]:
-    raw, valid = column.raw, defaultdict[str, Counter[str]](Counter)
-    for shape, members in raw.shapes:
-        if (form := date_form(shape)) and form.separator:
-            fields = date_fields(raw.shapes, shape, form)
-            for order in form.orders("ymd"):
-                is_date = ~np.isnat(midnights(*form.day(fields, order)))
-                valid[form.separator][order] += int(raw.counts[members][is_date].sum())
-    return valid
-
-
-def _ambiguous_order(name: str, separator: str, order: str) -> Finding:
-    taken = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
-    other = {"dmy": "%m/%d/%Y", "mdy": "%d/%m/%Y", "ymd": "%d/%m/%y"}[order]
-    option = quoted(f"{name}={other.replace('/', separator)}", 200)
-    message = (
-        f"The order of day and month in {quoted(name)} is ambiguous, and its dates were read "
-        f"{taken} first. For the other order, pass --format {option}."
-    )
-    return Finding("ambiguous_format", name, message)
+def _is_round(moment: object) -> bool:
+    return isinstance(moment, datetime) and f"{moment:%m%d}" in ("0101", "1230", "1231")

@@ -12,12 +12,14 @@ import polars as pl
 
 from tabmill.cleaning.clean import clean
 from tabmill.cleaning.cleaned import Cleaned, ColumnRule, Repair
+from tabmill.cleaning.column import with_text_companion
 from tabmill.cleaning.present import presented
 from tabmill.cleaning.redundancy import repeated_rows, uninformative
 from tabmill.cleaning.style import in_style_of
 from tabmill.errors import counted, quoted
-from tabmill.kinds import Kind
+from tabmill.kinds import STRINGS, Kind
 from tabmill.memory import room
+from tabmill.plan.ops.parse_base import Parse
 from tabmill.plan.plan import Plan
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
@@ -72,15 +74,17 @@ def _in_batches(
     if like:
         sample, like = in_style_of(sample, like)
     decided = clean(sample, rules, like)
+    reading = decided.reading if like else _keeping_all_text(decided.reading)
 
     def replayed() -> Iterator[Cleaned]:
-        return (clean(cells, like=decided.reading) for cells in batches())
+        return (clean(cells, like=reading) for cells in batches())
 
     with TemporaryDirectory(prefix="tabmill-") as folder:
         survey = _Survey(Path(folder))
         for cleaned in replayed():
             survey.add(cleaned)
         repeats = survey.repeats()
+    needless = survey.empty - set(decided.reading.outputs)
 
     def frames() -> Iterator[pl.DataFrame]:
         before = 0
@@ -89,6 +93,9 @@ def _in_batches(
             kept = np.ones(height, bool)
             kept[repeats[slice(*repeats.searchsorted([before, before + height]))] - before] = False
             before += height
+            cleaned = replace(
+                cleaned, table=cleaned.table.select(n for n in cleaned.table if n not in needless)
+            )
             yield survey.typed(presented(cleaned, narrow=False)).filter(pl.Series(kept))
 
     # A level that the sample lacked is no news, but one that a model never saw is.
@@ -100,6 +107,15 @@ def _in_batches(
     )
     remarks = _remarks(replace(decided, repairs=repairs), len(repeats))
     return Export(frames(), [*sample.notices, notice, *remarks])
+
+
+def _keeping_all_text(reading: Plan) -> Plan:
+    """Rows outside the sample may hold words where it had none."""
+    ops = [
+        with_text_companion(op) if isinstance(op, Parse) and op.kind not in STRINGS else op
+        for op in reading.ops
+    ]
+    return replace(reading, ops=tuple(ops))
 
 
 def _spread_sample(batches: Iterable[Cells], share: float) -> Cells:
@@ -117,6 +133,7 @@ class _Survey:
 
     def __init__(self, folder: Path) -> None:
         self.rows = 0
+        self.empty: set[str] = set()
         self.repairs: dict[tuple[str, str, str], Repair] = {}
         self._folder = folder
         self._types: dict[str, set[pl.DataType]] = {}
@@ -131,6 +148,7 @@ class _Survey:
         for column in presented(cleaned):
             if column.null_count() < len(column):
                 self._types.setdefault(column.name, set()).add(column.dtype)
+        self.empty = {name for name in cleaned.table if name not in self._types}
         self._fingerprint(cleaned)
         self.rows += cleaned.table.height
 

@@ -8,8 +8,10 @@ import msgspec
 import polars as pl
 
 from tabmill.cleaning.cleaned import ColumnRule
+from tabmill.cleaning.codes import are_codes
 from tabmill.cleaning.column import Column, Reading
 from tabmill.cleaning.dates import date_reading, numeric_date_reading
+from tabmill.cleaning.durations import duration_reading
 from tabmill.cleaning.labels import label_kind
 from tabmill.cleaning.levels import code_reading, level_reading
 from tabmill.cleaning.names import Name
@@ -32,6 +34,8 @@ def infer(column: Column) -> Reading:
         return _without_sentinels(as_told(column, column.rule.kind), column)
     if column.raw.series.dtype == pl.Boolean:
         return _as_words(column, Kind.BOOLEAN)
+    if durations := duration_reading(column):
+        return durations
     if numbers := number_reading(column):
         return _as_labels_or_dates(numbers, column) or _without_sentinels(numbers, column)
     if dates := date_reading(column):
@@ -70,7 +74,10 @@ def with_kind(column: Column, kind: Kind) -> Column:
 
 def as_told(column: Column, kind: Kind) -> Reading:
     read = {Kind.NUMBER: number_reading, Kind.DATE: date_reading}.get(kind)
-    reading = (read(with_kind(column, kind)) if read else None) or _as_words(column, kind)
+    reading = duration_reading(column) if kind is Kind.NUMBER else None
+    reading = (
+        reading or (read(with_kind(column, kind)) if read else None) or _as_words(column, kind)
+    )
     bad = reading.unreadable_rows
     if len(bad) and not reading.value_count:
         raise InputError(
@@ -100,6 +107,8 @@ def _as_labels_or_dates(numbers: Reading, column: Column) -> Reading | None:
     values = numbers.parsed.columns[0]
     if dates := numeric_date_reading(column, values):
         return dates
+    if are_codes(numbers, column):
+        return code_reading(column)
     has_units = isinstance(numbers.op, ParseNumber) and numbers.op.units
     if has_units and not Name(column.name).is_label:
         return None

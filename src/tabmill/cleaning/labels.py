@@ -14,6 +14,7 @@ SEQUENCE_DENSITY, IN_ORDER = 0.5, 0.95
 LARGEST_EXACT_FLOAT = 2**53
 SMALLEST_UNNAMED_CODE = 10_000
 SMALLEST_UNNAMED_SERIAL = 10**9
+SMALLEST_PERSONAL_NUMBER = 10**6
 ROWS_SAMPLED = 50_000
 SPIKE = 10
 
@@ -40,6 +41,9 @@ def label_kind(column: Column, values: pl.Series) -> Kind | None:
         if is_identifier(name, distinct, len(filled), coded=serial):
             return Kind.IDENTIFIER
     named = name.is_label and high - low > 1
+    issued = _is_serial(low, high) or (hinted and low >= SMALLEST_PERSONAL_NUMBER)
+    if issued and np.mean(glance % 100 == 0) < 0.5:
+        return Kind.CODE
     return Kind.CODE if padded or named or _repeats_like_codes(glance) else None
 
 
@@ -57,7 +61,7 @@ def _are_whole(numbers: np.ndarray) -> bool:
 
 def is_zero_padded(column: Column) -> bool:
     raw = column.raw
-    return raw.is_text and bool(raw.series.str.contains(r"^[\s']*0[0-9]+\s*$").any())
+    return raw.is_text and bool(raw.series.str.contains(r"""^[\s'="]*0[0-9]+[\s"]*$""").any())
 
 
 def _kind_of_long_numbers(column: Column, name: Name) -> Kind | None:

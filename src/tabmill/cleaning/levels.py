@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import islice
 
 from tabmill.cleaning.column import Column, Reading
 from tabmill.kinds import Kind
@@ -10,6 +11,12 @@ from tabmill.plan.parsing.markers import MARKERS, MARKERS_AMONG_WORDS, NA_LIKE, 
 from tabmill.plan.parsing.spellings import spelling_key, tidied, without_zero_decimals, word_for
 
 FEWEST_LEVELS_OF_AN_OPEN_SET = 20
+LEVELS_LOOKED_AT = 500
+NO_ANSWER = {"missing", "unknown", "undefined", "unspecified", "none", "blank", "not available"}
+_MIXED_CASE_KEY = re.compile(
+    r"(?=.*[a-z])(?=.*[\da-z][A-Z])(?=.*\d|(.*[a-z][A-Z]){2})[\w+/=-]{6,64}"
+)
+_DECIMAL = re.compile(r"[A-Z]?\d+\.\d+")
 _ALLELES = re.compile(r"(?:([a-z])\1)+")
 
 
@@ -17,11 +24,11 @@ def level_reading(
     column: Column, kind: Kind = Kind.CATEGORY, markers: tuple[str, ...] | None = None
 ) -> Reading:
     """The column as levels. `markers` mean missing, unless the user gave their own."""
-    merge = column.rule.merge is not False
     spellings = _spellings(column, MARKERS_AMONG_WORDS if markers is None else markers)
     if markers is None and _is_yes_or_no([text for text in spellings if folded(text) != "na"]):
         markers = (*MARKERS_AMONG_WORDS, "na")
         spellings = _spellings(column, markers)
+    merge = not _are_exact(spellings) if column.rule.merge is None else column.rule.merge
     levels, aliases = _merged(spellings) if merge else (list(spellings), {})
     if merge and kind is Kind.CODE:
         levels = list(map(without_zero_decimals, levels))
@@ -52,6 +59,16 @@ def _spellings(column: Column, markers: tuple[str, ...]) -> Counter[str]:
         if folded(text) not in absent and (tidy := tidied(text)):
             spellings[tidy] += count
     return spellings
+
+
+def _are_exact(spellings: Counter[str]) -> bool:
+    """Whether every character counts: in keys such as `005Ab0xYz`, or `428.0` beside `428.01`."""
+    some = list(islice(spellings, LEVELS_LOOKED_AT))
+    if 2 * sum(bool(_MIXED_CASE_KEY.fullmatch(text)) for text in some) > len(some):
+        return True
+    decimals = [text for text in some if _DECIMAL.fullmatch(text)]
+    whole = [text for text in decimals if without_zero_decimals(text) != text]
+    return 0 < 2 * len(whole) <= len(decimals) and 2 * len(decimals) > len(some)
 
 
 def _is_yes_or_no(texts: list[str]) -> bool:
@@ -104,7 +121,7 @@ def _initials(levels: list[str]) -> dict[str, str]:
     initials = {}
     for letter in (level.casefold() for level in levels if len(level) == 1 and level.isalpha()):
         word = word_for(letter, levels)
-        if word is None:
+        if word is None or word.casefold() in NO_ANSWER:
             return {}
         initials[letter] = word
     return initials

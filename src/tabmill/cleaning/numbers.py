@@ -16,7 +16,7 @@ from tabmill.kinds import Kind
 from tabmill.plan.levels import level_of
 from tabmill.plan.ops.parse_number import ParseNumber
 from tabmill.plan.parsing.markers import MARKERS, folded
-from tabmill.plan.parsing.numbers import NumberForm, is_known_unit, number_form
+from tabmill.plan.parsing.numbers import NumberForm, is_currency, is_known_unit, qualified_form
 from tabmill.plan.parsing.raw import POINT_MAY_GROUP
 
 WORDS_FOR_NO_VALUE = {"missing", "unknown", "not available", "not applicable", "undefined", "tbd"}
@@ -29,9 +29,10 @@ FAR_BELOW_A_THOUSAND = 100
 """Among numbers this small, a later `1.125` has decimals even where commas marked them."""
 
 FEW_WORDS = 3
+SHORT_POWERS = {"m": 6, "mm": 6, "b": 9}
 CELLS_THAT_PROVE_A_MARK = 3
 NUMBERS_THAT_PROVE_A_UNIT = 5
-MOST_UNKNOWN_UNITS = 3
+MOST_UNKNOWN_UNITS = 4
 CURRENCIES_WITH_A_DECIMAL_POINT = ("$", "£", "₹", "¥")
 _GRADE = re.compile(r"\d[A-Z]")
 """The G of `3G`, `4G` and `5G` is no gram."""
@@ -52,6 +53,8 @@ def number_reading(column: Column) -> Reading | None:
     if not forced and not _may_hold_numbers(column):
         return None
     written = [] if raw.is_plain or not raw.is_text else _written(column)
+    powers = _powers(written, column)
+    written = [each for each in written if each.form.unit not in powers]
     grouping, findings = _grouping(column, written)
     units = _units(written, forced=forced)
     within_one, whole = _within_one(raw.floats)
@@ -61,19 +64,57 @@ def number_reading(column: Column) -> Reading | None:
         grouping,
         units,
         fractions=within_one and not whole,
-        percents=units == ("%",)
-        and all(form.unit for form, *_ in written)
-        and not raw.floats.abs().sum(),
         binary=within_one and whole,
         sentinels=_given_sentinels(column),
         markers=_markers(column),
-        companions=(f"{column.name}_unit",) if len(units) > 1 else (),
+        qualified=True,
+        powers=powers,
+        companions=(f"{column.name}_unit",) * _units_differ(units, written, column),
     )
     reading = Reading.by(op, column, *findings)
     low, high = extent(reading.parsed.columns[0]) or (0, 0)
+    all_percents = units == ("%",) and all(form.unit for form, *_ in written)
+    # Where a percent can be under 1, a bare 0.5 is no proof of a share.
+    if (
+        all_percents
+        and not raw.floats.abs().sum()
+        and not _has_fractions(reading.parsed.columns[0])
+    ):
+        reading = reading._replace(op=(op := replace(op, percents=True)))
     if "." in grouping and not column.rule.format and max(-low, high) < FAR_BELOW_A_THOUSAND:
         reading = reading._replace(op=replace(op, grouping=grouping.replace(".", "")))
     return reading if forced or not raw.is_text or _is_convincing(reading, column) else None
+
+
+def _has_fractions(values: pl.Series) -> bool:
+    return bool(values.abs().is_between(0, 1, closed="none").any())
+
+
+def _powers(written: list[Written], column: Column) -> dict[str, int]:
+    """Beside `800k`, `1.5m` is millions. Beside `5k`, `800m` is a race."""
+    attached = {
+        form.unit for form, shape, *_ in written if shape[form.span[1] :].lower() == form.unit
+    }
+    found = {unit: power for unit, power in SHORT_POWERS.items() if unit in attached}
+    if not found:
+        return {}
+    texts = column.raw.texts.str.strip_chars()
+    thousands, larger = (
+        texts.str.extract(rf"^-?([0-9.]+)(?:{suffix})$").cast(pl.Float64, strict=False).median()
+        for suffix in ("[kK]", "(?i)mm?|b")
+    )
+    return found if thousands and larger and larger < thousands else {}  # type: ignore[operator]
+
+
+def _units_differ(units: tuple[str, ...], written: list[Written], column: Column) -> bool:
+    """One unit may be left off, as in `45 km` and `45`. A mark on a few cells sets them apart."""
+    if len(units) != 1:
+        return bool(units)
+    marked = sum(cells for form, _, _, cells in written if form.unit in units)
+    bare = column.raw.floats.count() + sum(cells for form, _, _, cells in written if not form.unit)
+    if not bare or is_currency(units[0]) or units == ("%",):
+        return False
+    return marked < bare or not is_known_unit(units[0])
 
 
 def with_sentinels(
@@ -104,7 +145,7 @@ def _may_hold_numbers(column: Column) -> bool:
     few = len(column.sample) < NUMBERS_THAT_PROVE_A_UNIT
     if few and all(map(_GRADE.fullmatch, column.sample)):
         return False
-    numbers = sum(number_form(text) is not None or text.isdigit() for text in column.sample)
+    numbers = sum(qualified_form(text) is not None or text.isdigit() for text in column.sample)
     return numbers > 0 and 3 * numbers >= len(column.sample)
 
 
@@ -113,7 +154,7 @@ def _written(column: Column) -> list[Written]:
     return [
         Written(form, shape, len(members), int(odd.counts[members].sum()))
         for shape, members in odd.shapes
-        if (form := number_form(shape))
+        if (form := qualified_form(shape))
     ]
 
 
@@ -182,13 +223,19 @@ def _ambiguous_mark(name: str, mark: str) -> Finding:
 
 def _units(written: list[Written], *, forced: bool) -> tuple[str, ...]:
     """The suffixes that are units. In `12B` or `2Story`, the suffix is part of a label."""
-    cells, apart, attached = Counter[str](), Counter[str](), Counter[str]()
+    cells, apart, attached, measured = (Counter[str]() for _ in range(4))
     for form, shape, distinct, count in written:
         if form.unit:
             cells[form.unit] += count
             (apart if shape[form.span[1] :].startswith(" ") else attached)[form.unit] += distinct
+            measured[form.unit] += distinct * bool(form.decimals)
     unknown = [unit for unit in cells if not is_known_unit(unit)]
-    proven = [unit for unit in unknown if apart[unit] >= NUMBERS_THAT_PROVE_A_UNIT]
+    proven = [
+        unit
+        for unit in unknown
+        if max(apart[unit], measured[unit]) >= NUMBERS_THAT_PROVE_A_UNIT
+        or (apart[unit] and measured[unit])
+    ]
     if len(cells) == 1 and unknown:
         only = unknown[0]
         if apart[only] > 1 or (len(only) > 1 and attached[only] >= NUMBERS_THAT_PROVE_A_UNIT):
@@ -223,13 +270,15 @@ def _markers(column: Column) -> tuple[str, ...] | None:
 
 
 def _is_convincing(reading: Reading, column: Column) -> bool:
-    """Whether the cells that are no numbers are mistakes, rather than levels of a category."""
-    bad, good = reading.unreadable_rows, reading.value_count
-    share = len(bad) / max(len(bad) + good, 1)
-    if share <= STRAY_SHARE or share >= 0.5:
-        return share <= STRAY_SHARE and good > 0
-    words = column.raw.series.gather(bad).n_unique()
+    """Whether the column is numbers with some words, rather than levels with some digits."""
+    bounds = [rows for outcome, rows in reading.parsed.outcomes.items() if outcome.stripped]
+    odd = np.concatenate([reading.unreadable_rows, *bounds])
+    if len(odd) <= STRAY_SHARE * (len(odd) + reading.value_count):
+        return reading.value_count > 0
     distinct = reading.parsed.columns[0].drop_nulls().unique().to_numpy()
     if len(distinct) <= FEW_VALUES and np.all(distinct % 1 == 0):
-        return share <= MINORITY_SHARE and words == len(bad)
-    return share <= MINORITY_SHARE or words <= FEW_WORDS
+        slips = column.raw.series.gather(odd).n_unique() == len(odd)
+        return slips and len(odd) <= MINORITY_SHARE * (len(odd) + reading.value_count)
+    words, share = column.raw.series.gather(reading.unreadable_rows), reading.unreadable_share
+    few = share < 0.5 and words.n_unique() <= FEW_WORDS
+    return share <= MINORITY_SHARE or few or reading.has_few_words(column)

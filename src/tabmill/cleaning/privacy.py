@@ -10,6 +10,7 @@ from tabmill.plan.levels import tally
 from tabmill.plan.op import Op
 from tabmill.plan.ops.checksums import checksums
 from tabmill.plan.ops.parse_level import ParseLevel, ParseUnnamedLevel
+from tabmill.plan.ops.text import LONG_NUMBER
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 
@@ -22,6 +23,7 @@ FEWEST_NUMBERS, FEWEST_DIGITS = 20, 7
 _EMAIL = re.compile(r"\S@[\w.-]+\.[^\W\d]{2}")
 _NUMBER = re.compile(r"[A-Za-z+#_ ]{0,10}[\dA-Z ()./-]+")
 _CODED = re.compile(r"\S*[\d@]\S*|\S+ #?\d+")
+_CONTACT = rf"[^\s@]@[\w-]+\.[^\W\d]{{2}}|{LONG_NUMBER.pattern}"
 LONGEST_KEY = 64
 
 
@@ -34,6 +36,11 @@ def are_personal(levels: pl.Series) -> bool:
         numbers = filter(_NUMBER.fullmatch, short)
         found += sum(sum(map(str.isdigit, text)) >= FEWEST_DIGITS for text in numbers)
     return found > PERSONAL_SHARE * len(texts)
+
+
+def hold_contacts(levels: pl.Series) -> pl.Series:
+    """Whether each has an email address, or a phone or account number, anywhere in it."""
+    return levels.cast(pl.String).str.contains(_CONTACT)
 
 
 def are_coded(levels: pl.Series) -> bool:
@@ -63,8 +70,12 @@ def without_private_levels(reading: Plan, table: Table) -> Plan:
         if type(op) is not ParseLevel or op.source not in table:
             return op
         _, levels, counts = tally(table[op.source])
-        common = levels.filter(counts[:-1] > 1).to_list()
-        named = set() if are_keys(levels, table.height) else {*common, op.pandas_null}
+        common = levels.filter(counts[:-1] > 1)
+        named = (
+            set()
+            if are_keys(levels, table.height)
+            else {*common.filter(~hold_contacts(common)), op.pandas_null}
+        )
         named.update(op.aliases.values())
         if not (unnamed := [level for level in op.levels if level not in named]):
             return op

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from tabmill.cleaning.column import Column
-from tabmill.cleaning.dates import proven_orders
+from tabmill.cleaning.dates import per_second_of
 from tabmill.cleaning.numbers import proven_grouping
+from tabmill.cleaning.orders import proven_orders
 from tabmill.errors import listed
 from tabmill.findings import Finding
 from tabmill.plan.op import Op
@@ -49,24 +50,44 @@ def _restyled(cells: Cells, plan: Plan) -> dict[Op, Op]:
     step = max(1, cells.frame.height // ROWS_JUDGED)
     sample = replace(cells, frame=cells.frame[::step] if step > 1 else cells.frame)
     numbers: dict[ParseNumber, Column] = {}
-    changed: dict[Op, Op] = {}
+    dates: dict[ParseDate, Column] = {}
     for op in plan.ops:
-        if not isinstance(op, ParseNumber | ParseDate) or op.source not in names:
-            continue
-        if sample.frame.get_column(names[op.source]).dtype != pl.String:
-            continue
-        column = Column.of(sample, names[op.source], None)
-        if isinstance(op, ParseNumber):
-            numbers[op] = column
-        elif _is_undecided(op, column) and (orders := proven_orders(column)):
-            changed[op] = replace(op, orders=orders)
-    return changed | _regrouped(numbers)
+        if isinstance(op, ParseNumber | ParseDate) and op.source in names:
+            column = Column.of(sample, names[op.source], None)
+            if isinstance(op, ParseDate):
+                dates[op] = column
+            elif column.raw.is_text:
+                numbers[op] = column
+    return _reordered(dates) | _in_one_unit(dates) | _regrouped(numbers)
 
 
-def _is_undecided(op: ParseDate, column: Column) -> bool:
-    if op.orders or op.layout:
-        return False
-    return bool(column.raw.series.str.contains(_STARTS_WITH_DAY_OR_MONTH).any())
+def _reordered(dates: dict[ParseDate, Column]) -> dict[Op, Op]:
+    """Columns that prove no order follow those that do, if all of these agree."""
+    proven = {
+        op: proven_orders(column)
+        for op, column in dates.items()
+        if column.raw.is_text and not op.layout
+        if column.raw.series.str.contains(_STARTS_WITH_DAY_OR_MONTH).any()
+    }
+    changed: dict[ParseDate, dict[str, str]] = {}
+    for op, orders in proven.items():
+        marks = [mark for mark in orders if mark in "".join(dates[op].sample)]
+        if any(orders[mark] != op.orders.get(mark) for mark in marks):
+            changed[op] = orders
+    found = [orders for orders in proven.values() if orders]
+    if changed and all(orders == found[0] for orders in found):
+        changed |= {op: found[0] for op in proven if not proven[op]}
+    return {op: replace(op, orders=orders) for op, orders in changed.items()}
+
+
+def _in_one_unit(dates: dict[ParseDate, Column]) -> dict[Op, Op]:
+    """Told apart by size alone, milliseconds before March 1973 would be taken for seconds."""
+    return {
+        op: replace(op, per_second=per_second)
+        for op, column in dates.items()
+        if not op.rare_layouts and column.raw.series.dtype not in (pl.Date, pl.Datetime)
+        if (per_second := per_second_of(column.raw.floats)) not in (None, op.per_second)
+    }
 
 
 def _regrouped(numbers: dict[ParseNumber, Column]) -> dict[Op, Op]:

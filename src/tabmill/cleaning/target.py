@@ -9,11 +9,13 @@ import polars as pl
 
 from tabmill.cleaning.clean import require_column
 from tabmill.cleaning.cleaned import ColumnRule, Repair
-from tabmill.cleaning.column import Column, Reading
+from tabmill.cleaning.codes import are_codes
+from tabmill.cleaning.column import Column, Reading, extent
 from tabmill.cleaning.dates import date_reading
+from tabmill.cleaning.durations import duration_reading
 from tabmill.cleaning.infer import as_told, with_implied_kind
 from tabmill.cleaning.labels import FEWEST_TO_JUDGE, is_zero_padded
-from tabmill.cleaning.levels import level_reading
+from tabmill.cleaning.levels import code_reading, level_reading
 from tabmill.cleaning.names import Name
 from tabmill.cleaning.numbers import number_reading, with_sentinels
 from tabmill.cleaning.sentinels import is_all_nines, sentinels_in
@@ -89,7 +91,11 @@ def _reading(column: Column, task: Task | None) -> Reading:
         return as_told(column, Kind.BOOLEAN)
     if kind and column.raw.is_text:
         return level_reading(column)
+    if task is None and (durations := duration_reading(column)):
+        return durations
     if numbers := number_reading(column):
+        if are_codes(numbers, column):
+            return code_reading(column)
         labels = column.raw.is_text and _are_labels(numbers, column, task)
         return level_reading(column, markers=MARKERS) if labels else numbers
     if task is None and (dates := date_reading(column)):
@@ -100,7 +106,7 @@ def _reading(column: Column, task: Task | None) -> Reading:
 
 
 def _as_quantity(column: Column) -> Reading:
-    reading = number_reading(column) or date_reading(column)
+    reading = duration_reading(column) or number_reading(column) or date_reading(column)
     if reading and reading.op.kind is Kind.NUMBER:
         return reading
     if column.raw.series.dtype == pl.Boolean or not column.sample or column.raw.floats.count():
@@ -152,16 +158,15 @@ def _without_sentinels(reading: Reading, column: Column, task: Task | None) -> R
         return reading
     name, values = column.name, reading.parsed.columns[0]
     findings = list(reading.findings)
-    if reading.op.companions:
+    if reading.op.keeps_unit and reading.op.units[1:]:
         message = (
             f"The target {quoted(name)} mixes the units {listed(reading.op.units)}, and its "
             "numbers were taken as written. Convert them to one unit."
         )
         findings.append(Finding("mixed_units", name, message))
     is_quantity = task is Task.REGRESSION or (task is None and values.n_unique() > FEW_NUMBERS)
-    codes = (
-        sentinels_in(values) if column.rule.missing is None and task not in CLASSIFICATION else ()
-    )
+    judged = column.rule.missing is None and task not in CLASSIFICATION
+    codes = sentinels_in(values, extent(values) or ()) if judged else ()
     dropped = _shared_with_other_columns(codes, column)
     for code in codes:
         if code not in dropped and is_quantity:

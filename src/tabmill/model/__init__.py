@@ -81,8 +81,8 @@ class Model:
         check_extras(self.scorer, reasons, interval)
         session = Session(self.bundle, **inputs)
         frame = output_frame(self.scorer, session.score(session.load(data)), reasons, interval)
-        if drifted := session.drift():
-            warn(" ".join(finding.message for finding in drifted))
+        if notices := " ".join(session.notices()):
+            warn(notices)
         return frame
 
     def predict_tables(
@@ -129,7 +129,10 @@ class Model:
         For classes they add up to the probability of `label`: by default the positive class, or
         with more than two classes the predicted one.
         """
-        return explanation(self.scorer, self._scored(data, inputs)[0], label)
+        batch, notices = self._scored(data, inputs)
+        if notices:
+            warn(notices)
+        return explanation(self.scorer, batch, label)
 
     def evaluate(self, data: Any, **inputs: Any) -> dict[str, Any]:
         """Every score on rows whose target is known, ready for JSON."""

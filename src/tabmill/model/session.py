@@ -13,6 +13,7 @@ from tabmill.errors import InputError, counted, quoted
 from tabmill.findings import Finding
 from tabmill.model.bundle import Bundle
 from tabmill.plan.context import Context, Note
+from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.scoring.companions import companions_of, for_cleaned
 from tabmill.scoring.history import History
@@ -35,7 +36,10 @@ class Batch(NamedTuple):
 
 
 def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
-    cells, reading = in_style_of(cells, scorer.reading)
+    return _scored_by(*in_style_of(cells, scorer.reading), scorer, sides)
+
+
+def _scored_by(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[str, Any]) -> Batch:
     if (companions := companions_of(reading)) and companions.issubset(cells.frame.columns):
         reading = for_cleaned(reading)
     table, notes = read_cells(reading, cells, sides)
@@ -54,6 +58,9 @@ class Session:
         self.sides = self._related_sides(related) | self._history_side(history)
         self._tally = Tally(bundle.reference)
         self._noted: Counter[str] = Counter()
+        self._blank_rows = 0
+        self.style = self.scorer.reading
+        """How the source has so far shown that it is written, which its later batches follow."""
 
     def _related_sides(self, related: Any) -> dict[str, Any]:
         passed = list(related) if isinstance(related, list | tuple) else [related]
@@ -94,7 +101,8 @@ class Session:
         return stream(self._source(data), expected=expected, **self._reading)
 
     def score(self, cells: Cells) -> Batch:
-        batch = scored(self.scorer, self.sides, cells)
+        cells, self.style = in_style_of(cells, self.style)
+        batch = _scored_by(cells, self.style, self.scorer, self.sides)
         self.observe(batch.cells, batch.table, batch.notes)
         return batch
 
@@ -103,15 +111,20 @@ class Session:
         self._tally.add(table)
         self._read_notices.update(dict.fromkeys(cells.notices))
         self._noted.update(cells_by_column(notes))
+        self._blank_rows += sum(len(note.rows) for note in notes if note.column is None)
 
     def drift(self) -> list[Finding]:
         return drift(self.bundle.reference, self._tally, self.bundle.importance)
 
     def findings(self) -> list[Finding]:
-        return [*self._read_notices, *self._bad_cells(), *self.drift()]
+        return [*self._read_notices, *self._bad_cells(), *self._blanks(), *self.drift()]
 
     def notices(self) -> list[str]:
         return [finding.message for finding in self.findings()]
+
+    def _blanks(self) -> list[Finding]:
+        message = f"Most cells are blank in {counted(self._blank_rows, 'row')}."
+        return [Finding("cells", None, message)] if self._blank_rows else []
 
     def _bad_cells(self) -> list[Finding]:
         if not self._noted.total():
@@ -119,7 +132,7 @@ class Session:
         worst = self._noted.most_common(MOST_COLUMNS_NAMED)
         columns = ", ".join(f"{count:,} in {quoted(name)}" for name, count in worst)
         message = (
-            f"{counted(self._noted.total(), 'cell')} could not be read or had not been seen in "
-            f"training: {columns}. The notes column gives each one."
+            f"Found {counted(self._noted.total(), 'cell')} unreadable or unlike any in training: "
+            f"{columns}. The notes column gives each one."
         )
         return [Finding("cells", worst[0][0], message)]

@@ -12,7 +12,9 @@ import polars as pl
 class Note:
     """One problem with some cells of a column. It reads: `age: "old" is not a number`."""
 
-    column: str
+    column: str | None
+    """None if the problem is the whole row's."""
+
     problem: str
     rows: np.ndarray | Sequence[int]
     cells: pl.Series | Sequence[Any]

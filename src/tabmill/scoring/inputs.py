@@ -91,10 +91,12 @@ def record_notes(notes: Sequence[Note]) -> list[str]:
 
 def _in_order(notes: Sequence[Note]) -> list[Note]:
     # Ops run on threads, so their notes arrive in any order.
-    return sorted(notes, key=lambda note: (note.column, note.problem))
+    return sorted(notes, key=lambda note: (note.column or "", note.problem))
 
 
 def _worded(note: Note, cell: Any) -> str:
+    if note.column is None:
+        return note.problem
     text = level_of(cell)
     shown = "a missing cell" if text is None else quoted(text, LONGEST_CELL_SHOWN)
     return f"{note.column}: {shown} {note.problem}"
@@ -123,5 +125,6 @@ def _refuse_unreadable(notes: Sequence[Note], height: int, source_name: str) -> 
 def cells_by_column(notes: Sequence[Note]) -> Counter[str]:
     counts = Counter[str]()
     for note in notes:
-        counts[note.column] += len(note.rows)
+        if note.column is not None:
+            counts[note.column] += len(note.rows)
     return counts

@@ -119,6 +119,7 @@ def shown_rows(table: Table, keys: Sequence[str], rows: np.ndarray, cells: Cells
 
 
 def _bad_cells(note: Note, codes: np.ndarray) -> BadCells:
+    assert note.column is not None
     groups, first = np.unique(codes[note.rows], return_index=True)
     return BadCells(note.column, note.problem, groups, [note.cells[i] for i in first.tolist()])
 

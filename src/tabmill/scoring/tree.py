@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from typing import Literal
 
 import numpy as np
 
@@ -135,7 +136,7 @@ class Offset(Node):
 
     part: Node
     plan: Plan
-    link: Link
+    link: Link | Literal["log"]
 
     def children(self) -> tuple[Node, ...]:
         return (self.part,)
@@ -147,7 +148,9 @@ class Offset(Node):
         return offset(self.part.predict(features), np.asarray(features[self]), self.link)
 
 
-def offset(predicted: np.ndarray, shifts: np.ndarray, link: Link) -> np.ndarray:
+def offset(predicted: np.ndarray, shifts: np.ndarray, link: Link | Literal["log"]) -> np.ndarray:
+    if link == "log":
+        return predicted * np.exp(shifts)
     return through_link(link, (predicted if link == "identity" else log_odds(predicted)) + shifts)
 
 

@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
-from tabmill.cleaning.privacy import are_keys, are_personal
+from tabmill.cleaning.privacy import LONGEST_KEY, are_keys, are_personal, hold_contacts
 from tabmill.kinds import CATEGORICAL, STRINGS, Kind
 from tabmill.plan.levels import tally
+from tabmill.plan.op import Op
 from tabmill.plan.ops.checksums import RARE, Pseudonym, checksums
 from tabmill.plan.ops.lookup import KeepLevels
+from tabmill.plan.ops.text import Redact
 from tabmill.steps.base import ColumnStep, Learned
 from tabmill.steps.training import Training
 
@@ -46,10 +48,19 @@ class Anonymise(ColumnStep):
         _, levels, counts = tally(column)
         common, output = levels.filter(counts[:-1] > 1), name + AS_LEVELS
         goes = training.kinds.get(name) is Kind.IDENTIFIER or are_personal(levels)
-        if goes or are_keys(levels, len(column)):
-            op = Pseudonym(name, np.unique(checksums(common.to_list())), output=output)
+        contacts = not goes and hold_contacts(levels).any()
+        if goes or contacts or _are_whole_texts(common) or are_keys(levels, len(column)):
+            known = np.unique(checksums(common.to_list()))
+            exact = len(known) < len(common)
+            known = np.unique(checksums(common.to_list(), exact)) if exact else known
+            op: Op = Pseudonym(name, known, exact, output=output)
         elif len(common) < len(levels):
-            op = KeepLevels(name, common, RARE, output=output)  # type: ignore[assignment]
+            op = KeepLevels(name, common, RARE, output=output)
         else:
             return Learned()
-        return Learned([op], drop=[name] * goes, kinds={output: Kind.CATEGORY})
+        ops = [op, Redact(name)] if contacts else [op]
+        return Learned(ops, drop=[name] * goes, kinds={output: Kind.CATEGORY})
+
+
+def _are_whole_texts(levels: pl.Series) -> bool:
+    return bool((levels.str.len_chars() > LONGEST_KEY).any())

@@ -18,7 +18,12 @@ TIMES_THE_LOSS, SIGMAS = 1.15, 3.0
 def checked(node: Node, race: Race, assembly: Assembly) -> tuple[Node, list[Finding]]:
     """On rows that it learned from, a sound model does no worse than models that had not."""
     ledger = race.ledger
-    entries = sample_rows(len(ledger.rows), min(MOST_ROWS, MOST_PREDICTIONS // race.bench.width))
+    entries, times = np.arange(len(ledger.rows)), race.bench.training.times
+    if times is not None:
+        # Where the rule changes, a final model owes nothing to rows long past.
+        entries = entries[times[ledger.rows] >= np.quantile(times[ledger.rows], 0.75)]
+    count = min(MOST_ROWS, MOST_PREDICTIONS // race.bench.width)
+    entries = entries[sample_rows(len(entries), count)]
     table, target = race.bench.training.table.take(ledger.rows[entries]), ledger.target[entries]
 
     def weighed(predicted: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ Left in, a learner would explain a trend by the month or the day of the year as 
 date itself, and its predictions would fall back at New Year.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,16 @@ from tabmill.plan.plan import Plan
 from tabmill.plan.units import DAY
 from tabmill.predictors.base import Link, through_link
 from tabmill.scoring.tree import Node, Offset, log_odds, offset
+from tabmill.search.covariates import covariates
 from tabmill.search.level import aligned_with_steps, curve, season_of
 from tabmill.steps.matrices import standardised
 from tabmill.steps.training import Training
 from tabmill.validation.metrics import probability_of_truth
 
 FEWEST_PERIODS = 4
-MOST_CLASSES, MOST_COVARIATES = 20, 40
+MOST_CLASSES, KNOTS_AHEAD = 20, 8
+TRUST_IN_A_MOVE = 0.25
+"""The level moves between periods too, so they say less of a column than rows within one do."""
 
 
 class Trend(NamedTuple):
@@ -37,7 +40,7 @@ class Trend(NamedTuple):
 
     knots: np.ndarray
     heights: np.ndarray
-    link: Link
+    link: Link | Literal["log"]
     centre: np.ndarray
     """What the heights are measured from."""
 
@@ -56,10 +59,13 @@ class Trend(NamedTuple):
         if self.power:
             size = np.exp(level[:, 0])
             return Rows(rows.features, rows.target / size, weights * size ** (2 - self.power))
+        if self.link == "log":
+            return rows._replace(target=rows.target / np.exp(level[:, 0]))
         if self.link == "identity":
             return rows._replace(target=rows.target - level[:, 0])
+        link = self.link
         usual, now = (
-            probability_of_truth(rows.target, through_link(self.link, self.centre + shift))
+            probability_of_truth(rows.target, through_link(link, self.centre + shift))
             for shift in (0 * level, level)
         )
         return rows._replace(weights=weights * usual / now)
@@ -96,9 +102,10 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
     periods = Periods.of(times, in_days=unit == DAY)
     if periods.of_row.max() + 1 < FEWEST_PERIODS or training.targets.shape[1] > MOST_CLASSES:
         return None
-    periods, steps = aligned_with_steps(periods, times, training.targets[:, 0])
     weights = np.ones(len(times)) if training.weights is None else training.weights
-    means, variances = _adjusted_means(training, column, periods, weights)
+    adjusted = _adjusted(training, column, periods, weights)
+    periods, steps = aligned_with_steps(periods, times, adjusted[:, 0])
+    means, variances = _means(adjusted, periods, weights)
     centre = np.average(training.targets, axis=0, weights=weights)
     if power and not centre.all():
         return None
@@ -106,9 +113,8 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
         means, variances, centre = _linked(means, variances, centre, training.task)
     middles = periods.means(times[:, None], weights)[:, 0]
     eves = [times[times < step].max() for step in steps]
-    knots = np.unique(
-        [times.min(), *middles, *eves, *steps, times.max(), times.max() + np.ptp(times)]
-    )
+    ahead = times.max() + np.linspace(0, np.ptp(times), KNOTS_AHEAD)
+    knots = np.unique([times.min(), *middles, *eves, *steps, *ahead])
     yearly = periods.phase is not None and np.ptp(times) >= TWO_YEARS
     if yearly:
         knots = np.union1d(knots, np.arange(middles[-1], knots[-1], DAYS_IN_A_MONTH))
@@ -120,29 +126,62 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
             # Folds too short to show learners a season twice could not prepare them for one.
             _, first = np.unique(months(middles) % 12, return_index=True)
             heights[-1] += np.interp(knots, middles[first], season[first], period=365.25)
-    link = LINKS[training.task]
+    link: Link | Literal["log"] = LINKS[training.task]
+    if link == "identity" and not power and training.targets.min() >= 0 and centre.all():
+        level = _above_zero(centre + heights[0], knots <= times.max())
+        falls = level[-1] < 0.5 * centre[0]
+        if falls or _scales(training.targets[:, 0], periods):
+            link, heights = "log", [np.log(level / centre)]
     undated = times[training.table[column].is_null().to_numpy()]
     if_missing = undated[0] if len(undated) else times.max()
     return Trend(column, unit, knots, np.transpose(heights), link, centre, power, if_missing)
 
 
-def _adjusted_means(
-    training: Training, column: str, periods: Periods, weights: np.ndarray
+def _adjusted(training: Training, column: str, periods: Periods, weights: np.ndarray) -> np.ndarray:
+    """The target, less what other columns explain within periods and between neighbouring ones."""
+    assert training.times is not None
+    # With the time among them, a column that only grows with it explains nothing.
+    columns = np.hstack([covariates(training, column), standardised(training.times[:, None])])
+    both, width = np.hstack([training.targets, columns]), training.targets.shape[1]
+    means, totals = periods.means(both, weights), np.bincount(periods.of_row, weights)
+    moves = np.diff(means, axis=0)
+    target, columns = np.split(
+        np.vstack([both - means[periods.of_row], moves - np.median(moves, axis=0)]), [width], axis=1
+    )
+    trust = np.append(weights, TRUST_IN_A_MOVE / (1 / totals[1:] + 1 / totals[:-1]))
+    penalty = 0.002 * weights.sum() + 0.25 * columns.shape[1]
+    gram = (columns.T * trust) @ columns + penalty * np.eye(columns.shape[1])
+    slopes = np.linalg.solve(gram, (columns.T * trust) @ target)
+    return training.targets - both[:, width:-1] @ slopes[:-1]
+
+
+def _means(
+    values: np.ndarray, periods: Periods, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each period's mean target, less what the other numbers explain, and that mean's variance."""
-    names = [n for n in training.table if n != column and training.kind(n) is Kind.NUMBER]
-    numbers = standardised(training.table.select(names[:MOST_COVARIATES]).matrix()).clip(-4, 4)
-    both = np.column_stack([training.targets, numbers])
-    means, width = periods.means(both, weights), training.targets.shape[1]
-    target, numbers = np.split(both - means[periods.of_row], [width], axis=1)
-    # The penalty leaves to the trend whatever hardly varies within a period.
-    gram = (numbers.T * weights) @ numbers + (10 + 0.01 * len(both)) * np.eye(numbers.shape[1])
-    slopes = np.linalg.solve(gram, (numbers.T * weights) @ target)
-    noise = np.average((target - numbers @ slopes) ** 2, axis=0, weights=weights)
+    """Each period's mean, and that mean's variance."""
+    means = periods.means(values, weights)
+    noise = np.average((values - means[periods.of_row]) ** 2, axis=0, weights=weights)
+    if periods.are_thin:
+        noise = np.median(np.diff(means, 2, axis=0) ** 2, axis=0) / 3
     totals, squares = periods.sums(np.column_stack([weights, weights**2])).T
-    floor = 1e-12 * (training.targets.var(axis=0) + 1e-12)
-    variances = np.outer(squares / totals**2, noise + floor)
-    return means[:, :width] - means[:, width:] @ slopes, variances
+    floor = 1e-12 * (values.var(axis=0) + 1e-12)
+    return means, np.outer(squares / totals**2, noise + floor)
+
+
+def _above_zero(level: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """A fall that goes on loses the same share each day, not the same amount."""
+    level = np.where(seen, np.maximum(level, 0.01 * np.abs(level[seen]).max()), level)
+    last = level[seen][-1]
+    fading = last * np.exp((level / last - 1).clip(-20, 0))
+    return np.where(seen | (level > last), level, fading)
+
+
+def _scales(target: np.ndarray, periods: Periods) -> bool:
+    """Whether the spread of the target grows and shrinks with its level."""
+    means = periods.means(target[:, None], np.ones(len(target)))[:, 0]
+    gaps = np.abs(target - means[periods.of_row])
+    level = means[periods.of_row] / target.mean() - 1
+    return not periods.are_thin and bool(gaps @ level > 0.5 * gaps.mean() * (level @ level))
 
 
 def _linked(

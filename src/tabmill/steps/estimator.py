@@ -81,7 +81,7 @@ class Preparer(BaseEstimator):
             table = self._needed.run(self._matched(frame), context)
         if context.notes:
             cells = counted(sum(len(note.rows) for note in context.notes), "cell")
-            columns = listed(sorted({note.column for note in context.notes}))
+            columns = listed(sorted({note.column for note in context.notes if note.column}))
             example = min(record_notes(context.notes))
             warn(f"{type(self).__name__}: {cells} of {columns} need a look, such as {example}.")
         return self._hand_back(frame, table)

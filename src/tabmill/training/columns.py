@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from tabmill.audit.leaks import judge_leaks, telling_identifiers
 from tabmill.audit.repeats import repeats, tied
+from tabmill.audit.timing import time_columns
 from tabmill.cleaning.redundancy import uninformative
 from tabmill.errors import InputError, listed, quoted
 from tabmill.findings import Finding
-from tabmill.kinds import Kind
-from tabmill.recipe import step_key
+from tabmill.kinds import Kind, Task
+from tabmill.recipe import Recipe, step_key
 from tabmill.search.quick import quick_score
 from tabmill.steps.training import Training
 from tabmill.training.reading import Source
@@ -43,7 +44,9 @@ def audited(source: Source, rows: Training) -> Audited:
     def score_of(names: Sequence[str], one_class: int | None) -> float:
         return quick_score(replace(apart, table=table.select(names)), one_class)
 
-    leaks, findings = judge_leaks(apart, score_of, source.roots, source.options.keep)
+    leaks, findings = judge_leaks(
+        apart, score_of, source.roots, source.options.keep, _clocks(source, apart)
+    )
     if leaks:
         training = replace(
             training, table=table.select(n for n in training.table if n not in leaks)
@@ -58,6 +61,12 @@ def audited(source: Source, rows: Training) -> Audited:
         if structure.time is None:
             findings += telling_identifiers(table.select(identifiers), target, source.target.task)
     return Audited(structure, aside | dict.fromkeys(leaks, LEAK), findings)
+
+
+def _clocks(source: Source, training: Training) -> set[str | None]:
+    """The columns that tell a quantity only because it has a trend."""
+    dates = time_columns(training.table, training.kinds) if training.task is Task.REGRESSION else ()
+    return {source.options.time, *(name for name, _ in dates)}
 
 
 def _features(source: Source, training: Training) -> tuple[Training, dict[str, str], list[str]]:
@@ -99,8 +108,9 @@ def withheld(source: Source) -> dict[str, str]:
 
 def _asked_for(name: str, source: Source) -> bool:
     options = source.options
-    if name in options.keep or name == options.segment:
-        return True
-    return options.recipe is not None and bool(
-        re.search(rf"(?<!\w){re.escape(name)}(?!\w)", repr(step_key(options.recipe)))
-    )
+    return name in options.keep or name == options.segment or in_recipe(name, options.recipe)
+
+
+def in_recipe(name: str, recipe: Recipe | None) -> bool:
+    named = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    return recipe is not None and bool(named.search(repr(step_key(recipe))))

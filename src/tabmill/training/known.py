@@ -8,7 +8,7 @@ from tabmill.audit.entities import Basis, Entities, share_with_company
 from tabmill.audit.leaks import as_argument
 from tabmill.findings import Finding
 from tabmill.kinds import Kind
-from tabmill.plan.ops.checksums import Recognise, row_checksums
+from tabmill.plan.ops.checksums import Recognise, differ_only_in_spelling, row_checksums
 from tabmill.plan.ops.numeric import Interpolate
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
@@ -74,10 +74,11 @@ def score_of_both(new: Outcome, known: Outcome, rows: NewRows, codes: np.ndarray
 def routed(new: Outcome, known: Outcome, entities: Entities, table: Table) -> Outcome:
     """`new`, but with `known`'s model and narrower bounds for the entities of `table`."""
     columns = [table[name] for name in entities.columns]
-    seen = row_checksums(columns)
+    exact = any(map(differ_only_in_spelling, columns))
+    seen = row_checksums(columns, exact)
     if len(columns) == 1:
         seen = seen[columns[0].is_not_null().to_numpy()]
-    op = Recognise(entities.columns, (RECOGNISED,), np.unique(seen))
+    op = Recognise(entities.columns, (RECOGNISED,), np.unique(seen), exact)
     plan = Plan(entities.columns, (op,), op.outputs)
     scorer = replace(new.scorer, tree=Route(plan, (new.scorer.tree, known.scorer.tree)))
     if scorer.spread is not None:
@@ -88,8 +89,9 @@ def routed(new: Outcome, known: Outcome, entities: Entities, table: Table) -> Ou
     return replace(new, scorer=scorer)
 
 
-def entities_finding(entities: Entities) -> Finding:
-    message = f"Rows that {entities.alike} belong together, so the score is for {entities.new}."
+def entities_finding(entities: Entities, *, tested: bool) -> Finding:
+    score = "validation" if tested else "the score"
+    message = f"Rows that {entities.alike} belong together, so {score} is for {entities.new}."
     name = entities.columns[0] if entities.basis in (Basis.KEY, Basis.CONSTANTS) else None
     cure = f" If you expect no new ones, pass --keep {as_argument(name)}." if name else ""
     return Finding("repeats", name, message + cure)

@@ -12,7 +12,7 @@ from tabmill.audit import verdicts
 from tabmill.audit.drift import reference
 from tabmill.audit.formulas import few_columns_suffice
 from tabmill.cleaning.cleaned import Repair
-from tabmill.cleaning.privacy import are_keys, without_private_levels
+from tabmill.cleaning.privacy import are_keys, hold_contacts, without_private_levels
 from tabmill.cluster import Cluster, connected
 from tabmill.errors import warn
 from tabmill.findings import Finding
@@ -30,6 +30,7 @@ from tabmill.scoring.scorer import Scorer
 from tabmill.search.outcome import Outcome
 from tabmill.search.pool import threads, workers
 from tabmill.training.checks import check_before_reading, checked_against, foreign_parts
+from tabmill.training.doubts import with_doubts
 from tabmill.training.journal import Journal
 from tabmill.training.reading import Source, read_source
 from tabmill.training.summary import summary_of
@@ -136,7 +137,9 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
         *verdicts.low_totals(metric, outcome.judged.target, outcome.judged.predicted),
     ]
     if not any(finding.kind == "leak" for finding in findings) and options.horizon is None:
-        findings += few_columns_suffice(outcome.details["metrics"], facts["importance"])
+        findings += few_columns_suffice(
+            outcome.details["metrics"], facts["importance"], fitting.always_new
+        )
     order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}
     findings.sort(key=lambda finding: order.get(finding.kind, len(order)))
     summary = summary_of(source, outcome, fitting.set_aside, findings, facts["importance"])
@@ -144,6 +147,11 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
 
     watched = _watched(source, fitting, scorer.reading.outputs)
     usual = reference(watched, {name: source.cleaned.kinds[name] for name in watched} | unnamed)
+    if options.horizon is None:
+        # A number that counts time or rows is meant to move on.
+        moving = [name for name in scorer.reading.outputs if name not in watched or name in unnamed]
+        reading = with_doubts(scorer.reading, fitting.table, source.cleaned.kinds, moving)
+        scorer = replace(scorer, reading=reading)
     documents = {"summary": as_json(summary), "facts": as_json(facts)}
     return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
 
@@ -168,7 +176,12 @@ def _keys(source: Source, fitting: Fitting) -> list[str]:
     table, kinds = fitting.table, source.cleaned.kinds
     found = [name for name in fitting.always_new if kinds[name] is not Kind.DATE]
     levelled = [name for name in table if kinds.get(name) in CATEGORICAL]
-    return found + [n for n in levelled if are_keys(tally(table[n]).levels, table.height)]
+    levels = {name: tally(table[name]).levels for name in levelled}
+    return found + [
+        name
+        for name, own in levels.items()
+        if are_keys(own, table.height) or hold_contacts(own).any()
+    ]
 
 
 def _watched(source: Source, fitting: Fitting, used: tuple[str, ...]) -> Table:

@@ -18,13 +18,14 @@ from tabmill.audit.entities import (
 )
 from tabmill.audit.repeats import Tie, tied
 from tabmill.audit.solo import outcomes_of
-from tabmill.audit.timing import change_over_time, time_columns
+from tabmill.audit.timing import change_over_time, time_columns, without_strays
 from tabmill.errors import quoted
 from tabmill.findings import Finding
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
 from tabmill.plan.levels import factorize
 from tabmill.plan.sample import sample_rows
 from tabmill.plan.table import Table, as_floats
+from tabmill.search.covariates import covariates
 from tabmill.search.quick import errors_on_new_groups
 from tabmill.steps.matrices import standardised
 from tabmill.steps.training import Training
@@ -110,6 +111,8 @@ class Survey:
         options, training = self._options, self._training
         if options.group or options.time:
             training, findings = self.with_fixing_ties()
+            if training.times is not None:
+                training = replace(training, times=without_strays(training.times))
             return Structure(training, None, options.time, findings)
         chosen, entities, findings = self._entities(), None, []
         if chosen is not None:
@@ -128,7 +131,10 @@ class Survey:
         time = self._time(None if training.groups is None else training.groups[self._rows])
         if time is None:
             return Structure(training, entities, None, findings)
-        times = as_floats(training.table[time].to_physical())
+        if entities and entities.basis is Basis.COPIES:
+            # A later row is no copy of an earlier one.
+            entities = None
+        times = without_strays(as_floats(training.table[time].to_physical()))
         training = replace(training, times=np.nan_to_num(times, nan=np.nanmedian(times)))
         message = (
             f"The target changes with {quoted(time)}, so the model was chosen and scored on rows "
@@ -217,7 +223,7 @@ class Survey:
         changes = {}
         for name, days in time_columns(dates, self._sample.kinds):
             errors, width = self._errors, self._errors.shape[1]
-            slopes = self._numbers * errors[:, :1]
+            slopes = covariates(self._sample, name) * errors[:, :1]
             found = change_over_time(days, np.hstack([errors, self._outcomes, slopes]), groups)
             least = _least_gain(errors, self._outcomes)
             changes[name] = max(

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +24,11 @@ from tabmill.search.run import Searched, Searcher, wants_one_model
 from tabmill.search.sizing import nominal_work
 from tabmill.steps.training import Training
 from tabmill.training import known
-from tabmill.training.columns import audited
+from tabmill.training.columns import audited, in_recipe
 from tabmill.training.reading import Source
 from tabmill.training.rows import usable_rows
 from tabmill.training.structure import Structure
-from tabmill.training.testing import set_test_aside, tested
+from tabmill.training.testing import set_test_aside, tested, unlike
 from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import NewRows, Score
 
@@ -66,7 +66,8 @@ def fit_table(
     structure, set_aside, findings = audited(source, rows)
     training, test, test_findings = set_test_aside(source, structure.training)
     assert training.target is not None
-    findings = findings + computed_target(training)
+    timeless = training.table.select(name for name in training.table if name != structure.time)
+    findings = findings + computed_target(replace(training, table=timeless))
 
     concluding = SECONDS_FOR_CONCLUDING + SHARE_FOR_CONCLUDING * (options.budget or 0)
     work = nominal_work(training.table.height, len(training.table))
@@ -86,13 +87,15 @@ def fit_table(
         taken = reading + measured_latency(outcome.scorer.tree, training.table)
         outcome.details["latency"] = round(taken, 1)
         findings += _too_slow(taken, options.max_latency)
-    if test is not None:
-        outcome = tested(outcome, test, training, structure.time)
-    findings += row_findings + test_findings
-    findings += small_classes(target.name, target.by_code, training.target)
     entities = structure.entities
     key = entities.columns if entities and entities.basis is Basis.KEY else ()
     always_new = (*key, *filter(None, [time_column]))
+    if test is not None:
+        outcome = tested(outcome, test)
+        drawn_at_random = isinstance(options.test, float) and test.times is None
+        findings += [] if drawn_at_random else unlike(test, training, always_new)
+    findings += row_findings + test_findings
+    findings += small_classes(target.name, target.by_code, training.target)
     return Fitting(outcome, training.table, set_aside, findings, interrupted, always_new)
 
 
@@ -115,13 +118,17 @@ class _Trainer:
             rows = NewRows.NEW_ENTITIES if grouped else _usual_rows(training)
             return self._alone(training, rows, again=time_column is not None and not options.time)
         for_new = known.for_new(training, entities)
+        if any(in_recipe(name, options.recipe) for name in entities.columns):
+            for_new = known.with_key_as_levels(training, entities)
         if for_new and entities.basis is not Basis.NEAR_COPIES and not wants_one_model(options):
             outcome, interrupted = self._both(for_new, entities)
         else:
             training = known.with_key_as_levels(training, entities)
             outcome, interrupted = self._alone(training, NewRows.NEW_ENTITIES, again=True)
         outcome.validation += f", on {entities.new}"
-        outcome.findings.insert(0, known.entities_finding(entities))
+        outcome.findings.insert(
+            0, known.entities_finding(entities, tested=options.test is not None)
+        )
         return outcome, interrupted
 
     def _alone(self, training: Training, rows: NewRows, *, again: bool) -> tuple[Outcome, bool]:

@@ -1,5 +1,6 @@
 """Rows that no choice has seen: a share of the table, or a file of their own."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -74,7 +75,7 @@ def _test_file(source: Source, training: Training) -> Training:
     return test.take(np.flatnonzero(usable))
 
 
-def tested(outcome: Outcome, test: Training, training: Training, time: str | None) -> Outcome:
+def tested(outcome: Outcome, test: Training) -> Outcome:
     """The outcome with the test rows' score in place of the validation's."""
     assert test.target is not None
     scorer, metric, truth = outcome.scorer, METRICS[outcome.metric], test.target
@@ -104,13 +105,13 @@ def tested(outcome: Outcome, test: Training, training: Training, time: str | Non
         judged=judged,
         witness=scorer.tree,
         unseen=judged,
-        findings=findings + against_baseline(metric, assessment) + _unlike(test, training, time),
+        findings=findings + against_baseline(metric, assessment),
         details=details,
     )
 
 
-def _unlike(test: Training, training: Training, time: str | None) -> list[Finding]:
-    kinds = {name: training.kinds[name] for name in training.table if name != time}
+def unlike(test: Training, training: Training, always_new: Collection[str]) -> list[Finding]:
+    kinds = {name: training.kinds[name] for name in training.table if name not in always_new}
     shifted = drift(reference(training.table, kinds), test.table, dict.fromkeys(kinds, 1.0))
     if not shifted:
         return []

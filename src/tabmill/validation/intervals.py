@@ -80,6 +80,8 @@ def interval(
     worse = max(reach, gap * np.expm1(min(reach / gap, 1.0))) if gap > 0 else 3 / units
     if losses is not None:
         worse = max(worse, gap * (_growth_from_the_tail(losses * weights) ** metric.power - 1))
+    if periods is not None and gap > 0:
+        reach = gap * -float(np.expm1(-reach / gap))
     if metric.higher_is_better:
         floor = -np.inf if metric.name == "r2" else 0.0
         return max(floor, score - float(worse)), min(1.0, score + reach)

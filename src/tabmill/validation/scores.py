@@ -74,7 +74,13 @@ def assessed(
         metric, target, predicted, weights, threshold, groups, crossed=crossed, periods=periods
     )
     baseline = rival(weights)
-    beats = max(map(metric.error, bounds)) < metric.error(baseline)
+    # Whether the model won on these rows does not depend on how far the next period may differ.
+    own = (
+        bounds
+        if periods is None
+        else interval_of(metric, target, predicted, weights, threshold, groups)
+    )
+    beats = max(map(metric.error, own)) < metric.error(baseline)
     if not beats and metric.name != "roc_auc":
         # One wild row widens the interval, but costs the baseline as much as the model. Only a
         # baseline's AUC is the same on any rows.

@@ -28,19 +28,27 @@ NOISY_BITS = 8
 RARE = "(rare)"
 
 
-def checksum(level: str) -> int:
-    """Equal for the spellings of one level, and with or without leading zeros."""
-    key = spelling_key(level)
-    key = key.lstrip("0") if key.isdigit() else key
+def checksum(level: str, exact: bool = False) -> int:
+    """Unless `exact`, equal for the spellings of one level, and with or without leading zeros."""
+    key = level if exact else spelling_key(level)
+    key = key.lstrip("0") if key.isdigit() and not exact else key
     return int.from_bytes(blake2b(key.encode(errors="replace"), digest_size=5).digest())
 
 
-def checksums(levels: Iterable[str]) -> np.ndarray:
-    return np.fromiter(map(checksum, levels), np.uint64)
+def checksums(levels: Iterable[str], exact: bool = False) -> np.ndarray:
+    return np.fromiter((checksum(level, exact) for level in levels), np.uint64)
 
 
-def row_checksums(columns: Sequence[pl.Series]) -> np.ndarray:
-    return _mixed(map(_bits_of_column, columns))
+def differ_only_in_spelling(column: pl.Series) -> bool:
+    """Whether only exact checksums keep all of a cleaned column's levels apart."""
+    if column.dtype not in (pl.String, pl.Enum):
+        return False
+    levels = tally(column).levels
+    return len(np.unique(checksums(levels.to_list()))) < len(levels)
+
+
+def row_checksums(columns: Sequence[pl.Series], exact: bool) -> np.ndarray:
+    return _mixed(_bits_of_column(column, exact) for column in columns)
 
 
 def _mixed(bits: Iterable[Any]) -> Any:
@@ -56,19 +64,19 @@ def _rounded(bits: Any) -> Any:
     return (bits + 2 ** (NOISY_BITS - 1) >> NOISY_BITS) + 1
 
 
-def _bits_of_column(column: pl.Series) -> np.ndarray:
+def _bits_of_column(column: pl.Series, exact: bool) -> np.ndarray:
     if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
         numbers = elapsed_days(column) if column.dtype.is_temporal() else as_floats(column)
         return _rounded((numbers + 0.0).view(np.uint64)) * ~np.isnan(numbers)
     codes, levels, _ = tally(column)
-    return np.append(checksums(levels.to_list()), np.uint64(0))[codes]
+    return np.append(checksums(levels.to_list(), exact), np.uint64(0))[codes]
 
 
-def _bits_of_cell(cell: Any) -> int:
+def _bits_of_cell(cell: Any, exact: bool) -> int:
     if cell is None or cell != cell:
         return 0
     if isinstance(cell, str):
-        return checksum(cell)
+        return checksum(cell, exact)
     number = elapsed_days_one(cell) if isinstance(cell, date) else cell + 0.0
     return _rounded(int.from_bytes(struct.pack(">d", number)))
 
@@ -85,8 +93,10 @@ class Recognise(WideOp):
     known: np.ndarray
     """The sorted `row_checksums` of the training rows."""
 
+    exact: bool = False
+
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
-        found = _positions(self.known, row_checksums(columns)) < len(self.known)
+        found = _positions(self.known, row_checksums(columns, self.exact)) < len(self.known)
         return [pl.Series(found.astype(np.float64))]
 
     @cached_property
@@ -94,7 +104,7 @@ class Recognise(WideOp):
         return frozenset(self.known.tolist())
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
-        return [float(_mixed(map(_bits_of_cell, cells)) in self._known)]
+        return [float(_mixed(_bits_of_cell(cell, self.exact) for cell in cells) in self._known)]
 
 
 class Pseudonym(ColumnOp):
@@ -103,9 +113,12 @@ class Pseudonym(ColumnOp):
     known: np.ndarray
     """The sorted checksums of the levels. A level's number is its position here."""
 
+    exact: bool = False
+
     def column(self, values: pl.Series) -> pl.Series:
         codes, levels, _ = tally(values)
-        numbers = pl.Series(_positions(self.known, checksums(levels.to_list()))).cast(pl.String)
+        found = _positions(self.known, checksums(levels.to_list(), self.exact))
+        numbers = pl.Series(found).cast(pl.String)
         labels = numbers.replace(str(len(self.known)), RARE).extend_constant(None, 1)
         return from_codes(codes, labels)
 
@@ -115,4 +128,4 @@ class Pseudonym(ColumnOp):
 
     def cell(self, value: Any) -> str | None:
         level = level_of(value)
-        return None if level is None else self._numbers.get(checksum(level), RARE)
+        return None if level is None else self._numbers.get(checksum(level, self.exact), RARE)

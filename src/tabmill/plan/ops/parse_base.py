@@ -1,7 +1,9 @@
 """The base of the ops that read cells as typed."""
 
+import re
+import zlib
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -11,9 +13,11 @@ import polars as pl
 
 from tabmill.kinds import Kind
 from tabmill.plan.context import Context, Note
+from tabmill.plan.levels import from_codes, level_of, tally
 from tabmill.plan.op import Op
 from tabmill.plan.parsing.markers import MARKERS, folded
 from tabmill.plan.parsing.raw import Raw
+from tabmill.plan.parsing.spellings import tidied
 from tabmill.tables.frames import as_text, plain_value
 
 COLLECTIONS = (list, tuple, set, dict, bytes, np.ndarray)
@@ -25,10 +29,20 @@ class Outcome(NamedTuple):
     kind: str
     description: str
     problem: str | None = None
+    stripped: str | None = None
+    """What the cell said besides its value, such as the `<` of a bound."""
 
     @property
     def unreadable(self) -> bool:
         return self.kind == "unreadable"
+
+    @property
+    def leaves_text(self) -> bool:
+        """Whether the value alone would lose something that the cell says."""
+        return self.stripped is not None or self.kind in ("unreadable", "infinite")
+
+    def text_left(self, cell: Any) -> str | None:
+        return self.stripped or tidied(level_of(cell) or "") or None
 
 
 def unreadable(expected: str) -> Outcome:
@@ -78,6 +92,10 @@ class Parse(Op):
 
     companions: tuple[str, ...] = field(default=(), kw_only=True)
 
+    usual_texts: tuple[int, ...] | None = field(default=None, kw_only=True)
+    """If not None, the last companion holds whatever was stripped from a cell or could not be
+    read. These are the `text_shape`s that recurred there in training, which need no note."""
+
     usual_markers: ClassVar[tuple[str, ...]] = MARKERS
 
     @property
@@ -91,7 +109,21 @@ class Parse(Op):
     @property
     def kinds(self) -> tuple[Kind, ...]:
         """The kind of each output."""
-        return (self.kind,)
+        return (self.kind, *self.companion_kinds, *(Kind.CATEGORY,) * self.keeps_text)
+
+    @property
+    def keeps_text(self) -> bool:
+        return self.usual_texts is not None
+
+    @property
+    def own_companions(self) -> int:
+        """How many of the companions `parse` and `parse_one` give."""
+        return len(self.companions) - self.keeps_text
+
+    @property
+    def companion_kinds(self) -> tuple[Kind, ...]:
+        """Those of the `own_companions`."""
+        return ()
 
     @abstractmethod
     def parse(self, raw: Raw) -> Parsed: ...
@@ -119,13 +151,27 @@ class Parse(Op):
                 outcomes.set(index, outcome)
         return values, outcomes.rows()
 
+    def read(self, raw: Raw) -> Parsed:
+        """`parse`, with the text that is left if the op keeps it."""
+        parsed = self.parse(raw)
+        if self.keeps_text:
+            parsed.columns.append(texts_left(raw, parsed.outcomes))
+        return parsed
+
+    def _is_usual(self, text: str | None) -> bool:
+        return bool(self.usual_texts and text and text_shape(text) in self.usual_texts)
+
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
-        parsed = self.parse(Raw(columns[0], from_pandas=context.from_pandas))
-        context.notes.extend(
-            Note(self.source, outcome.problem, rows, columns[0].gather(rows), outcome.unreadable)
-            for outcome, rows in parsed.outcomes.items()
-            if outcome.problem
-        )
+        parsed = self.read(Raw(columns[0], from_pandas=context.from_pandas))
+        for outcome, rows in parsed.outcomes.items():
+            if outcome.problem and outcome.leaves_text and self.usual_texts:
+                codes, texts, _ = tally(parsed.columns[-1].gather(rows))
+                rows = rows[~np.array([*map(self._is_usual, texts), False])[codes]]
+            if outcome.problem and len(rows):
+                cells = columns[0].gather(rows)
+                context.notes.append(
+                    Note(self.source, outcome.problem, rows, cells, outcome.unreadable)
+                )
         return parsed.columns
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
@@ -134,7 +180,26 @@ class Parse(Op):
             cell = as_text(cell)
         is_nan = cell is None and isinstance(cells[0], float)
         values, outcome = self.parse_one(cell, context.from_pandas or is_nan)
-        if outcome and outcome.problem:
+        if outcome is None:
+            return values if self.usual_texts is None else [*values, None]
+        left = outcome.text_left(cell) if outcome.leaves_text else None
+        if outcome.problem and not self._is_usual(left):
             note = Note(self.source, outcome.problem, (0,), (cell,), outcome.unreadable)
             context.notes.append(note)
-        return values
+        return values if self.usual_texts is None else [*values, left]
+
+
+def texts_left(raw: Raw, outcomes: Mapping[Outcome, np.ndarray]) -> pl.Series:
+    """For each row, what its value does not say, or null."""
+    codes, texts = np.zeros(len(raw.series), np.intp), list[str | None]([None])
+    for outcome, rows in outcomes.items():
+        if outcome.leaves_text:
+            own, cells, _ = tally(raw.series.gather(rows))
+            codes[rows] = len(texts) + own
+            texts += map(outcome.text_left, cells.to_list())
+    return from_codes(codes, pl.Series(texts, dtype=pl.String))
+
+
+def text_shape(text: str) -> int:
+    """A checksum that `See note 12` and `see note 7` share."""
+    return zlib.crc32(re.sub(r"\d+", "0", text.lower()).encode(errors="replace"))

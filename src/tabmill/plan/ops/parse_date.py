@@ -1,6 +1,5 @@
-"""The ops that read dates and times of day."""
+"""The op that reads dates."""
 
-import math
 import unicodedata
 from contextlib import suppress
 from dataclasses import field
@@ -14,26 +13,26 @@ from tabmill.kinds import Kind
 from tabmill.plan.levels import level_of
 from tabmill.plan.ops.parse_base import MARKED, Outcome, Outcomes, Parse, Parsed, unreadable
 from tabmill.plan.parsing.dates import (
+    FIRST_YEAR_OF_TWO_DIGITS,
+    SPREADSHEET_EPOCH,
     DateForm,
     date_form,
     date_from_number,
-    hours_of,
     midnight,
     midnights,
     usual_order,
 )
-from tabmill.plan.parsing.markers import SPACES, folded
+from tabmill.plan.parsing.markers import SPACES
 from tabmill.plan.parsing.raw import Raw, Shapes
 
 NOT_A_DATE = unreadable("a date")
-NOT_A_TIME = unreadable("a time of day")
 REWRITTEN = Outcome("date", "not written as year-month-day, read as dates")
 GUESSED = Outcome(
     "ambiguous",
     "with day and month in an unknown order, read month first",
     "could be day first, but was read month first; write it as year-month-day",
 )
-AS_HOURS = Outcome("time", "holding a time, read as hours")
+NEVER = Outcome("sentinel", "in the year 9999, read as missing", stripped="never")
 YEARS_THAT_MEAN_NEVER = (0, 1, 9999)
 MINUTE = np.timedelta64(60_000_000, "us")
 
@@ -53,17 +52,43 @@ class ParseDate(Parse):
     utc: bool = False
     """Whether a cell with an offset becomes a UTC instant, or keeps the time on its clock."""
 
+    first_year: int = FIRST_YEAR_OF_TWO_DIGITS
+    """Where the hundred years of two digits begin."""
+
+    rare_layouts: bool = False
+    """Whether `20210403120000`, `04.2021` and `2021-Q2` are read."""
+
+    epoch: datetime = SPREADSHEET_EPOCH
+    per_second: int | None = None
+    """The day zero of a count of days, and the unit of a Unix time if the column settled it."""
+
+    placeholders: tuple[datetime, ...] | None = None
+    """Dates that stand for none. Unless this is None, so do typed dates in the years 1 and 9999."""
+
     @property
-    def kinds(self) -> tuple[Kind, ...]:
-        return (self.kind, *(Kind.NUMBER,) * len(self.companions))
+    def companion_kinds(self) -> tuple[Kind, ...]:
+        return (Kind.NUMBER,) * self.own_companions
 
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
         moment, offset, outcome = self._local(cell)
+        if moment and self.placeholders is not None and (stand_in := self._stand_in(moment)):
+            moment, outcome = None, stand_in
         if moment is None:
-            return [None] * len(self.outputs), outcome
+            return [None] * (1 + self.own_companions), outcome
         if self.utc and offset:
             moment -= timedelta(minutes=offset)
-        return [moment, float(offset)][: len(self.outputs)], outcome
+        return [moment, float(offset)][: 1 + self.own_companions], outcome
+
+    def _stand_in(self, moment: datetime) -> Outcome | None:
+        if moment in (self.placeholders or ()):
+            day = str(moment.date())
+            return Outcome("sentinel", f"holding the placeholder {day}, read as missing", None, day)
+        return self._in_year(moment.year)
+
+    def _in_year(self, year: int) -> Outcome | None:
+        if year not in YEARS_THAT_MEAN_NEVER:
+            return None
+        return NEVER if year > 1 and self.placeholders is not None else MARKED
 
     def _local(self, cell: Any) -> Local:
         if cell is None:
@@ -82,21 +107,21 @@ class ParseDate(Parse):
             with suppress(ValueError):
                 moment = datetime.strptime(text.strip(SPACES), self.layout)
                 return *self._local(moment)[:2], REWRITTEN
-        if form := date_form(text):
+        if form := date_form(text, self.rare_layouts):
             return self._in_form(text, form)
         with suppress(ValueError):
-            if counted := date_from_number(float(text)):
+            if counted := date_from_number(float(text), self.epoch, self.per_second):
                 return counted, 0, REWRITTEN
         return None, 0, NOT_A_DATE
 
     def _in_form(self, text: str, form: DateForm) -> Local:
         fields = {name: int(text[start:end]) for name, (start, end) in form.spans.items()}
         clock, valid = form.clock(fields)
-        days = (midnight(*form.day(fields, order)) for order in self._orders(form))
+        days = (midnight(*form.day(fields, order, self.first_year)) for order in self._orders(form))
         day = next(filter(None, days), None)
         if day is None or not valid:
             year = form.day(fields, self._orders(form)[0])[0]
-            return None, 0, MARKED if year in YEARS_THAT_MEAN_NEVER else NOT_A_DATE
+            return None, 0, self._in_year(year) or NOT_A_DATE
         outcome = GUESSED if self._guesses(form, fields) else _outcome(form)
         return day + timedelta(microseconds=clock), form.offset(fields), outcome
 
@@ -115,7 +140,11 @@ class ParseDate(Parse):
         offsets, outcomes = np.zeros(len(moments)), Outcomes(raw)
         for shape, members in raw.shapes:
             left = members
-            if not self.layout and not self.markers and (form := date_form(shape)):
+            if (
+                not self.layout
+                and not self.markers
+                and (form := date_form(shape, self.rare_layouts))
+            ):
                 fields = date_fields(raw.shapes, shape, form)
                 moments[members] = self._collected(form, fields)
                 offsets[members] = form.offset(fields)
@@ -129,10 +158,11 @@ class ParseDate(Parse):
 
     def _collected(self, form: DateForm, fields: dict[str, np.ndarray]) -> np.ndarray:
         first, *others = self._orders(form)
-        days = midnights(*form.day(fields, first))
+        days = midnights(*form.day(fields, first, self.first_year))
         for order in others:
             if np.isnat(days).any():
-                days = np.where(np.isnat(days), midnights(*form.day(fields, order)), days)
+                other = midnights(*form.day(fields, order, self.first_year))
+                days = np.where(np.isnat(days), other, days)
         clock, valid = form.clock(fields)
         moments = days + np.asarray(clock, "timedelta64[us]")
         return np.where(valid, moments, np.datetime64("NaT", "us"))
@@ -140,12 +170,33 @@ class ParseDate(Parse):
     def _parsed(
         self, moments: np.ndarray, offsets: np.ndarray, outcomes: dict[Outcome, np.ndarray]
     ) -> Parsed:
+        if self.placeholders is not None:
+            moments, outcomes = self._without_stand_ins(moments, outcomes)
         columns = [pl.Series(moments - offsets * MINUTE if self.utc else moments)]
-        if self.companions:
+        if self.own_companions:
             columns.append(
                 pl.Series(np.where(np.isnat(moments), np.nan, offsets), nan_to_null=True)
             )
         return Parsed(columns, outcomes)
+
+    def _without_stand_ins(
+        self, moments: np.ndarray, outcomes: dict[Outcome, np.ndarray]
+    ) -> tuple[np.ndarray, dict[Outcome, np.ndarray]]:
+        odd = (moments < np.datetime64("0002", "us")) | (moments >= np.datetime64("9999", "us"))
+        for placeholder in self.placeholders or ():
+            odd |= moments == np.datetime64(placeholder, "us")
+        if not odd.any():
+            return moments, outcomes
+        kept = {outcome: rows[~odd[rows]] for outcome, rows in outcomes.items()}
+        clipped = moments.clip(np.datetime64(datetime.min), np.datetime64(datetime.max))
+        for moment in np.unique(clipped[odd]):
+            outcome, rows = (
+                self._stand_in(moment.item()) or MARKED,
+                np.flatnonzero(clipped == moment),
+            )
+            kept[outcome] = np.union1d(kept.get(outcome, rows), rows)
+        outcomes = {outcome: rows for outcome, rows in kept.items() if len(rows)}
+        return np.where(odd, np.datetime64("NaT", "us"), moments), outcomes
 
 
 def date_fields(shapes: Shapes, shape: str, form: DateForm) -> dict[str, np.ndarray]:
@@ -162,30 +213,3 @@ def _local_clock(series: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     series = series.dt.cast_time_unit("us")
     offsets = (series.dt.base_utc_offset() + series.dt.dst_offset()).dt.total_seconds() / 60
     return series.dt.replace_time_zone(None).to_numpy(), offsets.fill_null(0).to_numpy()
-
-
-class ParseTime(Parse):
-    """Reads a time of day, or a duration, as a number of hours."""
-
-    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
-        if cell is None:
-            return [None], None
-        if isinstance(cell, timedelta):
-            return [cell.total_seconds() / 3600], None
-        text = folded(unicodedata.normalize("NFKC", str(cell)))
-        if absence := self.absence(text):
-            return [None], absence
-        # A spreadsheet keeps a time of day as a moment on its day zero.
-        hours = hours_of(text.removeprefix("1899-12-31 ").removeprefix("1899-12-30 "))
-        if hours is not None:
-            return [hours], AS_HOURS
-        with suppress(ValueError):
-            if math.isfinite(float(text)):
-                return [float(text)], None
-        return [None], NOT_A_TIME
-
-    def parse(self, raw: Raw) -> Parsed:
-        if raw.series.dtype == pl.Duration:
-            return Parsed([raw.series.dt.total_microseconds() / 1e6 / 3600], {})
-        hours, outcomes = self.parse_each(raw)
-        return Parsed([pl.Series(hours, dtype=pl.Float64).gather(raw.codes)], outcomes)

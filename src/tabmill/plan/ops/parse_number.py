@@ -1,19 +1,28 @@
 """The op that reads numbers."""
 
 import math
+import re
 import sys
 import unicodedata
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tabmill.errors import listed
+from tabmill.errors import listed, quoted
 from tabmill.kinds import Kind
 from tabmill.plan.levels import from_codes, level_of
 from tabmill.plan.ops.parse_base import Outcome, Outcomes, Parse, Parsed, unreadable
 from tabmill.plan.parsing.markers import TRUTH, folded
-from tabmill.plan.parsing.numbers import NumberForm, is_accounting_zero, is_known_unit, number_form
+from tabmill.plan.parsing.numbers import (
+    NumberForm,
+    is_accounting_zero,
+    is_currency,
+    is_known_unit,
+    number_form,
+    qualified_form,
+)
 from tabmill.plan.parsing.raw import Raw, Shapes
 
 DIGITS_A_FLOAT_HOLDS = 15
@@ -25,7 +34,7 @@ _INFINITIES = ("inf", "infinity", "∞")
 
 
 class ParseNumber(Parse):
-    """Its companions are a flag for each sentinel if `flagged`, then the unit if units differ."""
+    """Its companions are a flag for each sentinel if `flagged`, then perhaps each cell's unit."""
 
     grouping: str = ","
     """The marks that group thousands where a cell does not settle it: `1,200`, `1.200`."""
@@ -45,18 +54,42 @@ class ParseNumber(Parse):
     missing_means: float | None = None
     """The sentinel whose flag any missing cell raises, where training saw no other kind."""
 
+    qualified: bool = False
+    """Whether `<0.5` is read as 0.5, and a unit that training never saw gets a note."""
+
+    powers: dict[str, int] = field(default_factory=dict)
+    """Suffixes that are powers of ten here, such as the `m` of `1.5m` beside `800k`."""
+
     @property
-    def kinds(self) -> tuple[Kind, ...]:
-        flags = (Kind.BOOLEAN,) * len(self._flags)
-        return (self.kind, *flags, *(Kind.CATEGORY,) * self._keeps_unit)
+    def companion_kinds(self) -> tuple[Kind, ...]:
+        return (Kind.BOOLEAN,) * len(self._flags) + (Kind.CATEGORY,) * self.keeps_unit
 
     @property
     def _flags(self) -> tuple[float, ...]:
         return self.sentinels if self.flagged else ()
 
     @property
-    def _keeps_unit(self) -> bool:
-        return len(self.companions) > len(self._flags)
+    def keeps_unit(self) -> bool:
+        return self.own_companions > len(self._flags)
+
+    def form_of(self, text: str) -> NumberForm | None:
+        form = qualified_form(text) if self.qualified else number_form(text)
+        if form and form.unit in self.powers:
+            return form._replace(power=self.powers[form.unit], unit="")
+        return form
+
+    def _outcome(self, form: NumberForm) -> Outcome:
+        if form.qualifier:
+            description = f"marked {quoted(form.qualifier)}, read as their number"
+            return Outcome("bound", description, "is not exact, but was read so", form.qualifier)
+        if self.qualified and form.unit and not self.units and not self._expects(form.unit):
+            problem = "has a unit, but training had none. It was read as the bare number"
+            return FORMATTED._replace(problem=problem)
+        return FORMATTED
+
+    def _expects(self, unit: str) -> bool:
+        named = unit in re.findall(r"%|[a-z]+?(?=s?(?![a-z]))", self.source.lower())
+        return named or is_currency(unit) or (unit == "%" and self.fractions)
 
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
         value, unit, outcome = self._number(cell)
@@ -67,7 +100,7 @@ class ParseNumber(Parse):
         code = self.missing_means if value is None else value
         flags = [code == sentinel for sentinel in self._flags]
         value = None if value in self.sentinels else value
-        return [value, *flags, *[unit if unit in self.units else None] * self._keeps_unit], outcome
+        return [value, *flags, *[unit if unit in self.units else None] * self.keeps_unit], outcome
 
     def _number(self, cell: Any) -> tuple[float | None, str, Outcome | None]:
         if cell is None:
@@ -88,7 +121,7 @@ class ParseNumber(Parse):
     def _written(self, text: str) -> tuple[float | None, str, Outcome | None]:
         if absence := self.absence(text):
             return None, "", absence
-        form = number_form(text)
+        form = self.form_of(text)
         if form is None:
             word = folded(text)
             if self.binary and word in TRUTH:
@@ -99,7 +132,8 @@ class ParseNumber(Parse):
         if refusal := self._refusal(form.unit):
             return None, "", refusal
         value = form.value(text, form.scale(self.grouping, self.fractions))
-        return (value, form.unit, FORMATTED) if math.isfinite(value) else (None, "", INFINITE)
+        finite = math.isfinite(value)
+        return (value, form.unit, self._outcome(form)) if finite else (None, "", INFINITE)
 
     def _refusal(self, unit: str) -> Outcome | None:
         if not unit or unit in self.units:
@@ -113,7 +147,7 @@ class ParseNumber(Parse):
             raw = Raw(raw.series.cast(pl.String))
         point_groups = "." in self.grouping and raw.is_text
         values, outcomes = raw.floats, {}
-        needs_units = self._keeps_unit or self.percents
+        needs_units = self.keeps_unit or self.percents
         units = np.full(len(values) if needs_units else 0, len(self.units))
         if point_groups or not raw.is_plain:
             rows, odd = raw.odd(point_groups=point_groups)
@@ -130,7 +164,7 @@ class ParseNumber(Parse):
                 outcomes[SHARE] = is_share.arg_true().to_numpy()
                 values = (values * 100).zip_with(is_share.fill_null(False), values)
         parsed = self._without_sentinels(values, outcomes)
-        if self._keeps_unit:
+        if self.keeps_unit:
             parsed.columns.append(from_codes(units, pl.Series([*self.units, None])))
         return parsed
 
@@ -140,12 +174,12 @@ class ParseNumber(Parse):
         units = np.full(len(numbers), len(self.units))
         outcomes = Outcomes(odd)
         for shape, members in odd.shapes:
-            form = number_form(shape)
+            form = self.form_of(shape)
             if form and form.unit in self.units:
                 units[members] = self.units.index(form.unit)
             if form and self._is_regular(form):
                 numbers[members] = self._collected(odd.shapes, shape, form)
-                outcomes.set(members, FORMATTED)
+                outcomes.set(members, self._outcome(form))
                 continue
             for member, text in zip(members, odd.shapes.texts.gather(members), strict=True):
                 numbers[member], _, outcome = self._written(text)

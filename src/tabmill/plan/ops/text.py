@@ -24,6 +24,9 @@ NUMBER = re.compile(
     r"(?:(?<![^\s(])-)?"
     r"(?:(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|(?<![^\s(-])\.[0-9]+)"
 )
+EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,8}")
+LONG_NUMBER = re.compile(r"\d(?:[ ()./-]{0,2}\d){8,}|\d{7,}")
+"""Nine digits however they are grouped, which is more than a date has, or seven in a row."""
 
 
 class TermOp(WideOp):
@@ -161,6 +164,21 @@ def _numbers(text: str, count: int) -> list[float | None]:
     found = [float(match[0].replace(",", "")) for match in islice(NUMBER.finditer(text), count)]
     finite = [number if math.isfinite(number) else None for number in found]
     return finite + [None] * (count - len(found))
+
+
+class Redact(ColumnOp):
+    """Puts a word in place of each email address, and each phone or account number."""
+
+    def column(self, values: pl.Series) -> pl.Series:
+        return relabelled(values, self.cell)
+
+    def cell(self, value: Any) -> str | None:
+        text = level_of(value)
+        return text and LONG_NUMBER.sub(_unless_decimal, EMAIL.sub("EMAIL", text))
+
+
+def _unless_decimal(found: re.Match[str]) -> str:
+    return found[0] if re.fullmatch(r"\d+\.\d+", found[0]) else "NUMBER"
 
 
 class Opening(ColumnOp):

@@ -13,6 +13,7 @@ from tabmill.plan.units import EPOCH
 LONGEST_DATE = 80
 FIRST_YEAR_OF_TWO_DIGITS = 1941
 ORDERS = ("mdy", "dmy", "ymd")
+DAY_IN_MILLISECONDS = 86_400_000
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 _MONTHS = (
@@ -76,12 +77,27 @@ _LAYOUTS.append(
         re.ASCII | re.IGNORECASE,
     )
 )
+_RARE_LAYOUTS = [
+    re.compile(layout, re.ASCII | re.IGNORECASE)
+    for layout in (
+        r"(?P<a>\d{4})(?P<b>\d\d)(?P<c>\d\d)(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?",
+        r"(?P<b>\d\d?)\.(?P<a>\d{4})",
+        r"(?P<a>\d{4})\.(?P<b>\d\d)",
+        r"(?P<a>\d{4})[-/ ]?q(?P<quarter>\d)",
+        r"q(?P<quarter>\d)[-/ ]?(?P<a>\d{4})",
+    )
+]
+"""Layouts that are numbers or codes too, so a whole column must show that they are dates."""
+
 _TIME_OF_DAY = re.compile(
     r"(\d{1,3})(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\.([0-5]\d)\.([0-5]\d)|(?= ?[ap]\.?m))"
     r"(?: ?([ap])\.?m\.?)?",
     re.ASCII,
 )
-_FIELDS = ("a", "b", "c", "hour", "minute", "second", "fraction", "zone_hour", "zone_minute")
+_FIELDS = (
+    *("a", "b", "c", "quarter", "hour", "minute", "second", "fraction"),
+    *("zone_hour", "zone_minute"),
+)
 
 
 class DateForm(NamedTuple):
@@ -106,12 +122,19 @@ class DateForm(NamedTuple):
         possible = ORDERS if self._width("c") == 2 and first == "ymd" else ORDERS[:2]
         return sorted(possible, key=lambda order: order != first)
 
-    def day(self, fields: dict[str, Any], order: str) -> tuple[Any, Any, Any]:
-        """Year, month and day."""
+    def has_short_year(self, order: str) -> bool:
+        return self._width("abc"[order.index("y")]) <= 2
+
+    def day(
+        self, fields: dict[str, Any], order: str, first_year: int = FIRST_YEAR_OF_TWO_DIGITS
+    ) -> tuple[Any, Any, Any]:
+        """Year, month and day. A year of two digits is within a century from `first_year`."""
         year, month, day = ("abc"[order.index(part)] for part in "ymd")
         years = fields[year]
-        if self._width(year) <= 2:
-            years = FIRST_YEAR_OF_TWO_DIGITS + (years - FIRST_YEAR_OF_TWO_DIGITS) % 100
+        if self.has_short_year(order):
+            years = first_year + (years - first_year) % 100
+        if "quarter" in fields:
+            return years, 3 * fields["quarter"] - 2, 1
         months = fields[month] if month in fields else _MONTH_NUMBERS[self.words["name"]]
         return years, months, fields.get(day, 1)
 
@@ -136,9 +159,10 @@ class DateForm(NamedTuple):
         return end - start
 
 
-def date_form(text: str) -> DateForm | None:
+def date_form(text: str, rare_layouts: bool = False) -> DateForm | None:
     """How `text`, in NFKC form, writes a date, if it does."""
-    for layout in _LAYOUTS if len(text) <= LONGEST_DATE else ():
+    layouts = _RARE_LAYOUTS + _LAYOUTS if rare_layouts else _LAYOUTS
+    for layout in layouts if len(text) <= LONGEST_DATE else ():
         if found := layout.fullmatch(text):
             parts = {name: part for name, part in found.groupdict().items() if part}
             return DateForm(
@@ -169,12 +193,19 @@ def midnights(year: np.ndarray, month: Any, day: Any) -> np.ndarray:
     return np.where(valid, days, np.datetime64("NaT", "D")).astype("datetime64[us]")
 
 
-def date_from_number(number: float) -> datetime | None:
-    """A year, a spreadsheet's serial, `20210403` or Unix time, told apart by size."""
+def date_from_number(
+    number: float, epoch: datetime = SPREADSHEET_EPOCH, per_second: int | None = None
+) -> datetime | None:
+    """Unix time in ticks `per_second`. Otherwise a year, days from `epoch`, `20210403` or Unix
+    time, told apart by size.
+    """
+    if per_second and not 1000 <= number < DAY_IN_MILLISECONDS:
+        ticks = number / per_second
+        return EPOCH + timedelta(seconds=ticks) if abs(ticks) < 10**10 else None
     if number.is_integer() and 1000 <= number < 3000:
         return datetime(int(number), 1, 1)
     if 3000 <= number < 100_000:
-        return SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+        return epoch + timedelta(seconds=round(number * 86_400))
     if number.is_integer() and 10**7 <= number < 10**8:
         return midnight(int(number) // 10_000, int(number) // 100 % 100, int(number) % 100)
     for per_second in (1, 10**3, 10**6, 10**9):

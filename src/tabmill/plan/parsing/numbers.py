@@ -16,6 +16,21 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(\D)\d{3}(?:\1\d{3})*|[1-9]\d?(,)(?:\d\d,)+\
 _UNIT = re.compile(r"[%‰]|(?![ap]\.?m$)°? ?[^\W\d_]+(?:[ ./]{1,2}[^\W\d_]+)?[23]?|°")
 _DASHES = str.maketrans("−–—‐", "----")
 
+_QUALIFIERS = {
+    **dict.fromkeys(("<", "under", "below", "less than"), "<"),
+    **dict.fromkeys((">", "over", "above", "more than"), ">"),
+    **dict.fromkeys(("<=", "≤", "up to", "at most", "or less"), "≤"),
+    **dict.fromkeys((">=", "≥", "at least", "+", "or more"), "≥"),
+    **dict.fromkeys(("~", "≈", "about", "approx", "approx.", "ca.", "c."), "~"),
+}
+_AFTER = ("+", "or more", "or less")
+_BEFORE = sorted(_QUALIFIERS.keys() - _AFTER, key=len, reverse=True)
+_QUALIFIED = re.compile(
+    rf' *(?P<formula>=")?(?P<before>{"|".join(map(re.escape, _BEFORE))})?(?P<number>[^"]*?\d[^"]*?)'
+    rf'(?: ?(?P<after>{"|".join(map(re.escape, _AFTER))})(?P<unit> [^\d"]+)?)?(?(formula)") *',
+    re.ASCII | re.IGNORECASE,
+)
+
 _CURRENCIES = {
     **{"usd": "$", "us$": "$", "eur": "€", "euro": "€", "gbp": "£", "jpy": "¥"},
     **{"inr": "₹", "rs": "₹"},
@@ -45,6 +60,8 @@ class NumberForm(NamedTuple):
     exponent: tuple[int, int] | None
     power: int
     unit: str
+    qualifier: str = ""
+    """What makes it a bound or a guess: `<`, `>`, `≤`, `≥` or `~`."""
 
     @property
     def is_ambiguous(self) -> bool:
@@ -73,6 +90,21 @@ def number_form(text: str) -> NumberForm | None:
     exponent = found.span("exponent") if found["exponent"] else None
     sign, power, unit = affixes
     return NumberForm(found.span("digits"), sign, *marks, exponent, power, unit)
+
+
+def qualified_form(text: str) -> NumberForm | None:
+    """As `number_form`, but also for `<0.5`, `10+`, `about 40` and a spreadsheet's `="12.5"`."""
+    if form := number_form(text):
+        return form
+    found = _QUALIFIED.fullmatch(text) if len(text) <= LONGEST_NUMBER else None
+    if not found:
+        return None
+    # Spaces in their place keep every digit where it is.
+    form = number_form(" " * found.start("number") + found["number"] + (found["unit"] or ""))
+    words = [word for word in (found["before"], found["after"]) if word]
+    if form is None or len(words) > 1:
+        return None
+    return form._replace(qualifier=_QUALIFIERS[words[0].lower()] if words else "")
 
 
 def is_currency(unit: str) -> bool:
