@@ -151,3 +151,48 @@ def test_an_unnamed_index_reads_alike_by_path_and_through_pandas(index, kept):
 def test_names_are_those_that_pandas_makes(names):
     text = f"{names}\n1,x,3\n4,y,6\n"
     assert read(text).frame.columns == list(pd.read_csv(io.StringIO(text)).columns)
+
+
+def test_rows_of_empty_cells_can_be_kept_except_at_the_foot():
+    cells = read("a,b\n,\n1,2\n\n , \n3,4\n,\n\nSource: the tills\n,\n", keep_empty=True)
+    assert cells.frame.rows() == [(None, None), ("1", "2"), (None, None), ("3", "4")]
+    assert [cells.row_number(index) for index in range(4)] == [2, 3, 5, 6]
+
+
+def test_stray_cells_are_left_out_but_a_sparse_column_beside_the_table_stays():
+    lines = [f"{line},,,," for line in (HEADER + BODY).splitlines()]
+    lines[3] += "check"
+    cells = read("\n".join(lines) + "\n" * 40 + ",7\n")
+    assert cells.frame.rows() == ROWS
+    assert ["stray cells" in notice.message for notice in cells.notices] == [True, True]
+    assert read("a,b,\n1,x,\n2,y,check\n5,z,\n").frame.width == 3
+
+
+@pytest.mark.parametrize("count", [3, 30])
+@pytest.mark.parametrize("tags", [0, 1])
+def test_questions_and_tags_under_the_names_of_a_survey(tags, count):
+    head = "ResponseId,Finished,Q1,Q2,Q3\nResponse ID,Finished,Your age?,Happy?,Tell us more\n"
+    head += (",".join(f'"{{""ImportId"":""{key}""}}"' for key in "abcde") + "\n") * tags
+    body = "".join(f"R_{n},True,{20 + n},{'Yes' if n % 2 else 'No'},ok\n" for n in range(count))
+    frame = read(head + body, expected=["Q2"][: 1 - tags]).frame
+    assert (frame.columns[2:], frame.height) == (["Q1", "Q2", "Q3"], count)
+
+
+@pytest.mark.parametrize("expected", [(), ["Age"]])
+def test_a_survey_with_a_column_for_each_answer(expected):
+    head = "Respondent,Age,Pets,,,Rooms,\n,Open-Ended Response,Cat,Dog,Other,1-2,3\n"
+    body = "".join(
+        f"{900 + n},{20 + n},{'Cat' * (n % 2)},{'Dog' * (n % 3 > 0)},{'x' * (n % 4)},"
+        + ("1-2,\n" if n % 5 else ",3\n")
+        for n in range(20)
+    )
+    cells = read(head + body, expected=expected)
+    pets = ["Pets Cat", "Pets Dog", "Pets Other"]
+    assert cells.frame.columns == ["Respondent", "Age", *pets, "Rooms 1-2", "Rooms 3"]
+    assert (cells.frame.height, cells.row_number(0)) == (20, 3)
+
+
+def test_a_survey_with_one_column_for_each_question():
+    body = "".join(f"{900 + n},{['Bus', 'Car'][n % 2]},{['Yes', 'No'][n % 2]}\n" for n in range(9))
+    frame = read("Nummer,Anreise,Zufrieden\n,Antwort,Antwort\n" + body).frame
+    assert (frame.columns, frame.height) == (["Nummer", "Anreise", "Zufrieden"], 9)

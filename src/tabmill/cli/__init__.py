@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tabmill.cli.capped import BAD_INPUT, is_lack_of_memory, needs_watching, out_of_memory, watched
 from tabmill.cli.parser import parser
 from tabmill.errors import InputError, TabmillWarning
 
@@ -21,7 +22,7 @@ THREAD_SETTINGS = (
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
 )
-BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+INTERRUPTED, CLOSED_PIPE = 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
     else:
         arguments.pop("threads", None)
+    if argv is None and needs_watching():
+        return watched(sys.argv[1:])
     previous = signal.signal(signal.SIGTERM, _exit_cleanly)
     try:
         with warnings.catch_warnings():
@@ -50,7 +53,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("tabmill: interrupted.", file=sys.stderr)
         return INTERRUPTED
-    except OSError as failure:
+    except BaseException as failure:
+        if is_lack_of_memory(failure):
+            return out_of_memory()
+        if not isinstance(failure, OSError):
+            raise
         # Python would fail again when it flushes standard output on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(failure, BrokenPipeError):

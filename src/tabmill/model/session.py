@@ -50,6 +50,8 @@ class Session:
         # A saved index is often all that links a prediction back to its row.
         self._reading["keep_index"] = True
         self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
+        # Predictions line up with the file's rows. A forecast has no row without a date.
+        self._reading["keep_empty"] = self._history is None
         self._read_notices: dict[Finding, None] = {}
         self.sides = self._related_sides(related) | self._history_side(history)
         self._tally = Tally(bundle.reference)

@@ -1,8 +1,8 @@
-"""Unnamed columns that are no data: empty ones, and the row numbers that pandas and R save."""
+"""Unnamed columns that are no data: empty ones, stray cells, and a saved index."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from tabmill.tables.layout import layout_notice
 from tabmill.tables.names import is_unnamed
 from tabmill.tables.rows import is_blank
 
+FAR_COLUMNS, MOST_STRAYS = 2, 3
 ROWS_JUDGED = 1_000
 RUNNING_SHARE = 0.8
 WHOLE_SHARE = 0.95
@@ -22,15 +23,20 @@ _ROW_NUMBER = r"^(0|[1-9][0-9]{0,7})(\.0)?$"
 class Spare:
     empty: list[str]
     counters: list[str]
+    strays: list[str]
+    """Columns far to the right of the table that hold only a few cells."""
 
     def drop_from(self, cells: Cells, tell: bool = True) -> Cells:
-        if not self.empty and not self.counters:
+        if not (dropped := {*self.empty, *self.counters, *self.strays}):
             return cells
         notices = cells.notices
         if self.counters and tell:
             message = f"Left out an unnamed column of {cells.name} that only numbers the rows."
             notices = (*notices, layout_notice(message))
-        return replace(cells, frame=cells.frame.drop(self.empty + self.counters), notices=notices)
+        if self.strays and tell:
+            message = f"Left out stray cells far to the right of the table in {cells.name}."
+            notices = (*notices, layout_notice(message))
+        return replace(cells, frame=cells.frame.drop(dropped), notices=notices)
 
 
 def find_spare(
@@ -39,20 +45,33 @@ def find_spare(
     """`later` batches are read only while some unnamed column still seems empty."""
     names = first.frame.columns
     unnamed = [name for name in names if is_unnamed(name) and name not in expected]
-    empty = [name for name in unnamed if is_blank(first.frame[name]).all()]
-    for batch in later if empty else ():
-        empty = [name for name in empty if is_blank(batch.frame[name]).all()]
-        if not empty:
+    counts = dict.fromkeys(unnamed, 0)
+    far = _far_right(names, counts)
+    for batch in chain([first], later):
+        counts = {
+            name: total
+            for name, count in counts.items()
+            if (total := count + int((~is_blank(batch.frame[name])).sum()))
+            <= MOST_STRAYS * (name in far)
+        }
+        if not counts:
             break
+    empty = [name for name, count in counts.items() if not count]
+    strays = [name for name in _far_right(names, counts) if counts.get(name)]
     if keep_index:
-        return Spare(empty, [])
+        return Spare(empty, [], strays)
     leading = set(takewhile(is_unnamed, names))
     counters = [
         name
         for name in unnamed
         if _counts_rows(first.frame[name], is_index=name in leading or name.startswith("__"))
     ]
-    return Spare(empty, counters)
+    return Spare(empty, counters, strays)
+
+
+def _far_right(names: list[str], spare: Collection[str]) -> set[str]:
+    """The last columns, if they are spare and so are some before them."""
+    return set(list(takewhile(spare.__contains__, reversed(names)))[:-FAR_COLUMNS])
 
 
 def _counts_rows(column: pl.Series, is_index: bool) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
 from tabmill.errors import InputError
+from tabmill.tables.body import data_rows
 from tabmill.tables.cells import Cells
 from tabmill.tables.dialect import decimal_comma, find_dialect
 from tabmill.tables.files import File, decoded
-from tabmill.tables.layout import HEAD_ROWS, find_layout
+from tabmill.tables.layout import HEAD_ROWS, Layout, find_layout
 from tabmill.tables.limits import MAX_CELL_LENGTH, MAX_LINE_BYTES
-from tabmill.tables.rows import data_rows
+from tabmill.tables.rows import empty_rows, rows_of
 from tabmill.tables.splitting import Splitter
 
 BLOCK_BYTES = 8 * 2**20
@@ -19,8 +20,26 @@ SNIFFED_LINES = 4 * HEAD_ROWS
 
 
 def read_delimited(
-    file: File, header: int | None, encoding: str | None, expected: Collection[str]
+    file: File,
+    header: int | None,
+    encoding: str | None,
+    expected: Collection[str],
+    keep_empty: bool = False,
 ) -> Iterator[Cells]:
+    layout, batches = _every_row(file, header, encoding, expected, keep_empty)
+    return data_rows(
+        batches, layout, lambda: _every_row(file, header, encoding, expected, False)[1], keep_empty
+    )
+
+
+def _every_row(
+    file: File,
+    header: int | None,
+    encoding: str | None,
+    expected: Collection[str],
+    drop_blank_lines: bool,
+) -> tuple[Layout, Iterator[Cells]]:
+    file.check_packing()
     blocks = _blocks(file, encoding)
     block, is_last = next(blocks)
     block = block.removeprefix(codecs.BOM_UTF8)
@@ -47,11 +66,14 @@ def read_delimited(
             block = rest + block
             split = splitter.split(block, len(layout.names), line, is_last)
             split.frame.columns = layout.names
-            yield Cells(split.frame, file.name, row, comma, notices=notices)
+            cells = Cells(split.frame, file.name, row, comma, notices=notices)
+            if drop_blank_lines and split.frame.width > 1 and len(empty_rows(split.frame)):
+                cells = rows_of(cells, splitter.have_cells(block[: split.size], line))
+            yield cells
             row, line = row + split.frame.height, line + split.lines
             rest, notices = block[split.size :], ()
 
-    return data_rows(batches(chain([(block, is_last)], blocks)), layout)
+    return layout, batches(chain([(block, is_last)], blocks))
 
 
 def _check_is_text(file: File, rows: list[list[str]]) -> None:

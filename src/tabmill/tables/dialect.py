@@ -86,12 +86,13 @@ def _divides(rows: list[list[str]]) -> bool:
     )
 
 
-def _regularity(rows: list[list[str]]) -> tuple[int, int, int]:
+def _regularity(rows: list[list[str]]) -> tuple[bool, int, int, int]:
     """The true separator divides the names as well as the data, evenly, and outside quotes."""
     runs = (len(list(run)) for divided, run in groupby(rows, lambda row: len(row) > 1) if divided)
     widths = Counter(len(row) for row in rows if len(row) > 1)
     broken_quotes = sum('"' in cell for row in rows[:2] for cell in row)
-    return max(runs), max(widths.values()), -broken_quotes
+    is_even = max(widths.values()) == len(rows) and not broken_quotes
+    return is_even, max(runs), max(widths.values()), -broken_quotes
 
 
 def _is_padded(rows: list[list[str]]) -> bool:

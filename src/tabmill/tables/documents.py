@@ -10,13 +10,18 @@ import polars as pl
 from tabmill.errors import InputError, listed
 from tabmill.tables.files import File, decoded
 from tabmill.tables.frames import frame_from_columns, frame_from_records, frame_from_rows
+from tabmill.tables.limits import TEXT_CELL_BYTES, check_fits, check_nesting, check_width, too_deep
 
+BYTES_A_CHARACTER, BYTES_A_VALUE = 3, 80
+"""What the text, and Python's objects for it, take while a file is read."""
+
+_CURE = "JSON is read whole, so save it as CSV or Parquet, or allow more memory."
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def read_json(file: File, encoding: str | None) -> pl.DataFrame:
     try:
-        documents = list(_documents("".join(decoded(file, encoding))))
+        documents = list(_documents(_text(file, encoding)))
     except json.JSONDecodeError as error:
         raise InputError(
             f"Line {error.lineno:,} of {file.name} is not valid JSON at character "
@@ -24,14 +29,34 @@ def read_json(file: File, encoding: str | None) -> pl.DataFrame:
         ) from error
     except InputError:
         raise
-    except (RecursionError, ValueError) as error:
+    except RecursionError as error:
+        raise too_deep(file.name) from error
+    except ValueError as error:
         raise file.damaged("table in JSON", error) from error
+    check_nesting(documents, file.name)
     in_lines = file.name.lower().endswith((".jsonl", ".ndjson"))
     is_one_table = len(documents) == 1 and (isinstance(documents[0], list) or not in_lines)
     frame = _table(documents[0] if is_one_table else documents, file.name)
     if not frame.width:
         raise file.empty()
     return frame
+
+
+def _text(file: File, encoding: str | None) -> str:
+    pieces, size = [], 0
+    for text in decoded(file, encoding):
+        pieces.append(text)
+        size += BYTES_A_CHARACTER * len(text) + BYTES_A_VALUE * sum(map(text.count, ",{["))
+        check_fits(size, file.name, _CURE)
+    return "".join(pieces)
+
+
+def _from_records(records: list[Any], name: str) -> pl.DataFrame:
+    """Records that each have keys of their own make a table far larger than their text."""
+    keys = {key for record in records if type(record) is dict for key in record}
+    check_width(len(keys), name)
+    check_fits(TEXT_CELL_BYTES * len(keys) * len(records), name, "Give its records the same keys.")
+    return frame_from_records(records, name)
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -44,27 +69,27 @@ def _documents(text: str) -> Iterator[Any]:
 
 def _table(document: Any, name: str) -> pl.DataFrame:
     if not isinstance(document, dict):
-        return frame_from_records(document if isinstance(document, list) else [document], name)
+        return _from_records(document if isinstance(document, list) else [document], name)
     if isinstance(document.get("columns"), list) and _is_list_of(list, document.get("data")):
         return frame_from_rows(document["data"], document["columns"], name)
     tables = [key for key, value in document.items() if _is_list_of(dict, value)]
     if len(tables) > 1:
         raise InputError(f"{name} holds several tables: {listed(tables)}. Save one of them alone.")
     if tables:
-        return frame_from_records(document[tables[0]], name)
+        return _from_records(document[tables[0]], name)
     values = list(document.values())
     if _is_list_of(list, values):
         return frame_from_columns(document, name)
     if not _is_list_of(dict, values):
-        return frame_from_records([document], name)
+        return _from_records([document], name)
     # pandas saves each column as a mapping from row number to cell.
     rows = dict.fromkeys(row for cells in values for row in cells)
     if all(row.isdigit() for row in rows):
         columns = {key: [cells.get(row) for row in rows] for key, cells in document.items()}
         return frame_from_columns(columns, name)
     if all(key.isdigit() for key in document):
-        return frame_from_records(values, name)
-    return frame_from_records([{"": key} | record for key, record in document.items()], name)
+        return _from_records(values, name)
+    return _from_records([{"": key} | record for key, record in document.items()], name)
 
 
 def _is_list_of(kind: type, value: Any) -> bool:

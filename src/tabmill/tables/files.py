@@ -15,8 +15,13 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from tabmill.errors import InputError, quoted, suggestion
+from tabmill.tables.limits import MAX_PACKING, check_fits, check_packing
 
 STANDARD_STREAM = "-"
+CHUNK_BYTES = 8 * 2**20
+READ_AHEAD = 2**17
+"""The most that gzip has taken from a file and not yet unpacked."""
+
 PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".pq")
 
 # One slash is enough, because that is what Path() leaves of a URL.
@@ -60,16 +65,35 @@ class File:
         except OSError as error:
             raise _unreadable(self.name, error) from error
 
-    def chunks(self, size: int = -1) -> Iterator[bytes]:
+    def chunks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
         with self.stored() as raw:
-            stream = unpacked(raw)
-            while chunk := stream.read(size):
-                yield chunk
+            yield from self._unpacking(raw, size)
+
+    def _unpacking(self, raw: IO[bytes], size: int) -> Iterator[bytes]:
+        stream = unpacked(raw)
+        while chunk := stream.read(size):
+            check_packing(stream.tell(), raw.tell(), self.name, "If it is a table, unpack it.")
+            yield chunk
+
+    def check_packing(self) -> None:
+        """Refuses at once a file that is packed past the limit from its start."""
+        with self.stored() as raw:
+            for count, _ in enumerate(self._unpacking(raw, 2**20), 1):
+                if count * 2**20 < MAX_PACKING * (raw.tell() - READ_AHEAD):
+                    break
+
+    def whole(self) -> bytes:
+        pieces, size = [], 0
+        for chunk in self.chunks():
+            pieces.append(chunk)
+            size += len(chunk)
+            check_fits(2 * size, self.name, "Unpack it, or allow more memory.")
+        return b"".join(pieces)
 
     def path_or_bytes(self) -> Path | bytes:
         """The content, for a library that reads either but does not unpack gzip."""
         with self.stored() as raw:
-            return self.content if (stream := unpacked(raw)) is raw else stream.read()
+            return self.content if unpacked(raw) is raw else self.whole()
 
     def format(self) -> Format:
         """Judged by content, since exports are often named .xls whatever they hold."""
@@ -181,7 +205,7 @@ def _unreadable(name: str, error: OSError) -> InputError:
     )
 
 
-def decoded(file: File, encoding: str | None, size: int = -1) -> Iterator[str]:
+def decoded(file: File, encoding: str | None, size: int = CHUNK_BYTES) -> Iterator[str]:
     """The file's text, a chunk at a time."""
     try:
         "".encode(encoding or "utf-8")

@@ -19,6 +19,7 @@ from tabmill.tables.looks import (
     looks_like_units,
 )
 from tabmill.tables.names import distinct_names, name_key, trimmed
+from tabmill.tables.survey import are_tags, question_names, rewords
 
 HEAD_ROWS = 100
 """How many rows the layout is judged on."""
@@ -71,6 +72,28 @@ def find_layout(
             f"Row {header:,} of {name} is empty, so it cannot hold the column names. "
             "Give --header their row, counting from 1, or 0 if there is none."
         )
+    found = _usual_layout(top, head, name, header)
+    survey = None if header else _survey_layout(top, name)
+    if survey and matches(survey.names, expected) >= matches(found.names, expected):
+        return survey
+    return found
+
+
+def _survey_layout(top: "_Top", name: str) -> Layout | None:
+    for at in top.used[:-2][:MAX_NOTE_ROWS]:
+        if labels := question_names(top.rows[at], top.rows[at + 1], top.rows[at + 2 :]):
+            notice = layout_notice(
+                f"Took the column names of {name} from the questions in row {at + 1} and the "
+                f"answers in row {at + 2}. To take them from one row, pass --header."
+            )
+            notices = (*top.skipped(at, at, at, name), notice)
+            return Layout(distinct_names(labels), at + 2, (), notices)
+    return None
+
+
+def _usual_layout(
+    top: "_Top", head: Sequence[Sequence[str | None]], name: str, header: int | None
+) -> Layout:
     at = header - 1 if header else top.first_of_table()
     if header is None and top.is_data(at):
         notice = layout_notice(
@@ -82,10 +105,10 @@ def find_layout(
     if header is None and top.names_are_below(at):
         at += 1
     start = top.first_of_data(at)
-    labels = rows[at] if header else top.labels(at)
+    labels = top.rows[at] if header else top.labels(at)
     names = distinct_names(labels[: max(len(head[at]), _extent(labels))])
     notices = top.skipped(0 if header else at, at + 1, start, name)
-    return Layout(names, start, rows[at][: len(names)], notices)
+    return Layout(names, start, top.rows[at][: len(names)], notices)
 
 
 def _extent(row: Row) -> int:
@@ -158,7 +181,7 @@ class _Top:
 
     def names_are_below(self, at: int) -> bool:
         """Whether row `at` holds groups or mere numbers (X1, X2) above the true names."""
-        if at + 1 >= self.used[-1]:
+        if at + 1 >= self.used[-1] or self._are_tags(at + 2):
             return False
         upper, lower = self.rows[at], self.rows[at + 1]
         if self.hits(at) > self.hits(at + 1) and filled(upper) >= filled(lower):
@@ -185,13 +208,18 @@ class _Top:
 
     def first_of_data(self, at: int) -> int:
         """The row after the names, and after any units or notes under them."""
-        start = at + 1
+        start = next((row + 1 for row in (at + 2, at + 1) if self._are_tags(row)), at + 1)
         while start <= min(at + MAX_NOTE_ROWS, self.used[-1] - 1) and self._is_note(start, at):
             start += 1
         return start
 
+    def _are_tags(self, at: int) -> bool:
+        return at < self.used[-1] and are_tags(self.rows[at], self.rows[at + 1 :])
+
     def _is_note(self, at: int, names_at: int) -> bool:
         row = self.rows[at]
+        if at == names_at + 1 and rewords(row, self.rows[names_at], self.body_below(at)):
+            return True
         is_uniform = 0 < CELLS_PER_NOTE * len({*row[1:]} - {""}) <= filled(row[1:])
         if not is_uniform and (at > names_at + 1 or any(map(is_value, row))):
             return False

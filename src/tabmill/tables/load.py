@@ -1,10 +1,11 @@
 """One door for every source of a table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from tabmill.tables.cells import Cells
 from tabmill.tables.columns import find_spare
+from tabmill.tables.limits import check_fits, memory_of, too_deep
 from tabmill.tables.rows import joined
 from tabmill.tables.sources import Reading, batches_of
 
@@ -19,15 +20,33 @@ def load(
     table: str | None = None,
     expected: Collection[str] = (),
     keep_index: bool = False,
+    keep_empty: bool = False,
 ) -> Cells:
     """The cells of a file, a folder of parts, a database, a frame or a list of records.
 
     `sheet` and `header` count from 1, and a `header` of 0 says that there is none. `expected`
     holds names that the caller hopes to find; they settle which sheet and row hold the names.
-    `keep_index` keeps an unnamed column that only numbers the rows.
+    `keep_index` keeps an unnamed column that only numbers the rows, and `keep_empty` the
+    rows of empty cells that are not at the foot of a file.
     """
     if isinstance(source, Cells):
         return source
-    reading = Reading(sheet, header, encoding, query, table, expected, whole=True)
-    batches = list(batches_of(source, reading))
+    reading = Reading(
+        sheet, header, encoding, query, table, expected, whole=True, keep_empty=keep_empty
+    )
+    try:
+        batches = _all_that_fit(batches_of(source, reading))
+    except RecursionError as error:
+        raise too_deep("The table") from error
     return find_spare(batches[0], batches[1:], expected, keep_index).drop_from(joined(batches))
+
+
+def _all_that_fit(batches: Iterable[Cells]) -> list[Cells]:
+    held: list[Cells] = []
+    size = 0.0
+    for cells in batches:
+        if held:
+            size += memory_of(held[-1].frame)
+            check_fits(size, cells.name, "Use fewer rows, or allow more memory.")
+        held.append(cells)
+    return held

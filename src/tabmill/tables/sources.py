@@ -35,6 +35,7 @@ class Reading:
     table: str | None
     expected: Collection[str]
     whole: bool
+    keep_empty: bool = False
 
     def __post_init__(self) -> None:
         if self.header is not None and (type(self.header) is not int or self.header < 0):
@@ -104,8 +105,10 @@ def _file(file: File, reading: Reading) -> Iterator[Cells]:
     if found is Format.EXCEL:
         from tabmill.tables.excel import read_excel
 
-        return iter([read_excel(file, reading.sheet, reading.header, reading.expected)])
-    return read_delimited(file, reading.header, reading.encoding, reading.expected)
+        return read_excel(file, reading.sheet, reading.header, reading.expected, reading.keep_empty)
+    return read_delimited(
+        file, reading.header, reading.encoding, reading.expected, reading.keep_empty
+    )
 
 
 def _folder(folder: Path, reading: Reading) -> Iterator[Cells]:

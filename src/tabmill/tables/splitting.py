@@ -12,7 +12,9 @@ import polars as pl
 from tabmill.errors import InputError, counted, quoted
 from tabmill.tables.dialect import Dialect
 from tabmill.tables.files import File
-from tabmill.tables.limits import MAX_CELL_LENGTH, cell_too_long
+from tabmill.tables.limits import MAX_CELL_LENGTH, TEXT_CELL_BYTES, cell_too_long, check_fits
+
+WIDE = 100
 
 _QUOTE, _CR, _LF = b'"\r\n'
 _QUOTED = r' *"((?:\\"|""|[^"])*)" *'
@@ -33,8 +35,17 @@ class Splitter:
     dialect: Dialect
 
     def split(self, block: bytes, width: int, first_line: int, is_last: bool) -> Split:
+        if width > WIDE:
+            # Short lines under many names take far more room than their bytes.
+            cells = width * max(block.count(b"\n"), block.count(b"\r"))
+            check_fits(TEXT_CELL_BYTES * cells, self.file.name, "Check its row of names.")
         quick = self._split_quickly(block, width, is_last)
         return quick or self._split_carefully(block, width, first_line, is_last)
+
+    def have_cells(self, block: bytes, first_line: int) -> np.ndarray:
+        """For each record of a block that was split whole, whether it is more than a blank line."""
+        records = self.records(block.splitlines(keepends=True), first_line, True)
+        return np.array([len(row) > 1 or bool("".join(row).strip()) for row, _ in records], bool)
 
     def _split_quickly(self, block: bytes, width: int, is_last: bool) -> Split | None:
         """None unless the block is so regular that Polars must agree with the csv module."""

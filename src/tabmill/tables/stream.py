@@ -5,12 +5,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from tabmill.tables.cells import Cells
 from tabmill.tables.columns import find_spare
 from tabmill.tables.dialect import SEPARATORS
 from tabmill.tables.files import File, Format, parts, unpacked
+from tabmill.tables.limits import TEXT_CELL_BYTES, memory_of
 from tabmill.tables.load import load
 from tabmill.tables.parquet import scanning
 from tabmill.tables.sources import Reading, batches_of
@@ -19,8 +18,6 @@ __all__ = ["estimate", "parts", "stream"]
 
 SAMPLE_BYTES = 4 * 2**20
 SAMPLE_ROWS = 10_000
-TEXT_CELL_BYTES = 16
-"""What Polars keeps for each cell of text. A short text fits inside it."""
 
 
 def stream(
@@ -33,6 +30,7 @@ def stream(
     table: str | None = None,
     expected: Collection[str] = (),
     keep_index: bool = False,
+    keep_empty: bool = False,
 ) -> Iterator[Cells]:
     """At least one batch. Each notice comes once, with the batch that it is about."""
     if not parts(source):
@@ -45,9 +43,12 @@ def stream(
             table=table,
             expected=expected,
             keep_index=keep_index,
+            keep_empty=keep_empty,
         )
         return
-    reading = Reading(sheet, header, encoding, query, table, expected, whole=False)
+    reading = Reading(
+        sheet, header, encoding, query, table, expected, whole=False, keep_empty=keep_empty
+    )
 
     def second_pass() -> Iterator[Cells]:
         yield from islice(batches_of(source, reading), 1, None)
@@ -78,9 +79,7 @@ def _estimate_file(path: Path, size: int) -> tuple[float, float] | None:
     if found is Format.PARQUET:
         with scanning(file) as (scan, rows):
             sample = scan.head(SAMPLE_ROWS).collect()
-        text_cells = sample.height * sample.dtypes.count(pl.String())
-        memory = sample.estimated_size() + TEXT_CELL_BYTES * text_cells
-        return rows, memory * rows / max(sample.height, 1)
+        return rows, memory_of(sample) * rows / max(sample.height, 1)
     if found is not Format.DELIMITED:
         return None
     with file.stored() as raw:
