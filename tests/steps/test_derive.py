@@ -135,6 +135,8 @@ def test_later_formulas_use_earlier_ones_and_may_replace_a_column():
         ("amount.real", "not allowed"),
         ("__import__('os')", "no function"),
         ("+".join(["months"] * 400), "Split it"),
+        ("(" * 40 + "months" + " in (1, 2))" * 40, "Split it"),
+        (r"city == '\ud800'", "half of a character"),
     ],
     ids=lambda text: text[:20],
 )

@@ -4,7 +4,7 @@ import csv
 import io
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tabmill.errors import InputError
@@ -33,6 +33,8 @@ even = st.integers(1, 6).flatmap(
     st.sampled_from([(), ("a",), ("a", "b"), ("column_1",)]),
     st.booleans(),
 )
+@example([["", "\ufeff"]], ",", "\n", None, (), False)
+@example([["", "nan"]], ",", "\n", None, (), True)
 def test_any_text_is_read_or_refused(rows, separator, end, header, expected, keep_empty):
     text = end.join(map(separator.join, rows))
     with suppress(InputError):
@@ -48,6 +50,7 @@ def test_any_text_is_read_or_refused(rows, separator, end, header, expected, kee
     ),
     st.sampled_from(",;\t"),
 )
+@example([(0, ';a\n;"')], ",")
 def test_a_table_with_keys_comes_back_as_it_was_written(records, separator):
     rows = [(f"K-{at}", str(size), f"x{note}") for at, (size, note) in enumerate(records)]
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([("key", "n", "note"), *rows])

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import resource
+import signal
 import subprocess
 import sys
 import zipfile
@@ -85,3 +86,19 @@ def test_too_little_memory_is_bad_input(megabytes):
 def test_a_command_works_under_a_cap():
     done = capped(2_000, "clean", "-", input="x,y\n1,a\n4,b\n")
     assert (done.returncode, done.stdout) == (0, "x,y\n1,a\n4,b\n")
+
+
+@on_linux
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_signals_reach_a_command_under_a_cap(sent, code):
+    with subprocess.Popen(
+        [sys.executable, "-m", "tabmill", "clean", "-", "--threads", "1"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)),
+        stdin=subprocess.PIPE,
+    ) as command:
+        # More than a pipe holds, so the command has started to read when this returns.
+        command.stdin.write(b"1,2\n" * 100_000)
+        command.stdin.flush()
+        command.send_signal(sent)
+        command.stdin.close()
+        assert command.wait(30) == code

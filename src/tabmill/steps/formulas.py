@@ -14,6 +14,7 @@ Sort = Literal["number", "truth", "date", "text"]
 
 LONGEST = 5_000
 DEEPEST = 150
+MOST_TERMS = 20_000
 QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 STAND_IN = "_tabmill_column_"
 SIGNS: dict[type, str] = {
@@ -69,6 +70,7 @@ class FormulaReader:
     ) -> None:
         self.name, self.text, self.sorts, self.spellings = name, text, sorts, spellings
         self.sources: list[str] = []
+        self.terms = 0
         self.backticked: dict[str, str] = {}
         self.code = QUOTED.sub(self._stand_in, " ".join(text.splitlines())).strip()
 
@@ -114,6 +116,10 @@ class FormulaReader:
         return re.sub(rf"{STAND_IN}\d+_", lambda found: self.backticked.get(found[0], ""), text)
 
     def term(self, node: ast.expr) -> Term:
+        # `in` and a < b < c repeat a term, so nesting them doubles the work at each level.
+        self.terms += 1
+        if self.terms > MOST_TERMS:
+            raise self.fault("it nests too many comparisons. Split it into several.")
         return Term(*self._meaning(node), node)
 
     def _meaning(self, node: ast.expr) -> tuple[Tree, Sort]:
@@ -121,6 +127,8 @@ class FormulaReader:
             case ast.Name():
                 return self._column(self.written(node))
             case ast.Constant(str(text)):
+                if re.search("[\ud800-\udfff]", text):
+                    raise self.fault("its text holds half of a character. Type the whole one.")
                 return ("text", text), "text"
             case ast.Constant(int(value) | float(value)) if abs(value) < 1e308:
                 return ("constant", float(value)), "truth" if type(value) is bool else "number"

@@ -11,6 +11,7 @@ from tabmill.tables.dialect import decimal_comma, find_dialect
 from tabmill.tables.files import File, decoded
 from tabmill.tables.layout import HEAD_ROWS, Layout, find_layout
 from tabmill.tables.limits import MAX_CELL_LENGTH, MAX_LINE_BYTES
+from tabmill.tables.names import trimmed
 from tabmill.tables.rows import empty_rows, rows_of
 from tabmill.tables.splitting import Splitter
 
@@ -77,7 +78,7 @@ def _every_row(
 
 
 def _check_is_text(file: File, rows: list[list[str]]) -> None:
-    first = next((text for row in rows if (text := "".join(row).strip())), None)
+    first = next((text for row in rows if (text := trimmed("".join(row)))), None)
     if first is None:
         raise file.empty()
     if "\0" in first:

@@ -1,19 +1,24 @@
 """A table's cells as the search for totals sees them: figures to add up, and labels."""
 
+import re
+from collections.abc import Callable, Iterator
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from tabmill.tables.names import is_unnamed, nameless
+from tabmill.tables.looks import is_value, says_something
+from tabmill.tables.names import is_unnamed
 
 FIRST_COLUMNS, LAST_COLUMNS = 14, 6
-CELLS_SAMPLED = 40
-FINEST_DECIMALS = 6
+CELLS_SAMPLED = 12
+LONGEST_NUMBER = 60
 
+_Form = Callable[[pl.Series], pl.Series]
+_UNITS = 0.1 ** np.arange(7)
 _MARK = r"[\s(+−-]*"
-_CURRENCY = r"(?:\p{Lu}{0,2}\p{Sc}|\p{L}{1,3}\.?\s)?"
+_CURRENCY = r"(?:[A-Z]{0,2}[$¢-¥₠-₿฿]|[^\W\d]{1,3}\.?\s)?"
 _AMOUNT = rf"^{_MARK}{_CURRENCY}{_MARK}[.,]?[0-9][0-9.,'’\s]*[^0-9]{{0,6}}$"
 _CLOCK = r"^([0-9]+):([0-5][0-9])(?::([0-5][0-9]))?$"
 _NEGATIVE = r"^[^0-9]*[(−-]|-\s*$"
@@ -35,27 +40,58 @@ def judged_columns(frame: pl.DataFrame) -> list[str]:
 
 
 class Figures:
-    """Each array has a row for each row of the frame, which is all text."""
+    """Each array has a row for each row of the frame, which is all text.
+
+    Columns are worked on end to end, because a call to Polars costs more than a thousand cells.
+    """
 
     def __init__(self, frame: pl.DataFrame, decimal_comma: bool | None) -> None:
         self.height = frame.height
-        self._texts = list(nameless(frame).values())
-        read = [_numbers(text, decimal_comma) for text in self._texts]
-        self._numbers = [numbers for numbers in read if numbers is not None]
-        self._labels = [text for text, one in zip(self._texts, read, strict=True) if one is None]
-        values = self._side_by_side([n.cast(pl.Float64, strict=False) for n in self._numbers])
+        texts = [text.alias("") for text in frame if text.null_count() < len(text)]
+        self._usual = [text for text in texts if 2 * text.null_count() < len(text)]
+        self._labels: list[pl.Series] = []
+        self._numbers: list[pl.Series] = []
+        for text, form in zip(texts, self._forms(texts, decimal_comma), strict=True):
+            if form is None:
+                self._labels.append(text)
+            else:
+                self._numbers.append(form(text))
+        values = self._each(self._numbers, _as_floats)
         self.values: np.ndarray = np.where(np.abs(values) < 1e18, values, np.nan)
         """The columns of numbers, with NaN for any other cell."""
 
-    def _side_by_side(self, columns: list[pl.Series]) -> np.ndarray:
-        return np.array([c.to_numpy() for c in columns]).reshape(len(columns), self.height).T
+    def _each(self, columns: list[pl.Series], work: _Form) -> np.ndarray:
+        cells = work(pl.concat(columns) if columns else pl.Series(dtype=pl.String))
+        return cells.to_numpy().reshape(len(columns), self.height).T
+
+    def _forms(self, texts: list[pl.Series], decimal_comma: bool | None) -> Iterator[_Form | None]:
+        """For each column that mostly holds numbers, what writes them plainly."""
+        plain = (~np.isnan(self._each(texts, _as_floats))).sum(axis=0)
+        for text, count in zip(texts, plain, strict=True):
+            is_plain = count == len(text) - text.null_count()
+            if is_plain and not decimal_comma:
+                yield pl.Series.clone
+                continue
+            sample = text.drop_nulls()
+            sample = sample.gather_every(len(sample) // CELLS_SAMPLED | 1)
+            cells = [cell[:LONGEST_NUMBER] for cell in sample.to_list() if says_something(cell)]
+            if count and not decimal_comma and count == text.str.contains("[0-9]").sum():
+                yield pl.Series.clone if 2 * sum(map(is_value, cells)) >= len(cells) else None
+            elif 2 * sum(bool(re.match(_AMOUNT, cell)) for cell in cells) > len(cells):
+                yield partial(_amounts, decimal_comma=decimal_comma)
+            elif 2 * sum(bool(re.match(_CLOCK, cell)) for cell in cells) > len(cells):
+                yield _seconds
+            else:
+                yield None
 
     @cached_property
     def units(self) -> np.ndarray:
         """What the last digit of each number is worth."""
-        decimals = [n.str.len_bytes() - n.str.find(".", literal=True) - 1 for n in self._numbers]
-        found = self._side_by_side([count.fill_null(0) for count in decimals])
-        return 0.1 ** np.minimum(found, FINEST_DECIMALS)
+        decimals = self._each(
+            self._numbers,
+            lambda n: (n.str.len_bytes() - n.str.find(".", literal=True) - 1).fill_null(0),
+        )
+        return _UNITS[np.minimum(decimals, len(_UNITS) - 1)]
 
     @cached_property
     def finest(self) -> np.ndarray:
@@ -65,51 +101,44 @@ class Figures:
     @cached_property
     def gaps(self) -> np.ndarray:
         """Whether a row has an empty cell in a column that is mostly filled."""
-        usual = [text.is_null() for text in self._texts if 2 * text.null_count() < len(text)]
-        return self._side_by_side(usual).any(axis=1)
+        return self._each(self._usual, pl.Series.is_null).any(axis=1)
 
     @cached_property
     def contents(self) -> np.ndarray:
         """The `Content` of each cell. In a column of numbers, a number's form does not count."""
-        found = [
-            text.str.contains(r"\p{L}").cast(pl.UInt8) + 2 * text.str.contains(r"\d").cast(pl.UInt8)
-            for text in self._labels
-        ]
-        labels = self._side_by_side([content.fill_null(Content.BLANK) for content in found])
-        numbers = np.where(np.isnan(self.values), Content.BLANK, Content.DIGITS)
-        return np.hstack([labels, numbers]).astype(np.uint8)
+        letters = self._each(self._labels, lambda t: t.str.contains(r"\p{L}").fill_null(False))
+        digits = self._each(self._labels, lambda t: t.str.contains("[0-9]").fill_null(False))
+        labels = letters * Content.LETTERS + digits * Content.DIGITS
+        return np.hstack([labels, ~np.isnan(self.values) * Content.DIGITS]).astype(np.uint8)
 
     @cached_property
     def labels(self) -> np.ndarray:
         """A hash of each cell of the other columns, which come first in `contents`."""
-        return self._side_by_side([text.hash() for text in self._labels])
+        return self._each(self._labels, pl.Series.hash)
 
     @cached_property
     def patterns(self) -> np.ndarray:
         """`labels`, but alike for cells that differ only in their digits."""
-        return self._side_by_side([t.str.replace_all(r"\d+", "0").hash() for t in self._labels])
+        return self._each(self._labels, lambda text: text.str.replace_all("[0-9]+", "0").hash())
 
 
-def _numbers(text: pl.Series, decimal_comma: bool | None) -> pl.Series | None:
-    """The cells as plain numbers, if most of them are numbers in some format."""
-    sample = text.drop_nulls()
-    sample = sample.gather_every(len(sample) // CELLS_SAMPLED | 1)
-    if not len(sample):
-        return None
-    is_plain = text.cast(pl.Float64, strict=False).null_count() == text.null_count()
-    if is_plain and not decimal_comma:
-        return text
-    if 2 * sample.str.contains(_AMOUNT).sum() > len(sample):
-        return _amounts(text.set(~text.str.contains(_AMOUNT).fill_null(False), None), decimal_comma)
-    if 2 * sample.str.contains(_CLOCK).sum() > len(sample):
-        parts = text.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
-        hours, minutes, seconds = parts.iter_columns()
-        return (3600 * hours + 60 * minutes + seconds.fill_null(0)).cast(pl.String)
-    return None
+def _as_floats(text: pl.Series) -> pl.Series:
+    return text.cast(pl.Float64, strict=False)
+
+
+def _seconds(text: pl.Series) -> pl.Series:
+    hours, minutes, seconds = text.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
+    return (3600 * hours + 60 * minutes + seconds.fill_null(0)).cast(pl.String)
 
 
 def _amounts(text: pl.Series, decimal_comma: bool | None) -> pl.Series:
-    commas, points = (text.str.contains(mark).sum() for mark in (_DECIMAL_COMMA, _DECIMAL_POINT))
-    mark = "," if commas > points or (commas == points and decimal_comma) else "."
-    digits = text.str.replace_all(rf"\p{{L}}\.|[^0-9{mark}]", "").str.replace(",", ".")
-    return digits.zip_with(~text.str.contains(_NEGATIVE).fill_null(False), "-" + digits)
+    cell = pl.first()
+    commas, points = (cell.str.contains(mark).sum() for mark in (_DECIMAL_COMMA, _DECIMAL_POINT))
+    frame = text.to_frame()
+    lead = frame.select(commas.cast(pl.Int64) - points).item()
+    mark = "," if lead > 0 or (lead == 0 and decimal_comma) else "."
+    digits = cell.str.replace_all(rf"\p{{L}}\.|[^0-9{mark}]", "").str.replace(
+        ",", ".", literal=True
+    )
+    signed = pl.when(cell.str.contains(_NEGATIVE)).then("-" + digits).otherwise(digits)
+    return frame.select(pl.when(cell.str.contains(_AMOUNT)).then(signed)).to_series()

@@ -14,6 +14,7 @@ BITS_FOR_A_TRY = 2
 BITS_FOR_STANDING_OUT = 5
 BITS_FOR_A_MISS = 3
 BITS_WITHOUT_A_LABEL = 24
+MOST_MISSES_A_SUM = 4
 
 LEAST_OVER_ROUNDING = 30
 """A sum that is off by rounding counts only if it is this many times the room for that."""
@@ -25,6 +26,9 @@ class Total:
     bits: float
     stands_out: bool
     """Whether it has a blank, or a word, where the rows that it sums have none."""
+
+    is_plain: bool = False
+    """Whether it stands out, and the block explains each of its numbers."""
 
 
 def rounding(figures: Figures, rows: np.ndarray | int, count: np.ndarray | int) -> np.ndarray:
@@ -53,7 +57,7 @@ def as_total(figures: Figures, row: int, block: np.ndarray) -> Total | None:
     is_mean = np.abs(own - sums / np.maximum(counts, 1)) <= figures.units[row] * 0.51
     is_near = (np.abs(own - sums) <= room) & (counts > 2)
     misses = int((~(summed | is_mean | is_near | (own == len(block)) | np.isnan(own))).sum())
-    if not summed.any():
+    if not summed.any() or misses > MOST_MISSES_A_SUM * summed.sum():
         return None
     bits = _surprise(own[summed], addends[:, summed], figures.finest[summed], room[summed])
     bits -= BITS_FOR_A_TRY + BITS_FOR_A_MISS * misses
@@ -62,7 +66,7 @@ def as_total(figures: Figures, row: int, block: np.ndarray) -> Total | None:
     if _has_key_of_its_own(figures, row, block):
         return None
     if stands_out(figures, row, block):
-        return Total(row, bits + BITS_FOR_STANDING_OUT * (len(block) > 1), True)
+        return Total(row, bits + BITS_FOR_STANDING_OUT * (len(block) > 1), True, not misses)
     if has_label(figures, row, block):
         return Total(row, bits, False) if summed.sum() > misses else None
     is_sure = not misses and summed.sum() > 1 and bits >= BITS_WITHOUT_A_LABEL

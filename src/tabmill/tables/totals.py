@@ -13,7 +13,7 @@ import polars as pl
 from tabmill.tables.figures import Figures
 from tabmill.tables.sums import Total, agree, as_total, is_mean, rounding, stands_out
 
-EDGE_ROWS = 1_000
+EDGE_ROWS = 250
 """A long table is searched only if this many rows at one of its ends show a sign of totals."""
 
 ENOUGH_BITS = 8
@@ -162,7 +162,7 @@ class _Walk:
             places = start + 1 + _likeliest(agree(values[1:], values[:-1].cumsum(axis=0), room))
             found = [(start, at, total) for at in places if (total := self._judged(start, at))]
             if found:
-                return max(found, key=lambda one: one[2].bits)
+                return max(found, key=lambda one: (one[2].is_plain, one[2].bits))
         return self._next_after_a_break(start)
 
     def _next_after_a_break(self, start: int) -> tuple[int, int, Total] | None:
