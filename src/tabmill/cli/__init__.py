@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         arguments.pop("threads", None)
     if argv is None and needs_watching():
-        return watched(sys.argv[1:])
+        return watched()
     previous = signal.signal(signal.SIGTERM, _exit_cleanly)
     try:
         with warnings.catch_warnings():

@@ -11,7 +11,6 @@ import re
 import select
 import signal
 import sys
-from collections.abc import Sequence
 
 BAD_INPUT = 2
 WATCHED = "TABMILL_WATCHED"
@@ -62,7 +61,7 @@ def out_of_memory() -> int:
     return BAD_INPUT
 
 
-def watched(arguments: Sequence[str]) -> int:
+def watched() -> int:
     """Runs the command in a child, which gets this process's signals and ends with it."""
     import ctypes
     import subprocess
@@ -80,7 +79,7 @@ def watched(arguments: Sequence[str]) -> int:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "tabmill", *arguments],
+        [sys.executable, *sys.orig_argv[1:]],
         env=os.environ | settings | {WATCHED: str(theirs)},
         close_fds=False,
         preexec_fn=prepare,

@@ -40,14 +40,14 @@ def data_rows(
     `keep_empty` keeps the empty rows that have data somewhere below them.
     """
     empty: list[np.ndarray] = []
-    totals = np.empty(0, int)
+    totals: np.ndarray | None = None
     for number, (cells, is_last) in enumerate(_filled(batches, layout, empty)):
         is_first = number == 0
-        if not len(totals) and _is_worth_a_search(cells, is_first, is_last):
+        if totals is None and _is_worth_a_search(cells, is_first, is_last):
             whole = [(cells, True)] if is_first and is_last else _filled(again(), layout, [])
             totals = _totals(batch for batch, _ in whole)
             cells = _with_notice_of(totals, cells, is_last)
-        if len(totals):
+        if totals is not None and len(totals):
             cells = _without(cells, np.flatnonzero(np.isin(row_numbers(cells), totals)))
         if is_last:
             cells = _without_footer(cells)
@@ -88,13 +88,13 @@ def _judged(cells: Cells) -> Cells:
 
 
 def _is_worth_a_search(cells: Cells, is_first: bool, is_last: bool) -> bool:
-    if cells.frame.width < 2 or cells.frame.height < 3 or not (is_first or is_last):
+    if cells.frame.width < 2 or cells.frame.height < 3:
         return False
     frame, comma = _judged(cells).frame, cells.decimal_comma
     return (
         (is_first and is_last and frame.height <= 2 * EDGE_ROWS)
         or (is_first and may_hold_totals(frame.head(EDGE_ROWS), comma))
-        or (is_first and may_hold_late_totals(frame, comma))
+        or may_hold_late_totals(frame, comma)
         or (is_last and may_hold_totals(frame.tail(EDGE_ROWS)[::-1], comma))
     )
 
@@ -117,7 +117,7 @@ def _with_notice_of(totals: np.ndarray, cells: Cells, is_last: bool) -> Cells:
     if len(passed := totals[totals < cells.row_number(0)]):
         message = (
             f"Kept {counted(len(passed), 'row')} of subtotals in {cells.name}, from row "
-            f"{passed[0]:,}, that showed only at the end of the file. Remove them from it."
+            f"{passed[0]:,}, that showed only further down. Remove them from it."
         )
         cells = replace(cells, notices=(*cells.notices, layout_notice(message)))
         return _with_notice_of(totals[len(passed) :], cells, is_last)

@@ -91,7 +91,7 @@ def _regularity(rows: list[list[str]]) -> tuple[bool, int, int, int]:
     runs = (len(list(run)) for divided, run in groupby(rows, lambda row: len(row) > 1) if divided)
     widths = Counter(len(row) for row in rows if len(row) > 1)
     broken_quotes = sum('"' in cell for row in rows[:2] for cell in row)
-    is_even = max(widths.values()) == len(rows) and not broken_quotes
+    is_even = max(widths.values()) == len(rows)
     return is_even, max(runs), max(widths.values()), -broken_quotes
 
 

@@ -148,7 +148,9 @@ def _with_merged_filled(grid: pl.DataFrame, merged: Sequence[Sequence[int]]) -> 
             if at not in sources:
                 sources[at] = np.arange(grid.height)
             sources[at][first : last + 1] = first
-    columns, empty = grid.get_columns(), empty_rows(grid) if sources else []
+    if not sources:
+        return grid
+    columns, empty = grid.get_columns(), empty_rows(grid)
     for at, rows in sources.items():
         rows[empty] = empty
         columns[at] = columns[at].zip_with(columns[at].is_not_null(), columns[at].gather(rows))

@@ -101,7 +101,7 @@ class Figures:
     @cached_property
     def gaps(self) -> np.ndarray:
         """Whether a row has an empty cell in a column that is mostly filled."""
-        return self._each(self._usual, pl.Series.is_null).any(axis=1)
+        return self._each(self._usual, pl.Series.is_null).sum(axis=1) > 0
 
     @cached_property
     def contents(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from tabmill.tables.looks import Body, Row, filled, looks_like_units
@@ -65,7 +65,7 @@ def question_names(upper: Row, lower: Row, below: Sequence[Row]) -> list[str] | 
         or (any(is_answer) and any(question.endswith(_QUESTION_MARKS) for question, _ in alone))
     ):
         return None
-    questions = accumulate(upper, lambda question, cell: cell or question)
+    questions: Iterator[str] = accumulate(upper, lambda question, cell: cell or question)
     return [
         f"{question} {label}".strip() if grouped else cell
         for question, (cell, label, _, grouped) in zip(questions, columns, strict=True)

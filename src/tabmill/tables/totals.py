@@ -193,7 +193,7 @@ class _Walk:
         room = rounding(self.figures, row, at - starts[:, None])
         sums = self._sums - self._before[: self._open]
         for level in _likeliest(agree(self.values[at], sums, room)):
-            total = self._judged(starts[level], at)
+            total = self._judged(int(starts[level]), at)
             if total and (total.stands_out or total.bits >= ENOUGH_BITS / 2):
                 self._open = level + 1
                 return total
