@@ -196,3 +196,11 @@ def test_a_survey_with_one_column_for_each_question():
     body = "".join(f"{900 + n},{['Bus', 'Car'][n % 2]},{['Yes', 'No'][n % 2]}\n" for n in range(9))
     frame = read("Nummer,Anreise,Zufrieden\n,Antwort,Antwort\n" + body).frame
     assert (frame.columns, frame.height) == (["Nummer", "Anreise", "Zufrieden"], 9)
+
+
+def test_the_row_of_answers_is_no_data_whichever_names_are_used():
+    body = "".join(f"{900 + n},2024-02-01,{20 + n}\n" for n in range(9))
+    assert read("Respondent,Started,Age\n,,Response\n" + body).frame.height == 9
+    body = "".join(f"{900 + n},{['Tea,', ',Coffee'][n % 2]}\n" for n in range(9))
+    frame = read("Respondent,Drink,\n,Tea,Coffee\n" + body, expected=["Drink"]).frame
+    assert frame["Drink"].to_list() == ["Tea", None] * 4 + ["Tea"]

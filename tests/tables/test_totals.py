@@ -159,3 +159,9 @@ def test_totals_of_a_long_file_go_in_batches_too(arrange, sizes, tmp_path, monke
     assert len(batches) > 2
     for frame in (load(path).frame, pl.concat(batch.frame for batch in batches)):
         assert frame["product"].to_list() == [row[1] for row in flat(blocks)]
+
+
+def test_a_total_of_a_table_without_labels():
+    rows = [row[2:] for row in written(flat(groups()), lambda amount: round(amount, 2))]
+    foot = [round(sum(column), 2) for column in zip(*rows, strict=True)]
+    assert load(text_of([NAMES[2:], *rows, foot])).frame.height == len(rows)

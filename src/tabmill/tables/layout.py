@@ -74,9 +74,14 @@ def find_layout(
         )
     found = _usual_layout(top, head, name, header)
     survey = None if header else _survey_layout(top, name)
-    if survey and matches(survey.names, expected) >= matches(found.names, expected):
+    if survey is None:
+        return found
+    if matches(survey.names, expected) >= matches(found.names, expected):
         return survey
-    return found
+    if found.rows_above >= survey.rows_above:
+        return found
+    notices = top.skipped(0, found.rows_above, survey.rows_above, name)
+    return Layout(found.names, survey.rows_above, found.header, (*found.notices, *notices))
 
 
 def _survey_layout(top: "_Top", name: str) -> Layout | None:

@@ -61,6 +61,7 @@ def question_names(upper: Row, lower: Row, below: Sequence[Row]) -> list[str] | 
     alone = [(question, label) for question, label, _, grouped in columns if label and not grouped]
     if not (
         sum(ticked) > 1
+        or (others.words and not lower[1] and not any(is_answer))
         or max(Counter(label for _, label in alone).values(), default=0) > 1
         or (any(is_answer) and any(question.endswith(_QUESTION_MARKS) for question, _ in alone))
     ):
