@@ -1,10 +1,27 @@
 """Text and numbers as a reader wants to see them."""
 
 import math
+import re
 from collections.abc import Sequence
 
 YEARS = frozenset(range(1800, 2101))
 NOTHING = "–"
+
+# Up to the last @, since a password that was not escaped may hold anything.
+_IN_A_URL = re.compile(r"(\w:/+[^\s:/]{0,200}:).*@")
+_BEFORE_A_HOST = re.compile(r"((?:^|[\s\"'])\w{1,64}:)[^\s/\\]\S{0,200}@(?=[\w.-]{1,200}[:/])")
+_AS_A_SETTING = re.compile(
+    r"""((?:passw(?:or)?d|pwd|secret|token)\s?(?:=|%3D)\s?)"""
+    r"""(?:'[^']*'|\{[^}]*\}|\S+?(?="?[.,:]?(?:\s|$)))""",
+    re.IGNORECASE,
+)
+
+
+def without_secrets(text: str) -> str:
+    """A message with stars for the password of any database address in it."""
+    if "@" in text:
+        text = _BEFORE_A_HOST.sub(r"\1***@", _IN_A_URL.sub(r"\1***@", text))
+    return _AS_A_SETTING.sub(r"\1***", text) if "=" in text or "%" in text else text
 
 
 def visible(value: object) -> str:

@@ -6,11 +6,16 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
-from tabmill.display import first_few, shortened, visible
+from tabmill.display import first_few, shortened, visible, without_secrets
+
+LONGEST_ADDRESS = 4_000
 
 
 class InputError(ValueError):
     """A fault in the data or the options. The message names the cause and the cure."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_secrets(message))
 
 
 class TabmillWarning(UserWarning):
@@ -24,7 +29,8 @@ def warn(message: str) -> None:
 
 def quoted(text: object, limit: int = 80) -> str:
     """Show a user's name or cell on one line, with control characters made visible."""
-    return f'"{visible(shortened(str(text), limit))}"'
+    shown = without_secrets(str(text)[: limit + LONGEST_ADDRESS])
+    return f'"{visible(shortened(shown, limit))}"'
 
 
 def listed(texts: Iterable[object], limit: int = 8) -> str:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
+    _check_sample_weight,
     check_array,
     check_consistent_length,
     check_is_fitted,
@@ -22,8 +23,6 @@ from tabmill.tables.cells import Cells
 from tabmill.tables.frames import is_pandas, series_from_values
 from tabmill.tables.load import load
 from tabmill.tables.names import distinct_names
-
-PER_ROW = {"sample_weight": "weight", "groups": "group"}
 
 
 class _Estimator(BaseEstimator):
@@ -80,10 +79,12 @@ class _Estimator(BaseEstimator):
             raise InputError("A model cannot be trained and validated on 1 sample.")
         return column_or_1d(target, warn=True)
 
-    def _train(self, cells: Cells, y: np.ndarray, per_row: dict[str, Any], **fixed: Any) -> Self:
-        if unknown := per_row.keys() - PER_ROW.keys():
-            raise TypeError(f"fit takes sample_weight and groups, not {', '.join(unknown)}.")
-        added = {"target": y} | {PER_ROW[k]: v for k, v in per_row.items() if v is not None}
+    def _train(self, cells: Cells, y: np.ndarray, weights: Any, groups: Any, **fixed: Any) -> Self:
+        if weights is not None:
+            weights = _check_sample_weight(weights, y, ensure_non_negative=True)
+        check_consistent_length(y, groups)
+        per_row = {"target": y, "weight": weights, "group": groups}
+        added = {role: values for role, values in per_row.items() if values is not None}
         names = distinct_names([*self._names, *added])[len(self._names) :]
         columns = [
             series_from_values(np.asarray(values).tolist()).alias(name)
@@ -107,17 +108,19 @@ class TabmillClassifier(ClassifierMixin, _Estimator):
     each class by its position in `classes_`.
     """
 
-    def fit(self, X: Any, y: Any, **per_row: Any) -> Self:
-        """`per_row` takes `sample_weight` and `groups`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows with one value of `groups` stay in one fold."""
         cells, target = self._cells(X, reset=True), self._target(X, y, None)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
-        if np.count_nonzero(np.bincount(codes, per_row.get("sample_weight"))) < 2:
+        if np.count_nonzero(np.bincount(codes, _check_sample_weight(sample_weight, codes))) < 2:
             raise InputError("y has only one class, not counting rows whose sample_weight is zero.")
         # Cleaning might merge or retype labels, so the model sees their positions in `classes_`.
         if len(self.classes_) > 2:
-            return self._train(cells, codes, per_row, task="multiclass")
-        return self._train(cells, codes, per_row, task="binary", positive=1, threshold=0.5)
+            return self._train(cells, codes, sample_weight, groups, task="multiclass")
+        return self._train(
+            cells, codes, sample_weight, groups, task="binary", positive=1, threshold=0.5
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -131,10 +134,10 @@ class TabmillClassifier(ClassifierMixin, _Estimator):
 class TabmillRegressor(RegressorMixin, _Estimator):
     """Cleans, builds features, searches and blends, as `tabmill.train` does."""
 
-    def fit(self, X: Any, y: Any, **per_row: Any) -> Self:
-        """`per_row` takes `sample_weight` and `groups`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows with one value of `groups` stay in one fold."""
         cells, target = self._cells(X, reset=True), self._target(X, y, np.float64)
-        return self._train(cells, target, per_row, task="regression")
+        return self._train(cells, target, sample_weight, groups, task="regression")
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

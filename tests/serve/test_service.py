@@ -1,5 +1,6 @@
 """The real service, on a free loopback port."""
 
+import gzip
 import http.client
 import io
 import json
@@ -21,6 +22,9 @@ from awkward import MARKUP_LEVELS, MARKUP_NAME
 from browsing import chromium
 from messy import applicants, spoiled
 from saved import assert_alike, case_of, opened, path_of
+from starlette.applications import Starlette
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.routing import Mount
 
 import tabmill
 from tabmill.cli import main
@@ -58,8 +62,8 @@ def ask(port, path, body=None, headers=()):
 
 
 @contextmanager
-def serving(model, token=None):
-    server = uvicorn.Server(uvicorn.Config(application(model, token), log_config=None))
+def serving(model, token=None, wrapped=lambda app: app):
+    server = uvicorn.Server(uvicorn.Config(wrapped(application(model, token)), log_config=None))
     with socket.create_server((HOST, 0)) as listener:
         thread = Thread(target=server.run, args=([listener],))
         port = listener.getsockname()[1]
@@ -124,7 +128,9 @@ REFUSED = [
     ("/predict", WITHOUT_AGE, {}, 422, 'no column "age"'),
     ("/predict", [RECORD, WITHOUT_AGE], {}, 422, 'Record 2 has no column "age"'),
     ("/predict", [RECORD, 3], {}, 422, "record 2"),
-    ("/predict", [RECORD | {"age": "old"}] * 30, {}, 422, '30 cells of "age"'),
+    ("/predict", RECORD | {"age": json.loads("[" * 200 + "]" * 200)}, {}, 422, "32 levels"),
+    ("/predict", [RECORD | {"home": "x" * 1_000_001}], {}, 422, "1,000,000 characters"),
+    ("/predict", "[" + "{}," * 3_000_000 + "{}]", {}, 413, "records and lists"),
     ("/predict", '"new.csv"', {}, 422, "must hold records"),
     ("/predict", {"records": [RECORD], "history": "new.csv"}, {}, 422, '"history" must hold'),
     ("/predict", {"records": [RECORD], "related": {"a": "new.csv"}}, {}, 422, '"a" must hold'),
@@ -290,3 +296,51 @@ def test_any_other_address_needs_a_token(monkeypatch, capsys):
     )
     assert main(["serve", str(path_of("linear")), "--host", "0.0.0.0"]) == 2
     assert "TABMILL_TOKEN" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("labels", [(False, True), (3, 7), (0.5, 2.5), ("no", "yes")], ids=str)
+def test_every_type_of_class_is_served(labels):
+    size = np.random.default_rng(1).normal(size=120)
+    data = pl.DataFrame({"size": size, "y": [labels[int(v > 0)] for v in size + np.roll(size, 1)]})
+    model = tabmill.train(data, target="y", task="binary", learners="linear")
+    keys = list(json.loads(json.dumps(dict.fromkeys(model.scorer.target.classes))))
+    with serving(model) as port:
+        replies = [
+            ask(port, "/predict", {"size": 3})[1],
+            ask(port, "/predict?reasons=1", {"size": 3})[1],
+            ask(port, "/predict", [{"size": 3}] * 25)[1][0],
+            ask(port, "/predict", "size\n3\n", CSV | {"Accept": "application/json"})[1][0],
+        ]
+        assert [ask(port, path)[0] for path in ("/model", "/openapi.json")] == [200, 200]
+    for reply in replies:
+        assert (reply["prediction"], list(reply["probabilities"])) == (labels[1], keys)
+
+
+@pytest.mark.parametrize("query", ["", "?reasons=1"])
+@pytest.mark.parametrize(
+    "others", ["7,25", "lots", 2.125, True, 10**400, [1, [2]], {"a": 1}], ids=lambda v: str(v)[:9]
+)
+def test_a_record_is_read_alone_whatever_comes_with_it(port, query, others):
+    cells = ["2,500", 2500.125, None, *[others] * 40]
+    records = [RECORD | {"amount": cell} for cell in cells]
+    status, together = ask(port, f"/predict{query}", records)
+    assert status == 200
+    alone = [ask(port, f"/predict{query}", record)[1] for record in records[:4]]
+    assert_alike(together[:4], alone)
+    assert [reply["notes"] for reply in together[:4]] == [reply["notes"] for reply in alone]
+
+
+def test_it_works_behind_gzip_and_under_a_prefix(model):
+    def wrapped(app):
+        return GZipMiddleware(Starlette(routes=[Mount("/risk", app)]))
+
+    bearer = {"Authorization": "Bearer sesame"}
+    with serving(model, "sesame", wrapped) as port:
+        for _ in range(3):
+            with connected(port) as connection:
+                connection.request("GET", "/risk/model", None, bearer | {"Accept-Encoding": "gzip"})
+                summary = json.loads(gzip.decompress(connection.getresponse().read()))
+            assert ask(port, "/risk/model", None, bearer) == (200, summary)
+        statuses = [ask(port, f"/risk/{path}")[0] for path in ("health", "", "model")]
+        assert statuses == [200, 200, 401]
+        assert ask(port, "/risk/predict", RECORD, bearer) == (200, model.predict_one(RECORD))

@@ -1,5 +1,6 @@
 import numpy as np
 from examples import houses, loans
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -29,3 +30,12 @@ def test_the_classifier_cuts_at_a_half_and_takes_weights():
     assert (plain.predict(features) == (plain.predict_proba(features)[:, 1] > 0.5)).all()
     heavy = TabmillClassifier(**QUICK).fit(features, bad, sample_weight=np.where(bad, 9, 1))
     assert heavy.predict(features).mean() > 2 * plain.predict(features).mean()
+
+
+def test_a_meta_estimator_passes_weights_on():
+    table = loans()
+    features, bad = table.drop("risk").to_pandas(), (table["risk"] == "bad").to_numpy()
+    calibrated = CalibratedClassifierCV(TabmillClassifier(**QUICK), cv=2)
+    calibrated.fit(features, bad, sample_weight=np.where(bad, 9, 1))
+    inner = calibrated.calibrated_classifiers_[0].estimator
+    assert inner.predict_proba(features)[:, 1].mean() > bad.mean() + 0.2

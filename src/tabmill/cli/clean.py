@@ -4,11 +4,10 @@ from typing import Any
 
 from tabmill.cleaning.export import export
 from tabmill.cleaning.rules import by_column, column_rules
-from tabmill.cli.outputs import write_out
+from tabmill.cli.outputs import check_output, write_out
 from tabmill.cli.screen import notice
 from tabmill.model import Model
-from tabmill.tables.atomic import refuse_overwriting
-from tabmill.tables.write import IfExists, check_destination
+from tabmill.tables.write import IfExists
 
 
 def run(
@@ -21,8 +20,7 @@ def run(
     format: dict[str, str] | None,
     **reading: Any,
 ) -> None:
-    refuse_overwriting([output], [data, like])
-    check_destination(output, table=output_table, if_exists=if_exists)
+    check_output(output, output_table, if_exists, data, [like], reading)
     rules = column_rules(by_column(kind=kind, format=format))
     plan = Model.opened(like).scorer.reading if like else None
     frames, notices = export(data, rules, plan, reading)

@@ -4,6 +4,7 @@ import argparse
 from typing import Any, NoReturn
 
 from tabmill import __version__
+from tabmill.display import without_secrets
 from tabmill.kinds import Kind
 
 DATA = "a CSV, Excel, Parquet or JSON file, a folder of parts, a database URL, or - for stdin"
@@ -29,7 +30,7 @@ tabmill predict cash.tabmill --interval 0.9 --history last_week.csv""",
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
+        self.exit(2, f"{self.prog}: {without_secrets(message)}. See {self.prog} --help.\n")
 
 
 class Pairs(argparse.Action):

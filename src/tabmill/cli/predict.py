@@ -1,11 +1,12 @@
 """`tabmill predict`."""
 
+from dataclasses import replace
 from typing import Any
 
-from tabmill.cli.outputs import write_out
+from tabmill.cli.outputs import check_output, origin_of, write_out
 from tabmill.model import Model
-from tabmill.tables.atomic import refuse_overwriting
-from tabmill.tables.write import IfExists, check_destination
+from tabmill.model.output import is_estimate
+from tabmill.tables.write import IfExists
 
 
 def run(
@@ -17,7 +18,7 @@ def run(
     **scoring: Any,
 ) -> None:
     sides = [*(scoring.get("related") or ()), scoring.get("history")]
-    refuse_overwriting([output], [model, data, *sides])
-    check_destination(output, table=output_table, if_exists=if_exists)
+    check_output(output, output_table, if_exists, data, [model, *sides], scoring)
     frames = Model.opened(model).predict_tables(data, **scoring)
-    write_out(frames, output, output_table, if_exists)
+    origin = replace(origin_of(data, scoring, output), is_estimate=is_estimate)
+    write_out(frames, output, output_table, if_exists, origin)

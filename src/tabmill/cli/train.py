@@ -34,7 +34,8 @@ def run(
         source = as_path(data)
         stem = source.name.partition(".")[0] if source else ""
         options = msgspec.structs.replace(options, output=unused_path(stem or "model", ".tabmill"))
-    refuse_overwriting([options.output, options.report, save_config], [data, config])
+    inputs = [data, config, options.test, *(table.data for table in options.related)]
+    refuse_overwriting([options.output, options.report, save_config], inputs)
     if save_config:
         check_writable(save_config)
     from tabmill.training.run import Interrupted

@@ -9,7 +9,8 @@ import holidays
 import numpy as np
 from dateutil.easter import easter
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.errors import InputError, quoted, suggestion, warn
+from tabmill.tables.names import name_key
 
 YEARS_AHEAD = 50
 MOST_HOLIDAYS = 16
@@ -23,6 +24,11 @@ def holiday_dates(region: str, first: date, last: date) -> dict[str, np.ndarray]
     """Days since 1970 of Easter, of any holiday, and of each one that the history has seen."""
     years = range(first.year - 1, last.year + YEARS_AHEAD)
     calendar = _calendar(region, years)
+    if not any(day.year >= last.year for day in calendar):
+        warn(
+            f"The calendar of {quoted(region)} has no holidays from {last.year} on. Upgrade the "
+            "holidays package, or mark them in a column and name it with --known."
+        )
     by_name = defaultdict(list)
     for day in sorted(calendar):
         for name in calendar.get_list(day):
@@ -47,16 +53,26 @@ def _follows(days: list[date], events: dict[str, list[date]]) -> bool:
 
 
 def _calendar(region: str, years: range) -> holidays.HolidayBase:
-    country, _, part = region.strip().upper().replace("_", "-").partition("-")
+    regions = {
+        f"{country}-{part}" if part else country: (country, part)
+        for country, parts in holidays.list_supported_countries().items()
+        for part in (None, *parts)
+    }
+    found = {_key(name): place for name, place in regions.items()}.get(_key(region))
+    country, _, part = region.strip().replace("_", "-").partition("-")
     try:
         with warnings.catch_warnings():
             # Some calendars warn of far years, for which they lack their movable feasts.
             warnings.simplefilter("ignore")
-            return holidays.country_holidays(country, part or None, years, language="en_US")
+            place = found or (country.upper(), part.upper() or None)
+            return holidays.country_holidays(*place, years, language="en_US")
     except NotImplementedError:
-        parts = holidays.list_supported_countries().get(country)
-        hint = suggestion(region, [country, *(f"{country}-{p}" for p in parts)]) if parts else ""
+        own = [name for name, place in regions.items() if place[0] == country.upper()]
         raise InputError(
             f"--holidays does not know {quoted(region)}. Give a country's ISO code, such as US, or "
-            f"a region's, such as GB-ENG. {hint}".strip()
+            f"a region's, such as GB-ENG. {suggestion(region, own) if own else ''}".strip()
         ) from None
+
+
+def _key(region: str) -> str:
+    return name_key(region.replace("-", " "))

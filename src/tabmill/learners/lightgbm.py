@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-import lightgbm
 import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Problem
 from tabmill.learners.family import Family
+from tabmill.learners.lightgbm_fit import Boosting, LightGBMError
 from tabmill.learners.path import Stop, follow_boosting
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
+from tabmill.learners.trial_fit import refuse_failing
 from tabmill.predictors.booster import Booster
 from tabmill.predictors.native import setting_aliases
 from tabmill.ranges import Choice, Search
@@ -54,6 +55,10 @@ class LightGBM(Family):
             "max_bin": 63 if rows <= 4_000 else 127,
         }
 
+    def check(self, settings: Mapping[str, Any]) -> None:
+        super().check(settings)
+        refuse_failing(self, settings, LightGBMError)
+
     def check_names(self, names: Collection[str], own: Collection[str]) -> None:
         aliases = setting_aliases()
         main_names = {alias: name for name, others in aliases.items() for alias in others}
@@ -79,8 +84,8 @@ def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, A
         "num_threads": problem.threads,
         "verbosity": -1,
     }
-    # LightGBM fails on an empty bag.
-    if len(problem.rows.target) < 10:
+    # LightGBM fails on an empty bag, and GOSS takes the place of bagging.
+    if len(problem.rows.target) < 10 or str(settings.get("data_sample_strategy")).lower() == "goss":
         parameters["bagging_freq"] = 0
     return parameters
 
@@ -93,57 +98,22 @@ def _objective(problem: Problem) -> dict[str, Any]:
     return {"objective": "l1" if median else OBJECTIVES[problem.task]}
 
 
-def predictor_of(booster: lightgbm.Booster, problem: Problem, trees: int | None = None) -> Booster:
+def predictor_of(booster: Any, problem: Problem, trees: int | None = None) -> Booster:
+    """From a `Boosting`, or from the `lightgbm.Booster` that a cluster gives."""
     text = booster.model_to_string(num_iteration=trees).partition("\nfeature_importances:")[0]
     return Booster(problem.link, text.encode(), np.zeros(problem.width))
 
 
-def _started(problem: Problem, settings: Mapping[str, Any]) -> lightgbm.Booster:
-    features, target, weights = problem.rows
-    parameters = parameters_for(problem, settings)
-    rows = lightgbm.Dataset(
-        _readable(features),
-        target,
-        weight=weights,
-        categorical_feature=list(problem.categorical),
-        params=parameters,
-    )
-    booster = lightgbm.Booster(parameters, rows)
-    if problem.watched is not None:
-        features, target, _ = problem.watched
-        booster.add_valid(rows.create_valid(_readable(features), target, params=parameters), "")
-    return booster
-
-
-def _readable(features: Any) -> Any:
-    """LightGBM warns about a sliced array, and knows only SciPy's older sparse class."""
-    if isinstance(features, np.ndarray):
-        return features if features.flags.forc else features.copy()
-    from scipy.sparse import csr_matrix
-
-    return csr_matrix(features)
-
-
 def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> Iterator[Stop]:
-    booster = _started(problem, settings)
-    predictor = partial(predictor_of, booster, problem)
+    parameters = parameters_for(problem, settings)
+    if len(problem.categorical):
+        parameters["categorical_feature"] = sorted(problem.categorical)
+    booster = Boosting(parameters, problem.rows, problem.watched)
     for done, stop in zip([0, *stops], stops, strict=False):
         for _ in range(done, stop):
             problem.check_time()
             booster.update()
-        # A round that finds no split adds no tree.
-        yield Stop(
-            stop, _watched(booster, problem), partial(predictor, booster.current_iteration())
-        )
-
-
-def _watched(booster: lightgbm.Booster, problem: Problem) -> np.ndarray | None:
-    """The booster keeps these up to date, but shows them only to a metric."""
-    seen = []
-
-    def keep(predicted: np.ndarray, _: lightgbm.Dataset) -> list[Any]:
-        seen.append((np.log if problem.power else np.copy)(predicted.reshape(-1, problem.width)))
-        return []
-
-    booster.eval_valid(keep)
-    return seen[0] if seen else None
+        watched = None
+        if problem.watched is not None:
+            watched = (np.log if problem.power else np.copy)(booster.watched(problem.width))
+        yield Stop(stop, watched, partial(predictor_of, booster, problem, booster.rounds()))

@@ -14,6 +14,7 @@ from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow_boosting
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
+from tabmill.learners.trial_fit import refuse_failing
 from tabmill.predictors.base import Link, densified, through_link
 from tabmill.predictors.booster import Booster
 from tabmill.predictors.native import Nodes, model_text, tree_text
@@ -61,6 +62,12 @@ class XGBoost(Family):
             "colsample_bytree": 0.5 if features >= 8 else 1.0,
             "subsample": 0.85,
         }
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        from xgboost.core import XGBoostError
+
+        super().check(settings)
+        refuse_failing(self, settings, XGBoostError)
 
     def check_names(self, names: Collection[str], own: Collection[str]) -> None:
         import xgboost
@@ -118,15 +125,32 @@ def converted(booster: Any, rounds: int, link: Link, start: np.ndarray) -> Boost
 
 
 def _tree_text(tree: Mapping[str, Any]) -> bytes:
+    kept = _reachable(tree["left_children"], tree["right_children"])
+    # The extra last place keeps a leaf's -1 as it is.
+    places = np.full(len(tree["left_children"]) + 1, -1)
+    places[kept] = np.arange(len(kept))
+
+    def field(name: str) -> np.ndarray:
+        return np.array(tree[name])[kept]
+
     # A leaf keeps its value where a split keeps its threshold, below which a row goes left.
-    numbers = np.array(tree["split_conditions"], np.float32)
+    numbers = field("split_conditions").astype(np.float32)
     nodes = Nodes(
-        np.array(tree["split_indices"]),
+        field("split_indices"),
         np.nextafter(numbers, np.float32(-np.inf)),
-        np.array(tree["default_left"]),
-        np.array(tree["left_children"]),
-        np.array(tree["right_children"]),
+        field("default_left"),
+        places[field("left_children")],
+        places[field("right_children")],
         numbers,
     )
-    cover = np.array(tree["sum_hessian"])
+    cover = field("sum_hessian")
     return tree_text(nodes, np.ceil(cover / (cover[0] or 1) * ROOT_COUNT).astype(int).clip(1))
+
+
+def _reachable(left: list[int], right: list[int]) -> list[int]:
+    """Nodes that were pruned stay in XGBoost's arrays."""
+    found = [0]
+    for node in found:
+        if left[node] >= 0:
+            found += (left[node], right[node])
+    return sorted(found)

@@ -1,5 +1,7 @@
 """The table that `predict` writes."""
 
+import re
+
 import polars as pl
 
 from tabmill.errors import InputError
@@ -11,6 +13,18 @@ from tabmill.scoring.reasons import reasons as reasons_in_words
 from tabmill.scoring.scorer import Scorer
 
 MOST_REASONS = 100
+
+_ESTIMATE = re.compile(r"(tabmill_)*(prediction|probability_.*|lower|upper)", re.DOTALL)
+_FORMULA_START = r"^(\s*[=+\-@＝＋－＠])"
+
+
+def is_estimate(name: str) -> bool:
+    return _ESTIMATE.fullmatch(name) is not None
+
+
+def _as_no_formula(texts: pl.Series) -> pl.Series:
+    """Our text starts with a column's name, such as `+/- change`, which a spreadsheet would run."""
+    return texts.str.replace(_FORMULA_START, "'$1")
 
 
 def check_extras(scorer: Scorer, reasons: int, interval: float | None) -> None:
@@ -37,7 +51,7 @@ def added_columns(
         added |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
     if reasons:
         texts = reasons_in_words(shares_of(scorer, batch)[1], batch.table, reasons)
-        added |= {f"reason_{place}": text for place, text in enumerate(texts, 1)}
+        added |= {f"reason_{place}": _as_no_formula(text) for place, text in enumerate(texts, 1)}
     return added
 
 
@@ -45,8 +59,8 @@ def output_frame(
     scorer: Scorer, batch: Batch, reasons: int = 0, interval: float | None = None
 ) -> pl.DataFrame:
     added = added_columns(scorer, batch, reasons, interval)
-    added["notes"] = row_notes(batch.notes, batch.table.height)
-    columns = batch.cells.frame.get_columns()
+    added["notes"] = _as_no_formula(row_notes(batch.notes, batch.table.height))
+    columns = batch.cells.as_stored().get_columns()
     # Excel and SQL cannot tell names apart by case alone.
     taken = {column.name.casefold() for column in columns}
     for name, values in added.items():

@@ -31,7 +31,7 @@ def frames_from_cluster(
         assert cluster is not None
         for cells, (added, table, notes) in cluster.mapped(order, _score, session.stream(data)):
             session.observe(cells, table, notes)
-            yield cells.frame.hstack(added)
+            yield cells.as_stored().hstack(added)
 
 
 def _score(order: _Order, cells: Cells) -> tuple[list[pl.Series], Table, list[Note]]:

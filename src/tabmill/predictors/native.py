@@ -7,22 +7,18 @@ not survive a fork.
 
 import ctypes
 import re
-import sys
 import weakref
 from collections.abc import Iterable
 from ctypes import byref, c_int64, c_void_p
 from enum import IntEnum
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from tabmill.errors import InputError
+from tabmill.predictors.library import last_error, library_for
 
-LIBRARY_FILES = {"win32": "bin/lib_lightgbm.dll", "darwin": "lib/lib_lightgbm.dylib"}
 SETTINGS = b"num_threads=1 verbosity=-1"
 FLOAT32 = 0
 EVERY_ROUND = (0, -1)
@@ -49,31 +45,16 @@ class Nodes(NamedTuple):
     values: np.ndarray
 
 
-@cache
-def _library() -> ctypes.CDLL:
-    package: Any = find_spec("lightgbm")
-    file = LIBRARY_FILES.get(sys.platform, "lib/lib_lightgbm.so")
-    shipped = Path(package.origin).parent / file
-    # Conda keeps the library elsewhere, and only the package knows where.
-    if not shipped.exists():
-        from lightgbm.libpath import _find_lib_path
-
-        shipped = Path(_find_lib_path()[0])
-    library = ctypes.CDLL(str(shipped))
-    library.LGBM_GetLastError.restype = ctypes.c_char_p
-    return library
-
-
 def _checked(status: int) -> None:
     if status:
-        cause = _library().LGBM_GetLastError().decode(errors="replace").strip()
+        cause = last_error(library_for(1))
         raise InputError(f"The model's trees cannot be used ({cause}). Train the model again.")
 
 
 def setting_aliases() -> dict[str, list[str]]:
     """Each of LightGBM's settings, with its other names."""
     text, length = ctypes.create_string_buffer(1 << 20), c_int64()
-    _checked(_library().LGBM_DumpParamAliases(c_int64(len(text)), byref(length), text))
+    _checked(library_for(1).LGBM_DumpParamAliases(c_int64(len(text)), byref(length), text))
     return msgspec.json.decode(text.value)
 
 
@@ -82,7 +63,7 @@ class NativeModel:
 
     def __init__(self, text: bytes, output: Output, size: int) -> None:
         self.output, self.size = output, size
-        self.library = library = _library()
+        self.library = library = library_for(1)
         self.handle, self.single_row, last = c_void_p(), c_void_p(), ctypes.c_int()
         # Given the trees' sizes, the library would parse them on several threads.
         text = re.sub(rb"\ntree_sizes=.*", b"", text, count=1)

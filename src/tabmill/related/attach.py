@@ -20,6 +20,7 @@ from tabmill.scoring.inputs import found_names
 from tabmill.scoring.passed import file_stem
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
+from tabmill.tables.files import is_url
 from tabmill.tables.load import load
 from tabmill.tables.names import free_name
 
@@ -39,7 +40,9 @@ class Attached(NamedTuple):
 
 def parse(text: str) -> Related:
     """The command's `FILE:KEY`, or `FILE:KEY=KEY,KEY=KEY` with the main table's names first."""
-    found = re.fullmatch(r"(?![A-Za-z]:[\\/][^:]*$)(.+):(?!//)([^:]+)", text)
+    # A URL's password and port come before its path, and its keys after.
+    source = r"[^/]+//(?:.*@)?+[^/]*+/.+" if is_url(text) else r"(?![A-Za-z]:[\\/][^:]*$).+"
+    found = re.fullmatch(rf"({source}):(?!//)([^:]+)", text)
     pairs = [pair.partition("=") for pair in found[2].split(",")] if found else []
     on = {ours.strip(): (theirs if equals else ours).strip() for ours, equals, theirs in pairs}
     if not found or not all([*on, *on.values()]):

@@ -1,7 +1,8 @@
 """Scores what a request holds."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -27,12 +28,16 @@ from tabmill.tables.write import delimited
 
 MOST_ROWS = 500_000
 SOURCE = "the request"
+A_FEW = FEWEST_UNREADABLE_TO_REFUSE - 1
 
 
 class Answers:
     def __init__(self, model: Model) -> None:
         self._bundle, self._scorer = model.bundle, model.scorer
         self._inputs = model.scorer.reading.inputs
+        self._needed = frozenset(self._inputs)
+        classes = model.scorer.target.classes
+        self._keys = [json.dumps(label) for label in classes if not isinstance(label, str)]
         self._tables = [side.name for side in model.scorer.sides if side.must_be_passed]
         self._one = None
         if not self._tables:
@@ -43,19 +48,27 @@ class Answers:
 
     def __call__(self, question: Question) -> Response:
         if self._one and question.is_one_plain_record():
-            return json_response(self._one(question.document))
+            return json_response(self._keyed(self._one(question.document)))
         extras = question.extras()
         check_extras(self._scorer, **extras)
         sides = self._sides(question.sides())
         if not question.is_csv:
             given = question.records()
             replies = self._to_records([given] if type(given) is dict else given, sides, extras)
+            replies = list(map(self._keyed, replies))
             return json_response(replies[0] if type(given) is dict else replies)
         batch = scored(self._scorer, sides, self._csv_cells(question))
         if not question.wants_csv:
-            return json_response(self._to_batch(batch, extras))
+            return json_response(list(map(self._keyed, self._to_batch(batch, extras))))
         frame = output_frame(self._scorer, batch, **extras)
         return Response(b"".join(delimited(iter([frame]), ",")), media_type="text/csv")
+
+    def _keyed(self, reply: dict[str, Any]) -> dict[str, Any]:
+        """JSON's keys are text, so a class such as true or 2.5 is spelled as its value is."""
+        if self._keys:
+            shares = reply["probabilities"].values()
+            reply["probabilities"] = dict(zip(self._keys, shares, strict=True))
+        return reply
 
     def _sides(self, sent: dict[str, Any]) -> dict[str, Any]:
         if self._tables and not sent.get("related"):
@@ -74,16 +87,34 @@ class Answers:
         return joined(batches)
 
     def _to_records(self, given: Any, sides: Any, extras: dict[str, Any]) -> list[Any]:
+        """Each record is read as if it had come alone, since a request may gather many authors'."""
         _check_rows(len(given))
         records = [
-            under_known_names(record, self._inputs, f"Record {place:,}")
+            record
+            if record.keys() >= self._needed
+            else under_known_names(record, self._inputs, f"Record {place:,}")
             for place, record in enumerate(given, 1)
         ]
-        # A few records are quicker one by one, and too few to be refused as a column.
-        if not records or (len(records) < FEWEST_UNREADABLE_TO_REFUSE and not any(extras.values())):
-            score = RecordScorer(self._scorer, sides)
-            return [score(record) for record in records]
-        cells = Cells(frame_from_records(records, SOURCE), SOURCE)
+        replies: list[Any] = [None] * len(records)
+        for places in _alike(records):
+            answered = self._to_alike([records[place] for place in places], sides, extras)
+            for place, reply in zip(places, answered, strict=True):
+                replies[place] = reply
+        return replies
+
+    def _to_alike(self, records: list[Any], sides: Any, extras: dict[str, Any]) -> list[Any]:
+        if len(records) > A_FEW:
+            # A batch is refused for a column that is mostly unreadable, but a few records are not.
+            with suppress(InputError):
+                return self._as_batch(records, sides, extras)
+        if not any(extras.values()):
+            return list(map(RecordScorer(self._scorer, sides), records))
+        pieces = (records[start : start + A_FEW] for start in range(0, len(records), A_FEW))
+        return [reply for piece in pieces for reply in self._as_batch(piece, sides, extras)]
+
+    def _as_batch(self, records: list[Any], sides: Any, extras: dict[str, Any]) -> list[Any]:
+        # Unlike a file's, the cells of an unnamed table are never read in each other's style.
+        cells = Cells(frame_from_records(records, SOURCE))
         return self._to_batch(scored(self._scorer, sides, cells), extras)
 
     def _to_batch(self, batch: Batch, extras: dict[str, Any]) -> list[dict[str, Any]]:
@@ -102,6 +133,25 @@ class Answers:
             texts = _rows([added[f"reason_{place + 1}"] for place in range(count)], height)
             fields["reasons"] = [list(filter(None, row)) for row in texts]
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+
+
+def _alike(records: Sequence[dict[str, Any]]) -> Iterable[list[int]]:
+    """The places of records that can share a frame, where a column of mixed types becomes text."""
+    by_keys = defaultdict[tuple[str, ...], list[int]](list)
+    for place, record in enumerate(records):
+        by_keys[tuple(record)].append(place)
+    for keys, places in by_keys.items():
+        columns = zip(*(records[place].values() for place in places), strict=True)
+        types = (set(map(type, column)) - {type(None)} for column in columns)
+        mixed = [
+            key
+            for key, found in zip(keys, types, strict=True)
+            if len(found) > 1 and found != {int, float}
+        ]
+        groups = defaultdict[tuple[type, ...], list[int]](list)
+        for place in places:
+            groups[tuple(type(records[place][key]) for key in mixed)].append(place)
+        yield from groups.values()
 
 
 def _check_rows(rows: int) -> None:

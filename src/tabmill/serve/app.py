@@ -57,6 +57,7 @@ def application(model: Model, token: str | None = None) -> Starlette:
 
 def _always(response: Response) -> Callable[[Request], Awaitable[Response]]:
     async def reply(request: Request) -> Response:
-        return response
+        # Middleware changes the headers of what it is sent, so each reply has its own.
+        return Response(response.body, headers=response.headers)
 
     return reply

@@ -46,7 +46,9 @@ class Guard:
             return
         body = _Body(receive)
         try:
-            self._admit(Headers(scope=scope), scope["path"])
+            self._admit(
+                Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", ""))
+            )
             await self._app(scope, body.receive, send)
         except ClientDisconnect:
             return
@@ -112,6 +114,8 @@ async def _refuse(reply: Response, body: _Body, send: Send) -> None:
 
 
 def _reply_to(fault: Exception) -> Response:
+    if isinstance(fault, MemoryError):
+        fault = too_large("the free memory")
     if isinstance(fault, HTTPException):
         return json_response({"error": fault.detail}, fault.status_code, fault.headers)
     if isinstance(fault, InputError):

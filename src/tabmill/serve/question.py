@@ -11,9 +11,13 @@ from starlette.exceptions import HTTPException
 
 from tabmill.errors import InputError, listed, quoted, suggestion
 from tabmill.options import Related
+from tabmill.serve.guard import too_large
+from tabmill.tables.limits import MAX_CELL_LENGTH, cell_too_long
 
 PARAMETERS = {"reasons": (int, "a whole number"), "interval": (float, "a share such as 0.9")}
 ENVELOPE = ("records", "related", "history")
+MOST_CONTAINERS = 3_000_000
+DEEPEST = 32
 
 
 @dataclass
@@ -58,14 +62,21 @@ class Question:
 
     @cached_property
     def document(self) -> Any:
+        # Each takes some hundred bytes of memory, for as few as three in the body.
+        containers = self.body.count(b"{") + self.body.count(b"[")
+        if containers > MOST_CONTAINERS:
+            raise too_large(f"{MOST_CONTAINERS:,} records and lists")
         try:
-            return json.loads(self.body)
+            document = json.loads(self.body)
         except (ValueError, RecursionError) as fault:
             raise HTTPException(
                 400,
                 f"The body is not valid JSON ({fault}). Send a record, a list of records, or a "
                 "CSV with Content-Type: text/csv.",
             ) from None
+        if containers > DEEPEST or len(self.body) > MAX_CELL_LENGTH:
+            _check_limits(document)
+        return document
 
     @property
     def _is_envelope(self) -> bool:
@@ -89,6 +100,22 @@ class Question:
             "related": [Related(_table(rows, quoted(n)), [], n) for n, rows in related.items()],
             "history": _table(history, '"history"') if history else None,
         }
+
+
+def _check_limits(document: Any) -> None:
+    level: list[Any] = [[document]]
+    for _ in range(DEEPEST + 1):
+        deeper = []
+        for container in level:
+            for item in container.values() if type(container) is dict else container:
+                if type(item) is str:
+                    if len(item) > MAX_CELL_LENGTH:
+                        raise cell_too_long("The body")
+                elif type(item) is dict or type(item) is list:
+                    deeper.append(item)
+        if not (level := deeper):
+            return
+    raise InputError(f"The body is nested over {DEEPEST} levels deep. Send flat records.")
 
 
 def _holds_records(value: Any) -> bool:

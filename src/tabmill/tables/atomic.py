@@ -1,15 +1,19 @@
 """Output files that appear whole or not at all, and never over an input."""
 
 import errno
+import io
 import os
-import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from tabmill.errors import InputError
-from tabmill.tables.files import as_path, parts
+from tabmill.tables.files import STANDARD_STREAM, as_path, is_url, parts
+from tabmill.tables.scratch import scratch
+from tabmill.tables.urls import sqlite_file
 
 _FULL = "the disk is full. Free some space, or write somewhere else"
 _FORBIDDEN = "permission was denied. Close it if it is open, or write somewhere else"
@@ -49,22 +53,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield target
             return
         target = Path(os.path.realpath(target))
-        temporary = target.with_name(f".tabmill-{secrets.token_hex(6)}{target.suffix}")
-        try:
-            temporary.touch(exist_ok=False)
+        with scratch(
+            target.parent, partial(Path.touch, exist_ok=False), target.suffix
+        ) as temporary:
             if target.exists():
                 shutil.copymode(target, temporary)
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             temporary.replace(target)
-        finally:
-            with suppress(OSError):
-                temporary.unlink()
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse now, before long work, a path that `replacing` would refuse afterwards."""
+    if is_url(path):
+        raise InputError("Only a table can be written to a database. Give a file's path instead.")
     with writing(path):
         given = Path(path).expanduser()
         if _is_stream(given):
@@ -87,7 +90,7 @@ def _is_stream(path: Path) -> bool:
 
 def refuse_overwriting(outputs: Iterable[object], inputs: Iterable[object]) -> None:
     """Refuse an output that is an input or another output, by whatever path or link."""
-    read = {_identity(part) for source in inputs for part in parts(source)}
+    read = {identity for source in inputs for identity in _identities(source)}
     written = set()
     for output in outputs:
         path = as_path(output)
@@ -104,8 +107,25 @@ def refuse_overwriting(outputs: Iterable[object], inputs: Iterable[object]) -> N
         written.add(identity)
 
 
+def _identities(source: object) -> Iterator[object]:
+    """Every file that a source's rows come from."""
+    files = parts(source)
+    if is_url(source) and (database := sqlite_file(source)):
+        files = [database]
+    for file in files:
+        yield _identity(file)
+    # SQLite keeps the latest rows beside its file.
+    for ending in ("-wal", "-journal") if len(files) == 1 else ():
+        yield _identity(Path(os.path.realpath(files[0]) + ending))
+    stream = sys.stdin if isinstance(source, str) and source == STANDARD_STREAM else source
+    if isinstance(stream, io.IOBase):
+        with suppress(OSError, ValueError):
+            status = os.fstat(stream.fileno())
+            yield status.st_dev, status.st_ino
+
+
 def _identity(path: Path) -> object:
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110
         return os.path.realpath(path)
     status = path.stat()
     return status.st_dev, status.st_ino

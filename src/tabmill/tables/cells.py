@@ -1,6 +1,7 @@
 """A table as it was saved, before any cell is interpreted."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,16 @@ class Cells:
 
     from_pandas: bool = False
     notices: tuple[Finding, ...] = ()
+
+    stored: Mapping[str, pl.Series] = field(default_factory=dict)
+    """Nameless columns in the source's own types, such as decimals, for the same rows."""
+
+    def as_stored(self) -> pl.DataFrame:
+        """The table as it passes through to an output."""
+        if not self.stored:
+            return self.frame
+        columns = self.frame.iter_columns()
+        return pl.DataFrame([self.stored.get(c.name, c).alias(c.name) for c in columns])
 
     def row_number(self, index: int) -> int:
         if isinstance(self.source_rows, int):

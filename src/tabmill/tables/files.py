@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from tabmill.errors import InputError, quoted, suggestion
+from tabmill.tables.folders import parts_in
 
 STANDARD_STREAM = "-"
-PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".pq")
 
-# One slash is enough, because that is what Path() leaves of a URL.
-_URL = re.compile(r"\s*[A-Za-z][\w+:]+:/")
+# One slash is enough, because that is what Path() leaves of a URL. Settings with a password,
+# as libpq and ODBC spell them, name no file either.
+_URL = re.compile(r"\s*[A-Za-z][\w+:]+:/|(?i:(?=[^/]*=.*[ ;]).*\b(password|pwd)\s*=)")
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _MARKUP_START = re.compile(rb"\s*<(!doctype|html|\?xml|table)", re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
@@ -131,15 +132,7 @@ def parts(source: object) -> list[Path]:
     path = as_path(source)
     if path is None or not is_folder(path):
         return [path] if path and os.path.isfile(path) else []  # noqa: PTH113
-    found = [
-        part
-        for part in path.rglob("*")
-        if part.name.lower().endswith(PART_ENDINGS)
-        and not any(step.startswith((".", "_")) for step in part.relative_to(path).parts)
-        and part.is_file()
-        and part.stat().st_size
-    ]
-    return sorted(found, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+    return parts_in(path)
 
 
 def file_of(source: Any) -> File:

@@ -1,6 +1,7 @@
 """Python values, records, NumPy and pandas as Polars. No cell is lost, whatever its type."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, counted, quoted
+from tabmill.errors import InputError, counted, import_extra, quoted
 from tabmill.kinds import TAG_SEPARATOR
 from tabmill.tables.limits import check_width
 from tabmill.tables.names import distinct_names, nameless
@@ -155,6 +156,7 @@ def series_from_pandas(column: Any) -> pl.Series:
 
 def plain_series(column: pl.Series) -> pl.Series:
     """A nameless Polars column as numbers, booleans, dates, times or text."""
+    column = _as_meant(column)
     dtype = column.dtype
     if isinstance(dtype, pl.Categorical | pl.Enum | pl.Null):
         return column.cast(pl.String)
@@ -163,6 +165,45 @@ def plain_series(column: pl.Series) -> pl.Series:
     if isinstance(dtype, pl.Decimal):
         return column.cast(pl.Float64 if dtype.scale else pl.String)
     return without_nan(column)
+
+
+def _as_meant(column: pl.Series) -> pl.Series:
+    """Types that Polars only carries, as the text or numbers that they stand for."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.BaseExtension):
+        return storage_of(column)
+    if isinstance(dtype, pl.Datetime) and (offset := fixed_offset(dtype)) is not None:
+        local = column.to_physical().cast(pl.Datetime(dtype.time_unit)) + offset
+        return local.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{dtype.time_zone}")
+    if dtype == pl.Binary and column.drop_nulls().bin.slice(0, 1).is_in([b"{", b"["]).all():
+        # Parquet's JSON type arrives as bytes.
+        with suppress(pl.exceptions.ComputeError):
+            return column.cast(pl.String)
+    return column.cast(pl.Float32) if dtype == pl.Float16 else column
+
+
+def storage_of(column: pl.Series) -> pl.Series:
+    """An extension type's values. pandas' periods are numbered, and are spelled as it does."""
+    dtype = column.dtype
+    if not isinstance(dtype, pl.BaseExtension):
+        return column
+    values = column.ext.storage()
+    if dtype.ext_name() != "pandas.period":
+        return values
+    frequency = json.loads(dtype.ext_metadata() or "{}")["freq"]
+    period = import_extra("pandas", "dask").Period
+    distinct = values.drop_nulls().unique()
+    texts = [str(period(ordinal=number, freq=frequency)) for number in distinct]
+    return values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+
+
+def fixed_offset(dtype: pl.DataType) -> timedelta | None:
+    """How far a zone such as +05:30 is from UTC."""
+    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+    found = re.fullmatch(r"([+-])(\d\d):(\d\d)", zone or "")
+    if found is None:
+        return None
+    return timedelta(hours=int(found[1] + found[2]), minutes=int(found[1] + found[3]))
 
 
 def frame_of(

@@ -24,10 +24,12 @@ def load(
 
     `sheet` and `header` count from 1, and a `header` of 0 says that there is none. `expected`
     holds names that the caller hopes to find; they settle which sheet and row hold the names.
-    `keep_index` keeps an unnamed column that only numbers the rows.
+    `keep_index` keeps an unnamed column that only numbers the rows, and the source's own types.
     """
     if isinstance(source, Cells):
         return source
-    reading = Reading(sheet, header, encoding, query, table, expected, whole=True)
+    reading = Reading(
+        sheet, header, encoding, query, table, expected, whole=True, as_stored=keep_index
+    )
     batches = list(batches_of(source, reading))
     return find_spare(batches[0], batches[1:], expected, keep_index).drop_from(joined(batches))

@@ -12,6 +12,7 @@ from tabmill.tables.cells import Cells
 from tabmill.tables.layout import Layout, layout_notice
 from tabmill.tables.looks import Row, filled, holds_values, is_value, says_something
 from tabmill.tables.names import trimmed
+from tabmill.tables.stored import joined_columns
 
 TAIL_ROWS = 30
 """How many rows a footer is judged on."""
@@ -56,13 +57,17 @@ def joined(batches: Sequence[Cells]) -> Cells:
     frame = pl.concat([batch.frame for batch in batches], how="vertical_relaxed", rechunk=False)
     rows = np.concatenate([row_numbers(batch) for batch in batches])
     notices = tuple(notice for batch in batches for notice in batch.notices)
-    return replace(first, frame=frame, source_rows=_compact(rows), notices=notices)
+    stored = joined_columns([batch.stored for batch in batches])
+    return replace(first, frame=frame, source_rows=_compact(rows), notices=notices, stored=stored)
 
 
 def rows_of(cells: Cells, kept: np.ndarray) -> Cells:
     """The rows of a mask, under the numbers that they have in the source."""
     frame = cells.frame.filter(pl.Series(kept))
-    return replace(cells, frame=frame, source_rows=_compact(row_numbers(cells)[kept]))
+    stored = {name: column.filter(pl.Series(kept)) for name, column in cells.stored.items()}
+    return replace(
+        cells, frame=frame, source_rows=_compact(row_numbers(cells)[kept]), stored=stored
+    )
 
 
 def _compact(rows: np.ndarray) -> np.ndarray | int:

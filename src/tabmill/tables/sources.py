@@ -13,13 +13,14 @@ from tabmill.errors import InputError, listed, quoted
 from tabmill.parallel import check_polars_threads
 from tabmill.tables import frames
 from tabmill.tables.cells import Cells
-from tabmill.tables.database import read_database
+from tabmill.tables.database import Source
 from tabmill.tables.delimited import read_delimited
 from tabmill.tables.documents import read_json
 from tabmill.tables.files import File, Format, as_path, file_of, is_folder, is_url, parts
 from tabmill.tables.limits import check_cells
 from tabmill.tables.names import is_unnamed
 from tabmill.tables.parquet import read_parquet
+from tabmill.tables.stored import stored_columns
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -35,6 +36,8 @@ class Reading:
     table: str | None
     expected: Collection[str]
     whole: bool
+    as_stored: bool = False
+    """Whether the rows pass through to an output, and so keep their own types too."""
 
     def __post_init__(self) -> None:
         if self.header is not None and (type(self.header) is not int or self.header < 0):
@@ -48,9 +51,13 @@ def batches_of(source: Any, reading: Reading) -> Iterator[Cells]:
     """At least one batch, and all with the same columns."""
     check_polars_threads()
     if is_url(source):
-        return iter([_checked(read_database(str(source), reading.query, reading.table))])
-    if (frame := _in_memory(source, reading.expected)) is not None:
-        return iter([_checked(Cells(frame, from_pandas=_came_from_pandas(source)))])
+        return iter(
+            [_checked(Source(str(source), reading.query, reading.table).cells(reading.as_stored))]
+        )
+    source = _with_all_columns(source, reading.expected)
+    if (frame := _in_memory(source)) is not None:
+        stored = stored_columns(source, frame.columns) if reading.as_stored else {}
+        return iter([_checked(Cells(frame, from_pandas=_came_from_pandas(source), stored=stored))])
     path = as_path(source)
     if path and is_folder(path):
         return _folder(path, reading)
@@ -72,13 +79,19 @@ def _checked(cells: Cells) -> Cells:
     return cells
 
 
-def _in_memory(source: Any, expected: Collection[str]) -> pl.DataFrame | None:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        frame = source.collect() if isinstance(source, pl.LazyFrame) else source
-        return frames.frame_from_polars(frame)
+def _with_all_columns(source: Any, expected: Collection[str]) -> Any:
+    """A lazy frame collected, and a pandas frame with the levels of its index that are needed."""
     if frames.is_pandas(source):
         wanted = [name for name in source.index.names if name in expected and name not in source]
-        return frames.frame_from_pandas(source.reset_index(wanted) if wanted else source)
+        return source.reset_index(wanted) if wanted else source
+    return source.collect() if isinstance(source, pl.LazyFrame) else source
+
+
+def _in_memory(source: Any) -> pl.DataFrame | None:
+    if isinstance(source, pl.DataFrame):
+        return frames.frame_from_polars(source)
+    if frames.is_pandas(source):
+        return frames.frame_from_pandas(source)
     if isinstance(source, np.ndarray):
         return frames.frame_from_numpy(source)
     if isinstance(source, Mapping):
@@ -91,14 +104,16 @@ def _in_memory(source: Any, expected: Collection[str]) -> pl.DataFrame | None:
 def _file(file: File, reading: Reading) -> Iterator[Cells]:
     found = file.format()
     if found is Format.SQLITE and isinstance(file.content, Path):
-        return batches_of(f"sqlite:///{file.content}", reading)
+        return iter(
+            [_checked(Source(file.content, reading.query, reading.table).cells(reading.as_stored))]
+        )
     if reading.query or reading.table:
         raise InputError(
             f"--query and --table choose rows of a database, but {file.name} is a file. "
             "Leave them out, or pass the database's URL."
         )
     if found is Format.PARQUET:
-        return read_parquet(file, reading.whole)
+        return read_parquet(file, reading.whole, reading.as_stored)
     if found is Format.JSON:
         return iter([_checked(Cells(read_json(file, reading.encoding), file.name))])
     if found is Format.EXCEL:

@@ -47,7 +47,9 @@ def stream(
             keep_index=keep_index,
         )
         return
-    reading = Reading(sheet, header, encoding, query, table, expected, whole=False)
+    reading = Reading(
+        sheet, header, encoding, query, table, expected, whole=False, as_stored=keep_index
+    )
 
     def second_pass() -> Iterator[Cells]:
         yield from islice(batches_of(source, reading), 1, None)

@@ -4,6 +4,8 @@ import io
 import math
 from collections.abc import Iterable
 from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -11,11 +13,12 @@ import xlsxwriter
 
 from tabmill.errors import InputError, quoted
 from tabmill.tables.frames import as_text
+from tabmill.tables.numerals import LARGEST_EXACT_NUMBER, Numeral, exact_number, numerals_of
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
 MAX_CELL_LENGTH = 32_767
-LARGEST_EXACT_NUMBER = 10**15
+DATE_LAYOUTS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
 FIRST_DAY = (1900, 3)
 """Excel cannot show an earlier date rightly."""
 
@@ -23,15 +26,14 @@ WIDTHS = range(11, 41)
 _CURE = "Write a .csv or .parquet file instead."
 
 
-def workbook_bytes(frames: Iterable[pl.DataFrame]) -> bytes:
+def workbook_bytes(frames: Iterable[pl.DataFrame], from_text: bool) -> bytes:
+    """`from_text` says that the source had no types, so that its numbers are still text."""
     frame = _within_limits(frames)
+    numerals = numerals_of(frame) if from_text else [{}] * frame.width
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True, "use_zip64": True}) as book:
         sheet = book.add_worksheet()
-        formats = {
-            date: book.add_format({"num_format": "yyyy-mm-dd"}),
-            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-        }
+        styled = cache(lambda layout: book.add_format({"num_format": layout}) if layout else None)
         bold = book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)
         for place, column in enumerate(frame.iter_columns()):
@@ -41,13 +43,22 @@ def workbook_bytes(frames: Iterable[pl.DataFrame]) -> bytes:
             for row, cell in enumerate(column.to_list(), 1):
                 if type(cell) is bool:
                     sheet.write_boolean(row, place, cell)
-                elif _is_number(cell):
-                    sheet.write_number(row, place, cell)
+                elif numeral := numerals[place].get(cell) or _numeral(cell):
+                    sheet.write_number(
+                        row, place, _AllDigits(numeral.value), styled(numeral.layout)
+                    )
                 elif _is_date(cell):
-                    sheet.write_datetime(row, place, cell, formats[type(cell)])
-                elif text := as_text(cell):
+                    sheet.write_datetime(row, place, cell, styled(DATE_LAYOUTS[type(cell)]))
+                elif text := f"{cell:f}" if type(cell) is Decimal else as_text(cell):
                     _write_text(sheet, row, place, text, column.name)
     return buffer.getvalue()
+
+
+class _AllDigits(float):
+    """XlsxWriter formats a number to 16 digits, and a double may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).removesuffix(".0")
 
 
 def _within_limits(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -63,10 +74,13 @@ def _within_limits(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(kept, how="vertical_relaxed")
 
 
-def _is_number(cell: object) -> bool:
-    if type(cell) is int:
-        return abs(cell) < LARGEST_EXACT_NUMBER
-    return type(cell) is float and math.isfinite(cell)
+def _numeral(cell: object) -> Numeral | None:
+    if type(cell) is Decimal:
+        value, decimals = exact_number(cell), len(f"{cell:f}".partition(".")[2])
+        return None if value is None else Numeral(value, f"0.{'0' * decimals}".rstrip("."))
+    if type(cell) is int and abs(cell) < LARGEST_EXACT_NUMBER:
+        return Numeral(cell, "")
+    return Numeral(cell, "") if type(cell) is float and math.isfinite(cell) else None
 
 
 def _is_date(cell: object) -> bool:

@@ -10,16 +10,18 @@ from datetime import time
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import Any, get_args
 
 import polars as pl
 
 from tabmill.errors import InputError, listed, quoted
 from tabmill.tables.atomic import check_writable, replacing, writing
-from tabmill.tables.database import IfExists, check_database, write_database
+from tabmill.tables.database_write import IfExists, check_database, write_database
 from tabmill.tables.files import as_path, is_url
 from tabmill.tables.frames import plain_series, series_as_text, with_each
+from tabmill.tables.origin import Origin
+from tabmill.tables.scratch import scratch
 
 Destination = str | os.PathLike[str] | None
 Frames = Iterator[pl.DataFrame]
@@ -34,13 +36,14 @@ def write(
     *,
     table: str | None = None,
     if_exists: IfExists = "fail",
+    origin: Origin | None = None,
 ) -> int:
     """Write frames with the same columns as one table, and return its number of rows.
 
     `table` and `if_exists` are for a database. A file is replaced, once the new one is whole.
     """
     _check_options(destination, table, if_exists)
-    rows = 0
+    rows, origin = 0, origin or Origin()
 
     def counted() -> Frames:
         nonlocal rows
@@ -50,9 +53,9 @@ def write(
             yield frame
 
     if is_url(destination):
-        write_database(counted(), str(destination), table, if_exists)
+        write_database(counted(), str(destination), table, if_exists, origin)
     elif path := as_path(destination):
-        writer = _writer(path)
+        writer = _writer(path, origin.is_text)
         with replacing(path) as temporary:
             writer(counted(), temporary)
     else:
@@ -83,7 +86,7 @@ def _check_options(destination: Destination, table: str | None, if_exists: IfExi
         )
 
 
-def _writer(path: Path) -> Callable[[Frames, Path], None]:
+def _writer(path: Path, from_text: bool = False) -> Callable[[Frames, Path], None]:
     name = path.name.lower()
     is_packed = name.endswith(".gz")
     ending = Path(name.removesuffix(".gz")).suffix
@@ -92,7 +95,9 @@ def _writer(path: Path) -> Callable[[Frames, Path], None]:
             _write_delimited, separator="\t" if ending == ".tsv" else ",", pack=is_packed
         )
     if ending in (".parquet", ".pq", ".xlsx") and not is_packed:
-        return _write_workbook if ending == ".xlsx" else _write_parquet
+        return (
+            partial(_write_workbook, from_text=from_text) if ending == ".xlsx" else _write_parquet
+        )
     raise InputError(
         f"Cannot tell what to write from the name {quoted(path.name)}. "
         "End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
@@ -135,7 +140,7 @@ def _for_people(column: pl.Series) -> pl.Series:
     is_local = isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone is None
     if is_local and (column.dt.time() == time()).all():
         return column.dt.date()
-    return plain_series(column)
+    return column if isinstance(column.dtype, pl.Decimal) else plain_series(column)
 
 
 def _for_text(column: pl.Series) -> pl.Series:
@@ -148,10 +153,10 @@ def _for_text(column: pl.Series) -> pl.Series:
     return series_as_text(column.to_list()) if column.dtype == pl.Duration else column
 
 
-def _write_workbook(frames: Frames, path: Path) -> None:
+def _write_workbook(frames: Frames, path: Path, from_text: bool) -> None:
     from tabmill.tables.workbook import workbook_bytes
 
-    path.write_bytes(workbook_bytes(with_each(frame, _for_people) for frame in frames))
+    path.write_bytes(workbook_bytes((with_each(frame, _for_people) for frame in frames), from_text))
 
 
 def _write_parquet(frames: Frames, path: Path) -> None:
@@ -160,14 +165,22 @@ def _write_parquet(frames: Frames, path: Path) -> None:
         _through_python(first.write_parquet, path)
         return
     # Polars cannot append to a Parquet file, so batches wait on the same disk to be joined.
-    beside = path.parent if path.is_file() else None
-    with TemporaryDirectory(prefix=".tabmill-", dir=beside) as folder:
+    beside = path.parent if path.is_file() else Path(gettempdir())
+    with scratch(beside, partial(Path.mkdir, mode=0o700)) as folder:
         scans = []
         for number, frame in enumerate(chain([first, second], frames)):
-            part = Path(folder, str(number))
+            part = folder / str(number)
             _through_python(partial(frame.write_parquet, compression="lz4"), part)
             scans.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
-        _through_python(pl.concat(scans, how="vertical_relaxed").sink_parquet, path)
+        whole = pl.concat(scans, how="vertical_relaxed")
+        try:
+            whole.collect_schema()
+        except pl.exceptions.PolarsError as error:
+            raise InputError(
+                f"The parts hold one column in types that do not mix ({quoted(error, 120)}). "
+                "Write a .csv file, or each part by itself."
+            ) from error
+        _through_python(whole.sink_parquet, path)
 
 
 def _through_python(write_to: Callable[[Any], object], path: Path) -> None:

@@ -1,13 +1,23 @@
 """Where a period stands in the calendar."""
 
-import numpy as np
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
+import numpy as np
+import polars as pl
+
+from tabmill.plan.context import Context, Note
 from tabmill.plan.frequency import DAY_SECONDS, Frequency
 from tabmill.plan.op import MatrixOp
 from tabmill.plan.ops.dates import LOCAL_PARTS
+from tabmill.plan.table import as_floats
 from tabmill.plan.units import SECOND
 
 DAYS_LEFT = "days_left"
+DAYS_FROM = ", days from "
+SHARE_OF_A_FULL_YEAR = 0.7
+"""India's and Nepal's calendars keep at most 0.6 of their days once their lunar tables end."""
 
 
 class PeriodOp(MatrixOp):
@@ -33,7 +43,9 @@ class PeriodParts(PeriodOp):
 def _part(name: str, seconds: np.ndarray) -> np.ndarray:
     if name == DAYS_LEFT:
         days = (seconds // DAY_SECONDS).astype("M8[D]")
-        return ((days.astype("M8[M]") + 1).astype("M8[D]") - days).astype(np.int64) - 1
+        return ((days.astype("M8[M]") + np.timedelta64(1, "M")).astype("M8[D]") - days).astype(
+            np.int64
+        ) - 1
     part = LOCAL_PARTS[name]
     return part.of_ticks(seconds // (part.tick // SECOND))
 
@@ -50,6 +62,34 @@ class DaysFromEvents(PeriodOp):
         days, inverse = np.unique(self.local_times(values) // DAY_SECONDS, return_inverse=True)
         signed = np.array([days - nearest(event, days) for event in self.events]).T
         return np.where(np.abs(signed) <= self.reach, signed, np.nan)[inverse]
+
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Any:
+        self._note_unknown(np.array([as_floats(column) for column in columns]).T, context)
+        return super().apply(columns, context)
+
+    def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
+        self._note_unknown(np.array([cells], dtype=np.float64), context)
+        return super().apply_one(cells, context)
+
+    @cached_property
+    def _end(self) -> np.datetime64:
+        """The first year from which on the calendar lacks many of its days, or all."""
+        years = max(self.events, key=len).astype("M8[D]").astype("M8[Y]").astype(np.int64)
+        counts = np.bincount(years - years[0])
+        full = next(
+            count
+            for count in range(1, len(counts) + 1)
+            if counts[count:].max(initial=0) <= SHARE_OF_A_FULL_YEAR * np.median(counts[:count])
+        )
+        return np.datetime64(int(years[0]) + full, "Y")
+
+    def _note_unknown(self, values: np.ndarray, context: Context) -> None:
+        seconds = self.local_times(values).astype(np.int64).astype("M8[s]")
+        if len(rows := np.flatnonzero(seconds >= self._end)):
+            time = self.outputs[0].rpartition(DAYS_FROM)[0]
+            problem = f"may be a holiday that the calendar lacks: it is incomplete from {self._end}"
+            days = seconds[rows].astype("M8[D]").astype(str).tolist()
+            context.notes.append(Note(time, problem, rows, days))
 
 
 def nearest(event: np.ndarray, days: np.ndarray) -> np.ndarray:
