@@ -15,7 +15,7 @@ import threading, lightgbm, numpy as np, polars as pl, tabmill
 from lightgbm.basic import _LIB
 
 cells = np.random.default_rng(0).normal(size=(600, 3))
-table = pl.DataFrame(cells, schema=["a", "b", "c"]).with_columns(y=np.sin(3 * cells[:, 0]) + cells[:, 1])
+table = pl.DataFrame(cells, schema=["a", "b", "c"]).with_columns(y=np.sin(3 * cells[:, 0]))
 own = lightgbm.train({"verbosity": -1}, lightgbm.Dataset(cells, cells[:, 0]), 10)
 expected, done = own.predict(cells, num_threads=3), threading.Event()
 model = tabmill.train(table, target="y", learners="lightgbm", folds=2, threads=2,

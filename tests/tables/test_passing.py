@@ -55,9 +55,13 @@ def test_parquet_keeps_every_type_from_a_file_or_a_folder(predict, tmp_path):
 
 def test_frames_and_records_keep_their_types(predict):
     assert_frame_equal(predict.model.predict_table(RICH)[:, : RICH.width], RICH)
-    records = [{"size": 1, "key": LONG, "tags": ["a"]}, {"size": 2, "key": None, "tags": []}]
+    at = datetime(2022, 7, 1, 12, tzinfo=UTC)
+    records = [
+        {"size": 1, "key": LONG, "tags": ["a"], "at": at},
+        {"size": 2, "key": None, "tags": [], "at": None},
+    ]
     for source in (records, pd.DataFrame(records)):
-        assert predict.model.predict_table(source)[:, :3].to_dicts() == records
+        assert predict.model.predict_table(source)[:, :4].to_dicts() == records
 
 
 def test_a_decimal_keeps_its_digits_as_text_or_as_a_number(predict, tmp_path):

@@ -180,7 +180,7 @@ def test_a_schema_is_found_in_any_case_and_never_taken_for_a_name(sql, postgres)
     write(pl.DataFrame({"n": [1]}), postgres.url, table="Marts.top%")
     assert sql('SELECT n FROM marts."top%"').fetchall() == [(1,)]
     assert load(postgres.url, table="MARTS.top%").frame.height == 1
-    with pytest.raises(InputError, match='no schema "mart".*Closest: "marts"'):
+    with pytest.raises(InputError, match=r'no schema "mart".*Closest: "marts"'):
         write(pl.DataFrame({"n": [1]}), postgres.url, table="mart.top")
 
 

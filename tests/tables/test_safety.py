@@ -17,6 +17,7 @@ from tabmill.tables.write import write
 
 PART = pl.DataFrame({"n": [1, 2]})
 TRAIN = "--target y --learners linear"
+REPLACE_T = "--output-table t --if-exists replace"
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +40,7 @@ def part_at(name):
         f"train s.csv {TRAIN} --test other.csv --save-config other.csv",
         "profile sqlite:///s.db --table t -o link.html",
         "clean s.db --table t -o sqlite:///link.html --output-table T --if-exists replace",
-        "clean s.db --query SELECT(size)FROM[t] -o sqlite:///s.db --output-table t --if-exists replace",
+        f"clean s.db --query SELECT(size)FROM[t] -o sqlite:///s.db {REPLACE_T}",
     ],
 )
 def test_no_output_replaces_an_input(command, capsys):
@@ -131,7 +132,7 @@ def test_every_partition_is_read_once():
 def test_a_partition_out_of_reach_is_an_error(monkeypatch):
     part_at("t/day=1/0.parquet")
     Path("t/day=2").symlink_to("unmounted")
-    with pytest.raises(InputError, match="day=2.*would be missing"):
+    with pytest.raises(InputError, match=r"day=2.*would be missing"):
         load("t")
     Path("t/unmounted").mkdir()
     listing = Path.iterdir
@@ -143,7 +144,7 @@ def test_a_partition_out_of_reach_is_an_error(monkeypatch):
         return listing(path)
 
     monkeypatch.setattr(Path, "iterdir", forbidden)
-    with pytest.raises(InputError, match="day=2.*Permission denied"):
+    with pytest.raises(InputError, match=r"day=2.*Permission denied"):
         load("t")
 
 

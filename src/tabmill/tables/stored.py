@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
-from tabmill.tables.frames import is_pandas
+from tabmill.tables.frames import is_pandas, series_from_pandas
 from tabmill.tables.names import nameless
 
 Stored = dict[str, pl.Series]
-
-_RICH = frozenset({Decimal, list, dict, bytes})
 
 
 def stored_columns(source: Any, names: Sequence[str]) -> Stored:
@@ -33,33 +34,46 @@ def stored_columns(source: Any, names: Sequence[str]) -> Stored:
 
 def _stored(cells: Any) -> pl.Series | None:
     if is_pandas(cells, "Series"):
-        if "pyarrow" in str(cells.dtype):
-            return _stored(pl.Series("", cells.array.__arrow_array__()))
-        if cells.dtype == "category" and cells.cat.categories.inferred_type == "string":
-            levels = cells.cat.categories.tolist()
-            codes = pl.Series(cells.cat.codes.to_numpy())
-            return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes.set(codes < 0, None))
-        if cells.dtype != object:
-            return None
-        cells = [c.tolist() if hasattr(c, "ndim") else c for c in cells.where(cells.notna(), None)]
+        cells = _from_pandas(cells)
     if isinstance(cells, pl.Series):
         return None if cells.dtype == pl.Object else cells.alias("")
     return exact_series(cells) if isinstance(cells, list | tuple) else None
 
 
+def _from_pandas(column: Any) -> pl.Series | list[Any] | None:
+    if hasattr(column.dtype, "pyarrow_dtype"):
+        return pl.Series("", column.array.__arrow_array__())
+    if column.dtype == "category" and column.cat.categories.inferred_type == "string":
+        return series_from_pandas(column).cast(pl.Enum(column.cat.categories.tolist()))
+    if getattr(column.dtype, "tz", None) is UTC:
+        return series_from_pandas(column.dt.tz_localize(None)).dt.replace_time_zone("UTC")
+    if column.dtype != object or isinstance(next(iter(column), ""), str):
+        return None
+    cells = column.where(column.notna(), None)
+    return [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells]
+
+
 def exact_series(values: Sequence[Any], dtype: Any = None) -> pl.Series | None:
     """A column that gives back these very values. Without a `dtype`, only if plain cells do not."""
-    if dtype is None:
-        first = next((value for value in values if value is not None), None)
-        if type(first) not in _RICH:
-            return None
-        if type(first) is Decimal and not all(v is None or _is_finite(v) for v in values):
-            return None
+    if dtype is None and not _has_a_richer_type(values):
+        return None
     with suppress(TypeError, ValueError, ArithmeticError, RuntimeError, pl.exceptions.PolarsError):
         column = pl.Series("", values, dtype=dtype)
         if column.dtype != pl.Object and column.to_list() == list(values):
             return column
     return None
+
+
+def _has_a_richer_type(values: Sequence[Any]) -> bool:
+    present = (value for value in values if value is not None)
+    first = next(present, None)
+    if type(first) is Decimal:
+        return first.is_finite() and all(map(_is_finite, present))
+    if isinstance(first, datetime):
+        # Only text keeps offsets that have no name, or that differ.
+        is_named = first.tzinfo is UTC or isinstance(first.tzinfo, ZoneInfo)
+        return is_named and all(getattr(v, "tzinfo", None) is first.tzinfo for v in present)
+    return type(first) in (list, dict, bytes)
 
 
 def _is_finite(value: Any) -> bool:

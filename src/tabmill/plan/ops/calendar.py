@@ -59,17 +59,25 @@ class DaysFromEvents(PeriodOp):
     reach: int
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
-        days, inverse = np.unique(self.local_times(values) // DAY_SECONDS, return_inverse=True)
-        signed = np.array([days - nearest(event, days) for event in self.events]).T
-        return np.where(np.abs(signed) <= self.reach, signed, np.nan)[inverse]
+        days, inverse = np.unique(self._days(values), return_inverse=True)
+        return self._signed(days)[inverse]
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Any:
-        self._note_unknown(np.array([as_floats(column) for column in columns]).T, context)
-        return super().apply(columns, context)
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> np.ndarray:
+        values = np.array([as_floats(column) for column in columns]).T
+        self._note_unknown(self._days(values), context)
+        return self.matrix(values)
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
-        self._note_unknown(np.array([cells], dtype=np.float64), context)
-        return super().apply_one(cells, context)
+        days = self._days(np.array([cells], dtype=np.float64))
+        self._note_unknown(days, context)
+        return [value if value == value else None for value in self._signed(days)[0].tolist()]
+
+    def _days(self, values: np.ndarray) -> np.ndarray:
+        return self.local_times(values) // DAY_SECONDS
+
+    def _signed(self, days: np.ndarray) -> np.ndarray:
+        signed = np.array([days - nearest(event, days) for event in self.events]).T
+        return np.where(np.abs(signed) <= self.reach, signed, np.nan)
 
     @cached_property
     def _end(self) -> np.datetime64:
@@ -83,13 +91,12 @@ class DaysFromEvents(PeriodOp):
         )
         return np.datetime64(int(years[0]) + full, "Y")
 
-    def _note_unknown(self, values: np.ndarray, context: Context) -> None:
-        seconds = self.local_times(values).astype(np.int64).astype("M8[s]")
-        if len(rows := np.flatnonzero(seconds >= self._end)):
-            time = self.outputs[0].rpartition(DAYS_FROM)[0]
+    def _note_unknown(self, days: np.ndarray, context: Context) -> None:
+        dates = days.astype(np.int64).astype("M8[D]")
+        if len(rows := np.flatnonzero(dates >= self._end)):
+            time = self.outputs[0].partition(DAYS_FROM)[0]
             problem = f"may be a holiday that the calendar lacks: it is incomplete from {self._end}"
-            days = seconds[rows].astype("M8[D]").astype(str).tolist()
-            context.notes.append(Note(time, problem, rows, days))
+            context.notes.append(Note(time, problem, rows, dates[rows].astype(str).tolist()))
 
 
 def nearest(event: np.ndarray, days: np.ndarray) -> np.ndarray:

@@ -163,7 +163,7 @@ def midnight(year: int, month: int, day: int) -> datetime | None:
 def midnights(year: np.ndarray, month: Any, day: Any) -> np.ndarray:
     """`midnight` for arrays, with NaT for None."""
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+    days = months.astype("datetime64[D]") + np.asarray(day - 1, "timedelta64[D]")
     valid = (year > 1) & (year < 9999) & (month >= 1) & (month <= 12) & (day >= 1)
     valid &= days < (months + np.timedelta64(1, "M")).astype("datetime64[D]")
     return np.where(valid, days, np.datetime64("NaT", "D")).astype("datetime64[us]")
