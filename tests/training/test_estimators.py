@@ -7,9 +7,15 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tabmill import TabmillClassifier, TabmillRegressor
 
 QUICK = {"learners": "linear", "folds": 2}
+CANNOT_HOLD = {
+    "check_sample_weight_equivalence_on_dense_data": "repeating a row changes the folds",
+}
 
 
-@parametrize_with_checks([TabmillClassifier(**QUICK), TabmillRegressor(**QUICK)])
+@parametrize_with_checks(
+    [TabmillClassifier(**QUICK), TabmillRegressor(**QUICK)],
+    expected_failed_checks=lambda _: CANNOT_HOLD,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

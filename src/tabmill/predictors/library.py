@@ -31,7 +31,11 @@ def library_for(threads: int) -> ctypes.CDLL:
 
 
 def last_error(library: ctypes.CDLL) -> str:
-    return library.LGBM_GetLastError().decode(errors="replace").strip()
+    """Why a call failed. Running out of memory is raised as Python's own error."""
+    cause = library.LGBM_GetLastError().decode(errors="replace").strip()
+    if "bad_alloc" in cause or "bad allocation" in cause:
+        raise MemoryError
+    return cause
 
 
 def _installed() -> Path:
