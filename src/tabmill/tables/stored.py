@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -26,10 +27,14 @@ def stored_columns(source: Any, names: Sequence[str]) -> Stored:
     elif isinstance(source, Mapping):
         columns = source.values()
     elif isinstance(source, list | tuple):
-        keys = dict.fromkeys(key for record in source for key in record)
-        columns = ([record.get(key) for record in source] for key in keys)
+        columns = (_rich_cells(source, key) for key in dict.fromkeys(chain.from_iterable(source)))
     typed = zip(names, map(_stored, columns), strict=False)
     return {name: column for name, column in typed if column is not None}
+
+
+def _rich_cells(records: Sequence[Mapping[Any, Any]], key: object) -> list[Any] | None:
+    is_rich = _has_a_richer_type(record.get(key) for record in records)
+    return [record.get(key) for record in records] if is_rich else None
 
 
 def _stored(cells: Any) -> pl.Series | None:
@@ -50,7 +55,14 @@ def _from_pandas(column: Any) -> pl.Series | list[Any] | None:
     if column.dtype != object or isinstance(next(iter(column), ""), str):
         return None
     cells = column.where(column.notna(), None)
-    return [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells]
+    return list(map(_listed, cells))
+
+
+def _listed(cell: Any) -> Any:
+    """pandas holds each list that it read from Parquet as an array."""
+    if not isinstance(cell, np.ndarray):
+        return cell
+    return list(map(_listed, cell)) if cell.dtype == object else cell.tolist()
 
 
 def exact_series(values: Sequence[Any], dtype: Any = None) -> pl.Series | None:
@@ -64,7 +76,7 @@ def exact_series(values: Sequence[Any], dtype: Any = None) -> pl.Series | None:
     return None
 
 
-def _has_a_richer_type(values: Sequence[Any]) -> bool:
+def _has_a_richer_type(values: Iterable[Any]) -> bool:
     present = (value for value in values if value is not None)
     first = next(present, None)
     if type(first) is Decimal:
