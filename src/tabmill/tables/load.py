@@ -26,13 +26,21 @@ def load(
 
     `sheet` and `header` count from 1, and a `header` of 0 says that there is none. `expected`
     holds names that the caller hopes to find; they settle which sheet and row hold the names.
-    `keep_index` keeps an unnamed column that only numbers the rows, and `keep_empty` the
-    rows of empty cells that are not at the foot of a file.
+    `keep_index` keeps an unnamed column that only numbers the rows, and the source's own types.
+    `keep_empty` keeps the rows of empty cells that are not at the foot of a file.
     """
     if isinstance(source, Cells):
         return source
     reading = Reading(
-        sheet, header, encoding, query, table, expected, whole=True, keep_empty=keep_empty
+        sheet,
+        header,
+        encoding,
+        query,
+        table,
+        expected,
+        whole=True,
+        keep_empty=keep_empty,
+        as_stored=keep_index,
     )
     try:
         batches = _all_that_fit(batches_of(source, reading))

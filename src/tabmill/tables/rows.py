@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.tables.cells import Cells
+from tabmill.tables.stored import joined_columns
 
 
 def row_numbers(cells: Cells) -> np.ndarray:
@@ -21,13 +22,17 @@ def joined(batches: Sequence[Cells]) -> Cells:
     frame = pl.concat([batch.frame for batch in batches], how="vertical_relaxed", rechunk=False)
     rows = np.concatenate([row_numbers(batch) for batch in batches])
     notices = tuple(notice for batch in batches for notice in batch.notices)
-    return replace(first, frame=frame, source_rows=_compact(rows), notices=notices)
+    stored = joined_columns([batch.stored for batch in batches])
+    return replace(first, frame=frame, source_rows=_compact(rows), notices=notices, stored=stored)
 
 
 def rows_of(cells: Cells, kept: np.ndarray) -> Cells:
     """The rows of a mask, under the numbers that they have in the source."""
     frame = cells.frame.filter(pl.Series(kept))
-    return replace(cells, frame=frame, source_rows=_compact(row_numbers(cells)[kept]))
+    stored = {name: column.filter(pl.Series(kept)) for name, column in cells.stored.items()}
+    return replace(
+        cells, frame=frame, source_rows=_compact(row_numbers(cells)[kept]), stored=stored
+    )
 
 
 def with_empty_rows(cells: Cells, numbers: np.ndarray) -> Cells:

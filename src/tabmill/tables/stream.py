@@ -47,7 +47,15 @@ def stream(
         )
         return
     reading = Reading(
-        sheet, header, encoding, query, table, expected, whole=False, keep_empty=keep_empty
+        sheet,
+        header,
+        encoding,
+        query,
+        table,
+        expected,
+        whole=False,
+        keep_empty=keep_empty,
+        as_stored=keep_index,
     )
 
     def second_pass() -> Iterator[Cells]:
