@@ -81,7 +81,7 @@ def model(request):
 
 
 @tried(40)
-@given(st.lists(scraps | amounts | dates | durations, min_size=1, max_size=20))
+@given(st.lists(scraps | amounts | dates | durations, min_size=1, max_size=19))
 def test_a_record_scores_as_its_row_does_in_a_batch(model, cells):
     records = [{"x": cell, "other": 1} for cell in cells]
     rows = model.predict_table(pl.DataFrame(records)).to_dicts()

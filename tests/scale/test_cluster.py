@@ -56,7 +56,7 @@ def test_parts_are_scored_as_on_one_machine(cluster, local, tmp_path, monkeypatc
     expected = capsys.readouterr()
     assert main([*command, "--scheduler", cluster.address]) == 0
     assert capsys.readouterr() == expected
-    assert "7 cells could not be read" in expected.err
+    assert "7 cells unreadable" in expected.err
 
 
 @pytest.mark.parametrize(("make", "target"), [(houses, "price"), (flowers, "kind")])

@@ -7,9 +7,10 @@ import polars as pl
 
 from tabmill.cluster import connected
 from tabmill.model.output import output_frame
-from tabmill.model.session import Session, scored
+from tabmill.model.session import Session, scored_by
 from tabmill.parallel import limited_to
 from tabmill.plan.context import Note
+from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.scoring.scorer import Scorer
 from tabmill.tables.cells import Cells
@@ -29,13 +30,14 @@ def frames_from_cluster(
     order = _Order(session.scorer, session.sides, reasons, interval)
     with connected(scheduler) as cluster:
         assert cluster is not None
-        for cells, (added, table, notes) in cluster.mapped(order, _score, session.stream(data)):
+        batches = map(session.styled, session.stream(data))
+        for (cells, _), (added, table, notes) in cluster.mapped(order, _score, batches):
             session.observe(cells, table, notes)
             yield cells.as_stored().hstack(added)
 
 
-def _score(order: _Order, cells: Cells) -> tuple[list[pl.Series], Table, list[Note]]:
+def _score(order: _Order, styled: tuple[Cells, Plan]) -> tuple[list[pl.Series], Table, list[Note]]:
     with limited_to(1):
-        batch = scored(order.scorer, order.sides, cells)
+        batch = scored_by(*styled, order.scorer, order.sides)
         frame = output_frame(order.scorer, batch, order.reasons, order.interval)
-    return frame.get_columns()[cells.frame.width :], batch.table, batch.notes
+    return frame.get_columns()[batch.cells.frame.width :], batch.table, batch.notes

@@ -36,10 +36,10 @@ class Batch(NamedTuple):
 
 
 def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
-    return _scored_by(*in_style_of(cells, scorer.reading), scorer, sides)
+    return scored_by(*in_style_of(cells, scorer.reading), scorer, sides)
 
 
-def _scored_by(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[str, Any]) -> Batch:
+def scored_by(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[str, Any]) -> Batch:
     if (companions := companions_of(reading)) and companions.issubset(cells.frame.columns):
         reading = for_cleaned(reading)
     table, notes = read_cells(reading, cells, sides)
@@ -61,8 +61,7 @@ class Session:
         self._tally = Tally(bundle.reference)
         self._noted: Counter[str] = Counter()
         self._blank_rows = 0
-        self.style = self.scorer.reading
-        """How the source has so far shown that it is written, which its later batches follow."""
+        self._style = self.scorer.reading
 
     def _related_sides(self, related: Any) -> dict[str, Any]:
         passed = list(related) if isinstance(related, list | tuple) else [related]
@@ -102,9 +101,13 @@ class Session:
         expected = (*self.scorer.reading.inputs, *also)
         return stream(self._source(data), expected=expected, **self._reading)
 
+    def styled(self, cells: Cells) -> tuple[Cells, Plan]:
+        """With the plan for the way of writing that this batch and earlier ones have shown."""
+        cells, self._style = in_style_of(cells, self._style)
+        return cells, self._style
+
     def score(self, cells: Cells) -> Batch:
-        cells, self.style = in_style_of(cells, self.style)
-        batch = _scored_by(cells, self.style, self.scorer, self.sides)
+        batch = scored_by(*self.styled(cells), self.scorer, self.sides)
         self.observe(batch.cells, batch.table, batch.notes)
         return batch
 

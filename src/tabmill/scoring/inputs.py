@@ -91,7 +91,7 @@ def record_notes(notes: Sequence[Note]) -> list[str]:
 
 def _in_order(notes: Sequence[Note]) -> list[Note]:
     # Ops run on threads, so their notes arrive in any order.
-    return sorted(notes, key=lambda note: (note.column or "", note.problem))
+    return sorted(notes, key=lambda note: (note.column is None, note.column, note.problem))
 
 
 def _worded(note: Note, cell: Any) -> str:
