@@ -7,7 +7,7 @@ import numpy as np
 
 from tabmill.kinds import NUMERIC, Task
 from tabmill.learners.prototypes import Neighbourhoods, group_means
-from tabmill.plan.ops.neighbours import Neighbours, Prototypes, summarised, widened
+from tabmill.plan.ops.neighbours import Neighbours, Prototypes, laid_out, summarised
 from tabmill.plan.program import as_columns
 from tabmill.ranges import Between
 from tabmill.steps.base import Learned, Step, TaskName
@@ -55,7 +55,7 @@ class EncodeNeighbours(Step):
         for fit, held in folds_of(training.parts, forward=training.times is not None):
             points, known = compared(np.flatnonzero(np.isin(kept, fit)))
             if len(points):
-                crossed[held] = summarised(rows[held], widened(points), known)
+                crossed[held] = summarised(rows[held], *laid_out(points, known))
         values = dict(zip(outputs, as_columns(crossed), strict=True))
         return Learned([op], facts=[{"column": names, "rows_kept": len(op.points)}], values=values)
 

@@ -23,42 +23,44 @@ class Neighbours(MatrixOp):
     targets: np.ndarray
 
     @cached_property
-    def _wide_points(self) -> np.ndarray:
-        return widened(self.points.astype(np.float64))
+    def _laid_out(self) -> tuple[np.ndarray, np.ndarray]:
+        return laid_out(self.points.astype(np.float64), self.targets.astype(np.float64))
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
-        rows = np.nan_to_num(values).clip(-FARTHEST, FARTHEST)
-        return summarised(rows, self._wide_points, self.targets.astype(np.float64))
+        rows = np.minimum(np.maximum(values, -FARTHEST), FARTHEST)
+        rows[rows != rows] = 0
+        return summarised(rows, *self._laid_out)
 
 
 class Prototypes(Neighbours):
     """Its points and targets are each the mean of at least five rows."""
 
 
-def widened(points: np.ndarray) -> np.ndarray:
-    """Laid out so that one product with `[row, 1, |row|²]` gives the squared distances."""
+def laid_out(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One product with `[row, 1, |row|²]` then gives the squared distances, and another gives
+    weighted sums of the targets and of the weights."""
     sizes = (points**2).sum(axis=1) + TOUCHING
-    return np.vstack([-2 * points.T, sizes, np.ones_like(sizes)])
-
-
-def summarised(rows: np.ndarray, wide_points: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    rows = np.column_stack([rows, np.ones(len(rows), rows.dtype), (rows**2).sum(axis=1)])
     counted = np.column_stack([targets, np.ones(len(targets), targets.dtype)])
-    width, size = targets.shape[1], max(1, CELLS_IN_A_BLOCK // len(targets))
-    summary = np.empty((len(rows), 1 + len(SQUARINGS) * width))
-    for start in range(0, len(rows), size):
+    return np.vstack([-2 * points.T, sizes, np.ones_like(sizes)]), counted
+
+
+def summarised(rows: np.ndarray, wide_points: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    count, size = len(rows), max(1, CELLS_IN_A_BLOCK // len(counted))
+    width = len(SQUARINGS) * (counted.shape[1] - 1)
+    wide = np.empty((count, rows.shape[1] + 2), rows.dtype)
+    wide[:, :-2], wide[:, -2], wide[:, -1] = rows, 1, (rows**2).sum(axis=1)
+    nearest = np.empty((count, 1), np.result_type(wide, wide_points))
+    sums = np.empty((count, len(SQUARINGS), counted.shape[1]), nearest.dtype)
+    for start in range(0, count, size):
         block = slice(start, start + size)
-        weights = np.maximum(rows[block] @ wide_points, TOUCHING)
-        nearest = weights.min(axis=1, keepdims=True)
-        np.divide(nearest, weights, out=weights)
-        made = [np.log(nearest)]
+        weights = np.maximum(wide[block] @ wide_points, TOUCHING)
+        np.divide(weights.min(axis=1, keepdims=True, out=nearest[block]), weights, out=weights)
         for squarings in range(1, SQUARINGS[-1] + 1):
             np.square(weights, out=weights)
             if squarings % 2 == 0:
                 # Subnormal numbers are slow to multiply.
                 np.maximum(weights, FAINTEST, out=weights)
             if squarings in SQUARINGS:
-                sums = weights @ counted
-                made.append(sums[:, :-1] / sums[:, -1:])
-        summary[block] = np.concatenate(made, axis=1)
-    return summary
+                sums[block, SQUARINGS.index(squarings)] = weights @ counted
+    means = (sums[:, :, :-1] / sums[:, :, -1:]).reshape(count, width)
+    return np.concatenate([np.log(nearest), means], axis=1, dtype=np.float64)

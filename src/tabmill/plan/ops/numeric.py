@@ -216,11 +216,15 @@ class Ramps(WideOp):
         return ramps.clip(0.0, 1.0, out=ramps).T
 
     @cached_property
-    def _gaps(self) -> list[tuple[float, float]]:
-        return list(zip(self.knots[:-1].tolist(), np.diff(self.knots).tolist(), strict=True))
+    def _knots(self) -> list[float]:
+        return self.knots.tolist()
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         if (value := cells[0]) is None:
             return [None] * len(self.names)
-        risen = [(value - start) / width for start, width in self._gaps]
-        return [0.0 if share < 0 else 1.0 if share > 1 else share for share in risen]
+        below = bisect_right(self._knots, value) - 1
+        if not 0 <= below < len(self.names):
+            return [float(below > 0)] * len(self.names)
+        start, end = self._knots[below : below + 2]
+        share = (value - start) / (end - start)
+        return [1.0] * below + [share] + [0.0] * (len(self.names) - below - 1)
