@@ -58,6 +58,7 @@ def main():
     parser.add_argument("--data", type=Path)
     parser.add_argument("--kinds", default=",".join(KINDS))
     args = parser.parse_args()
+    warnings.simplefilter("ignore", tabmill.TabmillWarning)
     print(
         "| kind of table | the interval holds | median optimism | median width |\n|---|--:|--:|--:|"
     )

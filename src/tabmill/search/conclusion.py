@@ -44,15 +44,18 @@ def concluded(
     every_row = Rows(np.empty((len(bench.target), 0)), bench.target, training.weights)
     problem = Problem(every_row, target.task, target.width, absolute_error=bench.absolute_error)
     constant = best_constant(problem).tolist()
+    groups = None if training.groups is None else training.groups[rows]
+    # A model rests on its groups, not its rows, so a final fit on more of them differs more.
+    few_groups = groups is not None and 2 * len(np.unique(groups)) < len(groups)
     assessment = assessed(
         metric,
         once.target,
         once.predicted,
         ledger.weights[entries],
         decisions.threshold,
-        None if training.groups is None else training.groups[rows],
+        groups,
         constant,
-        crossed=race.folds > 1,
+        crossed=race.folds > 1 or few_groups,
         periods=None if training.times is None else ledger.folds[entries],
     )
     leaderboard, train_score, facts = _leaderboard(searched, metric, assessment)
