@@ -135,3 +135,14 @@ def test_a_column_that_is_filled_only_where_an_amount_is_not_zero():
     assert not tabmill.train(table, "y", learners="linear").summary["columns"]["claim"]["used"]
     is_open = table.with_columns(claim=claimed)
     assert tabmill.train(is_open, "y", learners="linear").summary["columns"]["claim"]["used"]
+
+
+def test_an_answer_that_tells_every_class_is_no_leak_though_it_is_sure_of_one():
+    rng = np.random.default_rng(0)
+    region, is_sure = rng.integers(5, size=1_500), rng.random(1_500) < 0.6
+    answer = np.where(is_sure, region, rng.integers(1, 5, 1_500))
+    names = np.array(["north", "south", "east", "west", "middle"])
+    table = pl.DataFrame(
+        {"answer": names[answer], "x": region + rng.normal(0, 3, 1_500), "y": names[region]}
+    )
+    assert not findings(tabmill.train(table, "y", learners="linear"), "leak")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.audit.solo import Judge
+from tabmill.audit.solo import Judge, chance_level
 from tabmill.kinds import STRINGS, Kind, Task
 
 SUSPECT_FROM = {Task.BINARY: 0.975, Task.MULTICLASS: 0.975, Task.REGRESSION: 0.99}
@@ -17,6 +17,7 @@ PURITY, LIKELIHOOD_RATIO = 0.97, 40.0
 """Values settle a class if nearly all their rows are of it, and others hardly ever hold them."""
 
 MOST_OF_A_CLASS, NEARLY_ALL_OF_A_CLASS = 0.5, 0.85
+TELLS_THE_REST = 0.65
 FEWEST_SETTLED_ROWS, FEWEST_ROWS_OF_A_VALUE, MOST_SETTLING_VALUES = 15, 5, 12
 
 
@@ -57,7 +58,9 @@ def find_suspects(judge: Judge, kinds: dict[str, Kind], task: Task) -> list[Susp
             if kind not in STRINGS:
                 shares += _settled_by_an_end(judge.numbers(name), judge.target)
             share, code = max(shares)
-            found += [Suspect(name, Way.SETTLES, share, code)] * (share > 0)
+            in_part = classes > 2 and 0 < share < NEARLY_ALL_OF_A_CLASS
+            if share and not (in_part and _tells_other_classes(judge, name, kind, code)):
+                found.append(Suspect(name, Way.SETTLES, share, code))
     return sorted(found, key=lambda suspect: (-suspect.way.value, suspect.strength))
 
 
@@ -93,6 +96,15 @@ def _relabels(codes: np.ndarray, target: np.ndarray, classes: int) -> bool:
         agree.sum() >= AGREEMENT_OF_A_RELABELLING * len(codes)
         and recalls.mean() >= AGREEMENT_OF_A_RELABELLING - 0.01
     )
+
+
+def _tells_other_classes(judge: Judge, name: str, kind: Kind, settled: int) -> bool:
+    """A trace of one outcome is silent on the rest. A strong honest column speaks of them all."""
+    rows = np.flatnonzero(judge.target != settled)
+    labels, target = np.unique_inverse(judge.target[rows])
+    task = Task.BINARY if len(labels) == 2 else Task.MULTICLASS
+    score = Judge(judge.table.select([name]).take(rows), target, task).score(name, kind)
+    return score > max(TELLS_THE_REST, chance_level(target, task, sigmas=4))
 
 
 def _is_blank_at_zero(judge: Judge, name: str) -> bool:
