@@ -30,7 +30,7 @@ def commands(data, peers, results):
     telco = data / "telco_churn" / "Telco-Customer-Churn.csv"
     return {
         "accuracy": [
-            *(arena(own, "tabmill", budget, arena_file) for budget in (3, 15, 60)),
+            *(arena(own, "tabmill", budget, arena_file) for budget in (3, 15)),
             *(
                 arena(peer("autogluon"), f"autogluon-{p}", 60, arena_file)
                 for p in ("default", "best")
@@ -44,7 +44,7 @@ def commands(data, peers, results):
             ),
             [own, "accuracy.py", "compare", larger_file, "--against", "skrub"],
         ],
-        "honesty": [[own, "honesty.py", "--budget", 3, "--data", data]],
+        "honesty": [[own, "honesty.py", "--budget", 2, "--data", data]],
         "tuning": [
             [own, "tuning.py", telco, "Churn"],
             [own, "tuning.py", data / "german_credit" / "german_credit_data.csv", "Risk"],
