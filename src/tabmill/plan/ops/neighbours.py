@@ -53,7 +53,8 @@ def summarised(rows: np.ndarray, wide_points: np.ndarray, counted: np.ndarray) -
     sums = np.empty((count, len(SQUARINGS), counted.shape[1]), nearest.dtype)
     for start in range(0, count, size):
         block = slice(start, start + size)
-        weights = np.maximum(wide[block] @ wide_points, TOUCHING)
+        weights = wide[block] @ wide_points
+        np.maximum(weights, TOUCHING, out=weights)
         np.divide(weights.min(axis=1, keepdims=True, out=nearest[block]), weights, out=weights)
         for squarings in range(1, SQUARINGS[-1] + 1):
             np.square(weights, out=weights)

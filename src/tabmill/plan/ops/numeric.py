@@ -162,16 +162,16 @@ class Interpolate(NumberOp):
         return slopes.take(line) * (inside - self.knots.take(line)) + self.heights.take(line)
 
     @cached_property
-    def _points(self) -> tuple[list[float], list[float]]:
-        return self.knots.tolist(), self.heights.tolist()
+    def _lines(self) -> tuple[list[float], list[float], list[float]]:
+        slopes = np.diff(self.heights) / np.diff(self.knots)
+        return self.knots.tolist(), self.heights.tolist(), slopes.tolist()
 
     def number(self, value: float) -> float:
-        knots, heights = self._points
-        right = bisect_right(knots, value)
-        if right in (0, len(knots)):
-            return heights[-1 if right else 0]
-        slope = (heights[right] - heights[right - 1]) / (knots[right] - knots[right - 1])
-        return slope * (value - knots[right - 1]) + heights[right - 1]
+        knots, heights, slopes = self._lines
+        left = bisect_right(knots, value) - 1
+        if 0 <= left < len(slopes):
+            return slopes[left] * (value - knots[left]) + heights[left]
+        return heights[0 if left < 0 else -1]
 
 
 class Bucket(ColumnOp):

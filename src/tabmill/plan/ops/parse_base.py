@@ -175,9 +175,9 @@ class Parse(Op):
         return parsed.columns
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
-        cell = plain_value(cells[0])
-        if isinstance(cell, COLLECTIONS):
-            cell = as_text(cell)
+        if type(cell := cells[0]) is not str:
+            cell = plain_value(cell)
+            cell = as_text(cell) if isinstance(cell, COLLECTIONS) else cell
         is_nan = cell is None and isinstance(cells[0], float)
         values, outcome = self.parse_one(cell, context.from_pandas or is_nan)
         if outcome is None:
