@@ -5,6 +5,8 @@ import numpy as np
 GROUP_SIZE = 5
 LISTED_NEIGHBOURS = 16
 CELLS_IN_A_BLOCK = 250_000
+LEAST_VARIANCE, USUAL_VARIANCE = 0.05, 0.5
+"""Shares of the average variance that are added to an axis's and to a group's own."""
 
 
 class Neighbourhoods:
@@ -57,6 +59,22 @@ def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     sizes = np.bincount(groups[order])
     sums = np.add.reduceat(values[order], sizes.cumsum() - sizes, dtype=np.float64)
     return (sums / sizes[:, None]).astype(np.float32)
+
+
+def whitening(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Axes along which the rows of a group vary alike, so that what they share counts most."""
+    departures = (rows - group_means(rows, groups)[groups])[groups >= 0].astype(np.float64)
+    variances, directions = np.linalg.eigh(departures.T @ departures)
+    floor = LEAST_VARIANCE * variances.mean() or 1.0
+    axes = directions / np.sqrt(variances + floor) @ directions.T
+    return (axes / ((rows @ axes).std() or 1)).astype(np.float32)
+
+
+def group_precisions(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each group, one over its variance in each column, at a geometric mean of 1."""
+    variances = group_means((rows - group_means(rows, groups)[groups]) ** 2, groups)
+    logs = -np.log(variances + USUAL_VARIANCE * variances.mean(axis=0) + 1e-4)
+    return np.exp(logs - logs.mean(axis=1, keepdims=True))
 
 
 def _nearest(rows: np.ndarray, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -154,7 +154,7 @@ class Pricer:
         names, texts = candidate.features, len(self.shape.wordy) + len(self.shape.tags)
         per_row = texts * (6e-6 + 2e-5 * ("spellings" in names))
         return 5e-5 * self.shape.columns + rows * (
-            per_row + 4e-9 * min(rows, 5_000) * ("neighbours" in names)
+            per_row + 1e-8 * min(rows, 5_000) * ("neighbours" in names)
         )
 
 

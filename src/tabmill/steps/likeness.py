@@ -1,12 +1,12 @@
 """A step that describes each row by the targets of the training rows most like it."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 
 from tabmill.kinds import NUMERIC, Task
-from tabmill.learners.prototypes import Neighbourhoods, group_means
+from tabmill.learners.prototypes import Neighbourhoods, group_means, group_precisions, whitening
 from tabmill.plan.ops.neighbours import Neighbours, Prototypes, laid_out, summarised
 from tabmill.plan.program import as_columns
 from tabmill.ranges import Between
@@ -15,6 +15,8 @@ from tabmill.steps.encode import output_names
 from tabmill.steps.matrices import standardised
 from tabmill.steps.training import Training
 from tabmill.validation.folds import folds_of
+
+WHITENING_ROUNDS = 2
 
 
 class EncodeNeighbours(Step):
@@ -43,36 +45,56 @@ class EncodeNeighbours(Step):
         outputs = ["neighbours_distance"]
         for stem in ("neighbours_wide", "neighbours_near"):
             outputs += output_names(stem, training.classes) if several else [stem]
-        compared = self._compared(rows[kept], targets[kept], training.take(kept, ()))
-        points, known = compared(np.arange(len(kept)))
-        if not len(points):
+        axes, near = None, None
+        if self.prototypes:
+            axes, near = _whitened_neighbourhoods(rows[kept], training.take(kept, ()))
+            rows = rows @ axes
+        compared = partial(_points, rows[kept], targets[kept], near)
+        everything = compared(np.arange(len(kept)))
+        if everything is None:
             return Learned()
-        op = (Prototypes if self.prototypes else Neighbours)(
-            tuple(names), tuple(outputs), points, known
+        points, known, precisions = everything
+        op = (
+            Prototypes(tuple(names), tuple(outputs), points, known, axes, precisions)
+            if self.prototypes
+            else Neighbours(tuple(names), tuple(outputs), points, known)
         )
 
         crossed = np.full((len(rows), len(outputs)), np.nan)
         for fit, held in folds_of(training.parts, forward=training.times is not None):
-            points, known = compared(np.flatnonzero(np.isin(kept, fit)))
-            if len(points):
-                crossed[held] = summarised(rows[held], *laid_out(points, known))
+            if others := compared(np.flatnonzero(np.isin(kept, fit))):
+                crossed[held] = summarised(rows[held], *laid_out(*others))
         values = dict(zip(outputs, as_columns(crossed), strict=True))
-        return Learned([op], facts=[{"column": names, "rows_kept": len(op.points)}], values=values)
+        return Learned([op], facts=[{"column": names, "rows_kept": len(points)}], values=values)
 
-    def _compared(
-        self, rows: np.ndarray, targets: np.ndarray, training: Training
-    ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-        """From the positions of some rows to the points that stand for them, and their targets."""
-        if not self.prototypes:
-            return lambda chosen: (rows[chosen], targets[chosen])
+
+def _whitened_neighbourhoods(
+    rows: np.ndarray, training: Training
+) -> tuple[np.ndarray, Neighbourhoods]:
+    """Axes on which like rows lie close, and each row's nearest others on them."""
+
+    def neighbourhoods(points: np.ndarray) -> Neighbourhoods:
         # Rows are grouped by their target too, so that a mean blurs it as little as can be.
         if training.task is Task.REGRESSION:
-            near = Neighbourhoods(np.hstack([rows, standardised(targets) * rows.std()]))
-        else:
-            near = Neighbourhoods(rows, training.target)
+            return Neighbourhoods(
+                np.hstack([points, standardised(training.targets) * points.std()])
+            )
+        return Neighbourhoods(points, training.target)
 
-        def prototypes(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            groups = near.groups(chosen)
-            return group_means(rows, groups), group_means(targets, groups)
+    axes, near = np.eye(rows.shape[1], dtype=np.float32), neighbourhoods(rows)
+    for _ in range(WHITENING_ROUNDS):
+        if (groups := near.groups()).max() > 0:
+            axes = whitening(rows, groups)
+            near = neighbourhoods(rows @ axes)
+    return axes, near
 
-        return prototypes
+
+def _points(
+    rows: np.ndarray, targets: np.ndarray, near: Neighbourhoods | None, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None] | None:
+    """What stands for the chosen rows, if anything does: points, targets and precisions."""
+    if near is None:
+        return (rows[chosen], targets[chosen], None) if len(chosen) else None
+    if (groups := near.groups(chosen)).max() < 0:
+        return None
+    return group_means(rows, groups), group_means(targets, groups), group_precisions(rows, groups)

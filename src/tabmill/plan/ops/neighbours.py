@@ -27,28 +27,51 @@ class Neighbours(MatrixOp):
         return laid_out(self.points.astype(np.float64), self.targets.astype(np.float64))
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
-        rows = np.minimum(np.maximum(values, -FARTHEST), FARTHEST)
-        rows[rows != rows] = 0
-        return summarised(rows, *self._laid_out)
+        return summarised(_finite(values), *self._laid_out)
 
 
 class Prototypes(Neighbours):
     """Its points and targets are each the mean of at least five rows."""
 
+    axes: np.ndarray | None = None
+    """What a row is multiplied by before it is compared with the points."""
 
-def laid_out(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One product with `[row, 1, |row|²]` then gives the squared distances, and another gives
-    weighted sums of the targets and of the weights."""
-    sizes = (points**2).sum(axis=1) + TOUCHING
+    precisions: np.ndarray | None = None
+    """For each point, how much a squared difference along each axis counts."""
+
+    @cached_property
+    def _laid_out(self) -> tuple[np.ndarray, np.ndarray]:
+        points, targets = self.points.astype(np.float64), self.targets.astype(np.float64)
+        return laid_out(points, targets, self.precisions)
+
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        rows = _finite(values)
+        return summarised(rows if self.axes is None else rows @ self.axes, *self._laid_out)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    rows = np.minimum(np.maximum(values, -FARTHEST), FARTHEST)
+    rows[rows != rows] = 0
+    return rows
+
+
+def laid_out(
+    points: np.ndarray, targets: np.ndarray, precisions: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """One product with `[row, 1, row²]` then gives the squared distances, and another gives
+    weighted sums of the targets and of the weights. Without `precisions`, row² is one sum."""
+    precisions = np.ones((len(points), 1), points.dtype) if precisions is None else precisions
+    sizes = (precisions * points**2).sum(axis=1) + TOUCHING
     counted = np.column_stack([targets, np.ones(len(targets), targets.dtype)])
-    return np.vstack([-2 * points.T, sizes, np.ones_like(sizes)]), counted
+    return np.vstack([-2 * (precisions * points).T, sizes, precisions.T]), counted
 
 
 def summarised(rows: np.ndarray, wide_points: np.ndarray, counted: np.ndarray) -> np.ndarray:
     count, size = len(rows), max(1, CELLS_IN_A_BLOCK // len(counted))
     width = len(SQUARINGS) * (counted.shape[1] - 1)
-    wide = np.empty((count, rows.shape[1] + 2), rows.dtype)
-    wide[:, :-2], wide[:, -2], wide[:, -1] = rows, 1, (rows**2).sum(axis=1)
+    columns, wide = rows.shape[1], np.empty((count, len(wide_points)), rows.dtype)
+    squares = rows**2 if len(wide_points) > columns + 2 else (rows**2).sum(axis=1, keepdims=True)
+    wide[:, :columns], wide[:, columns], wide[:, columns + 1 :] = rows, 1, squares
     nearest = np.empty((count, 1), np.result_type(wide, wide_points))
     sums = np.empty((count, len(SQUARINGS), counted.shape[1]), nearest.dtype)
     for start in range(0, count, size):
