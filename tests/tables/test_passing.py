@@ -150,3 +150,11 @@ def test_dates_of_a_csv_can_be_appended_to_sqlite(predict, tmp_path):
     assert [predict(tmp_path / name, *output) for name in ("a.parquet", "b.csv")] == [0, 0]
     rows = load(tmp_path / "t.db", table="t").frame[:, :2].rows()
     assert rows == [(1, "2020-02-03"), (2.5, "2020-02-04")]
+
+
+@pytest.mark.parametrize("orient", ["records", "split", "columns"])
+def test_lists_and_mappings_of_a_json_file_keep_their_types(orient, predict, tmp_path):
+    given = {"size": [1, 2], "tags": [["a|b", "c"], []], "place": [{"floor": 1}, {"floor": 2}]}
+    pd.DataFrame(given).to_json(tmp_path / "in.json", orient=orient)
+    assert predict(tmp_path / "in.json", "-o", tmp_path / "out.parquet") == 0
+    assert pl.read_parquet(tmp_path / "out.parquet")[:, :3].to_dict(as_series=False) == given

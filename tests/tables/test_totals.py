@@ -2,6 +2,7 @@ import csv
 import io
 import random
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -165,3 +166,13 @@ def test_a_total_of_a_table_without_labels():
     rows = [row[2:] for row in written(flat(groups()), lambda amount: round(amount, 2))]
     foot = [round(sum(column), 2) for column in zip(*rows, strict=True)]
     assert load(text_of([NAMES[2:], *rows, foot])).frame.height == len(rows)
+
+
+def test_subtotals_that_show_only_at_the_foot_of_a_long_file_all_go(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 16_000)
+    amounts = np.random.default_rng(0).integers(100, 90_000, (3, 2_000)) / 100
+    rows = []
+    for shop, own in zip("abc", amounts, strict=True):
+        rows += [*([shop, f"{amount:.2f}"] for amount in own), [f"all {shop}", f"{own.sum():.2f}"]]
+    (path := tmp_path / "long.csv").write_bytes(text_of([["shop", "amount"], *rows]))
+    assert load(path).frame["shop"].unique().sort().to_list() == ["a", "b", "c"]

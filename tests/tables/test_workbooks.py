@@ -4,6 +4,7 @@ from datetime import date, time, timedelta
 
 import openpyxl
 import pytest
+import xlwt
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from tabmill.errors import InputError
@@ -102,3 +103,16 @@ def test_a_used_range_past_the_limit_is_refused():
 def test_a_cell_past_the_limit_is_refused():
     with pytest.raises(InputError, match="1,000,000 characters"):
         load(saved(book_of([*ROWS, ["long", 1]]), b">long<", b">" + b"x" * 1_000_001 + b"<"))
+
+
+def test_merged_cells_of_the_older_format_fill_their_rows():
+    book, content = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("vans")
+    for row, cells in enumerate([["van", "km"], ["a", 3], ["b", 7], ["c", 5], ["d", 9]], 1):
+        for column, cell in enumerate(cells, 2):
+            sheet.write(row, column, cell)
+    sheet.write(1, 1, "depot")
+    sheet.write_merge(2, 4, 1, 1, "Ely")
+    sheet.write(5, 1, "Rye")
+    book.save(content)
+    assert load(content.getvalue()).frame["depot"].to_list() == ["Ely", "Ely", "Ely", "Rye"]

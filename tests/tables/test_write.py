@@ -21,7 +21,7 @@ READERS = {
     "t.CSV.GZ": lambda path: pd.read_csv(io.BytesIO(gzip.decompress(path.read_bytes()))),
     "t.tsv": pd.read_table,
     "t.parquet": pd.read_parquet,
-    "t.XLSX": pd.read_excel,
+    "t.XLSX": lambda path: pd.read_excel(path, engine="openpyxl"),
 }
 
 

@@ -81,7 +81,7 @@ class Answers:
     def _csv_cells(self, question: Question) -> Cells:
         file = File(SOURCE, question.text().encode(errors="replace"))
         batches, rows = [], 0
-        for cells in read_delimited(file, None, None, self._inputs, keep_empty=True):
+        for cells in read_delimited(file, None, None, self._inputs, keep_empty=True, whole=False):
             batches.append(cells)
             _check_rows(rows := rows + cells.frame.height)
         return joined(batches)

@@ -1,4 +1,4 @@
-"""What an xlsx file's own XML says and fastexcel does not, and repairs that let it be read."""
+"""What a workbook's own parts say and fastexcel does not, and repairs that let it be read."""
 
 import io
 import re
@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
+from python_calamine import CalamineWorkbook
 
 from tabmill.errors import InputError, quoted
 from tabmill.memory import in_units
@@ -66,9 +67,9 @@ def check_size(content: bytes, name: str) -> None:
 def inspect_sheets(
     content: bytes, sheets: Collection[str], name: str
 ) -> tuple[bytes | None, dict[str, SheetFacts]]:
-    """The workbook repaired, if it needs that, and the facts of those sheets that are XML."""
+    """The workbook repaired, if it needs that, and the facts of its sheets."""
     if not content.startswith(b"PK"):
-        return None, {}
+        return None, _facts_of_xls(content, sheets)
     facts, repaired = {}, {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         for sheet, path in _sheet_paths(archive):
@@ -83,6 +84,15 @@ def inspect_sheets(
             for path in dict.fromkeys(archive.namelist()):
                 new.writestr(path, repaired.get(path) or _part(archive, path))
     return copy.getvalue(), facts
+
+
+def _facts_of_xls(content: bytes, sheets: Collection[str]) -> dict[str, SheetFacts]:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    facts = {}
+    for sheet in sheets:
+        ranges = book.get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges or ()
+        facts[sheet] = SheetFacts([(column, first, last) for (first, column), (last, _) in ranges])
+    return facts
 
 
 def _part(archive: zipfile.ZipFile, path: str) -> bytes:

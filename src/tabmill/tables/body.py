@@ -31,23 +31,30 @@ ROWS_NAMED = 5
 def data_rows(
     batches: Iterable[Cells],
     layout: Layout,
-    again: Callable[[], Iterable[Cells]],
+    again: Callable[[], Iterable[Cells]] | None,
     keep_empty: bool = False,
 ) -> Iterator[Cells]:
     """Batches of text without the rows that are no data. Only a sole batch can be empty.
 
     `again` gives the batches from the start, for totals to be checked against all rows.
+    Without it, they are all held at once, and no total is passed before a sign of one shows.
     `keep_empty` keeps the empty rows that have data somewhere below them.
     """
     empty: list[np.ndarray] = []
     totals: np.ndarray | None = None
-    for number, (cells, is_last) in enumerate(_filled(batches, layout, empty)):
-        is_first = number == 0
-        if totals is None and _is_worth_a_search(cells, is_first, is_last):
-            whole = [(cells, True)] if is_first and is_last else _filled(again(), layout, [])
+    filled: Iterable[tuple[Cells, bool]] = _filled(batches, layout, empty)
+    if again is None:
+        filled = list(filled)
+        signs = (_is_worth_a_search(c, at == 0, is_last) for at, (c, is_last) in enumerate(filled))
+        totals = _totals(cells for cells, _ in filled) if any(signs) else np.empty(0, int)
+    is_told = False
+    for number, (cells, is_last) in enumerate(filled):
+        if again and totals is None and _is_worth_a_search(cells, number == 0, is_last):
+            whole = [(cells, True)] if number == 0 and is_last else _filled(again(), layout, [])
             totals = _totals(batch for batch, _ in whole)
-            cells = _with_notice_of(totals, cells, is_last)
         if totals is not None and len(totals):
+            if not is_told and totals[0] <= row_numbers(cells)[-1]:
+                cells, is_told = _with_notice_of(totals, cells, is_last), True
             cells = _without(cells, np.flatnonzero(np.isin(row_numbers(cells), totals)))
         if is_last:
             cells = _without_footer(cells)

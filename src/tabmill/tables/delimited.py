@@ -12,7 +12,7 @@ from tabmill.tables.files import File, decoded
 from tabmill.tables.layout import HEAD_ROWS, Layout, find_layout
 from tabmill.tables.limits import MAX_CELL_LENGTH, MAX_LINE_BYTES
 from tabmill.tables.names import trimmed
-from tabmill.tables.rows import empty_rows, rows_of
+from tabmill.tables.rows import all_that_fit, empty_rows, rows_of
 from tabmill.tables.splitting import Splitter
 
 BLOCK_BYTES = 8 * 2**20
@@ -25,9 +25,12 @@ def read_delimited(
     header: int | None,
     encoding: str | None,
     expected: Collection[str],
-    keep_empty: bool = False,
+    keep_empty: bool,
+    whole: bool,
 ) -> Iterator[Cells]:
     layout, batches = _every_row(file, header, encoding, expected, keep_empty)
+    if whole:
+        return data_rows(all_that_fit(batches), layout, None, keep_empty)
     return data_rows(
         batches, layout, lambda: _every_row(file, header, encoding, expected, False)[1], keep_empty
     )

@@ -8,9 +8,12 @@ from typing import Any
 import polars as pl
 
 from tabmill.errors import InputError, listed
+from tabmill.tables.cells import Cells
 from tabmill.tables.files import File, decoded
-from tabmill.tables.frames import frame_from_columns, frame_from_records, frame_from_rows
+from tabmill.tables.frames import columns_of_rows, frame_from_columns, frame_from_records
 from tabmill.tables.limits import TEXT_CELL_BYTES, check_fits, check_nesting, check_width, too_deep
+from tabmill.tables.names import distinct_names
+from tabmill.tables.stored import stored_columns
 
 BYTES_A_CHARACTER, BYTES_A_VALUE = 3, 80
 """What the text, and Python's objects for it, take while a file is read."""
@@ -19,7 +22,7 @@ _CURE = "JSON is read whole, so save it as CSV or Parquet, or allow more memory.
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def read_json(file: File, encoding: str | None) -> pl.DataFrame:
+def read_json(file: File, encoding: str | None, as_stored: bool) -> Cells:
     try:
         documents = list(_documents(_text(file, encoding)))
     except json.JSONDecodeError as error:
@@ -36,10 +39,11 @@ def read_json(file: File, encoding: str | None) -> pl.DataFrame:
     check_nesting(documents, file.name)
     in_lines = file.name.lower().endswith((".jsonl", ".ndjson"))
     is_one_table = len(documents) == 1 and (isinstance(documents[0], list) or not in_lines)
-    frame = _table(documents[0] if is_one_table else documents, file.name)
+    table = _table(documents[0] if is_one_table else documents, file.name)
+    frame = (_from_records if isinstance(table, list) else frame_from_columns)(table, file.name)
     if not frame.width:
         raise file.empty()
-    return frame
+    return Cells(frame, file.name, stored=stored_columns(table, frame.columns) if as_stored else {})
 
 
 def _text(file: File, encoding: str | None) -> str:
@@ -67,29 +71,30 @@ def _documents(text: str) -> Iterator[Any]:
         yield document
 
 
-def _table(document: Any, name: str) -> pl.DataFrame:
+def _table(document: Any, name: str) -> Any:
+    """A list of records, or a mapping from names to columns."""
     if not isinstance(document, dict):
-        return _from_records(document if isinstance(document, list) else [document], name)
+        return document if isinstance(document, list) else [document]
     if isinstance(document.get("columns"), list) and _is_list_of(list, document.get("data")):
-        return frame_from_rows(document["data"], document["columns"], name)
+        columns = columns_of_rows(document["data"], len(document["columns"]), name)
+        return dict(zip(distinct_names(document["columns"]), columns, strict=True))
     tables = [key for key, value in document.items() if _is_list_of(dict, value)]
     if len(tables) > 1:
         raise InputError(f"{name} holds several tables: {listed(tables)}. Save one of them alone.")
     if tables:
-        return _from_records(document[tables[0]], name)
+        return document[tables[0]]
     values = list(document.values())
     if _is_list_of(list, values):
-        return frame_from_columns(document, name)
+        return document
     if not _is_list_of(dict, values):
-        return _from_records([document], name)
+        return [document]
     # pandas saves each column as a mapping from row number to cell.
     rows = dict.fromkeys(row for cells in values for row in cells)
     if all(row.isdigit() for row in rows):
-        columns = {key: [cells.get(row) for row in rows] for key, cells in document.items()}
-        return frame_from_columns(columns, name)
+        return {key: [cells.get(row) for row in rows] for key, cells in document.items()}
     if all(key.isdigit() for key in document):
-        return _from_records(values, name)
-    return _from_records([{"": key} | record for key, record in document.items()], name)
+        return values
+    return [{"": key} | record for key, record in document.items()]
 
 
 def _is_list_of(kind: type, value: Any) -> bool:

@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import fastexcel
 import numpy as np
 import polars as pl
+from python_calamine import CalamineError
 
 from tabmill.errors import InputError, counted, listed, quoted, suggestion
 from tabmill.tables.archive import SheetFacts, check_size, inspect_sheets
@@ -34,6 +35,7 @@ _MOMENT = r"^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?$"
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
 _UNREADABLE = (
     fastexcel.FastExcelError,
+    CalamineError,
     BadZipFile,
     zlib.error,
     EOFError,
@@ -68,7 +70,7 @@ def read_excel(
     body.columns = layout.names
     check_cells(body, file.name, layout.rows_above + 1)
     whole = [Cells(body, file.name, layout.rows_above + 1, False, False, notices)]
-    [cells] = data_rows(whole, layout, lambda: whole, keep_empty)
+    [cells] = data_rows(whole, layout, None, keep_empty)
     typed = {
         label: as_durations(column) if at in durations else _typed(column)
         for at, (label, column) in enumerate(nameless(cells.frame).items())

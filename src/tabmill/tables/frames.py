@@ -255,14 +255,17 @@ def frame_from_records(records: Sequence[Any], name: str = "the data") -> pl.Dat
 
 
 def frame_from_rows(rows: Sequence[Sequence[Any]], labels: list[Any], name: str) -> pl.DataFrame:
+    return frame_of(labels, map(series_from_values, columns_of_rows(rows, len(labels), name)), name)
+
+
+def columns_of_rows(rows: Sequence[Sequence[Any]], width: int, name: str) -> list[tuple[Any, ...]]:
     for place, row in enumerate(rows, 1):
-        if len(row) != len(labels):
+        if len(row) != width:
             raise InputError(
                 f"Row {place:,} of {name} has {counted(len(row), 'cell')}, but the table has "
-                f"{counted(len(labels), 'column')}. Give each row a cell for each column."
+                f"{counted(width, 'column')}. Give each row a cell for each column."
             )
-    columns = zip(*rows, strict=True) if rows else [()] * len(labels)
-    return frame_of(labels, map(series_from_values, columns), name)
+    return list(zip(*rows, strict=True)) if rows else [()] * width
 
 
 def frame_from_columns(columns: Mapping[Any, Any], name: str = "the data") -> pl.DataFrame:

@@ -1,12 +1,12 @@
 """One door for every source of a table."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from tabmill.tables.cells import Cells
 from tabmill.tables.columns import find_spare
-from tabmill.tables.limits import check_fits, memory_of, too_deep
-from tabmill.tables.rows import joined
+from tabmill.tables.limits import too_deep
+from tabmill.tables.rows import all_that_fit, joined
 from tabmill.tables.sources import Reading, batches_of
 
 
@@ -31,30 +31,15 @@ def load(
     """
     if isinstance(source, Cells):
         return source
-    reading = Reading(
-        sheet,
-        header,
-        encoding,
-        query,
-        table,
-        expected,
-        whole=True,
-        keep_empty=keep_empty,
-        as_stored=keep_index,
+    return load_whole(
+        source, Reading(sheet, header, encoding, query, table, expected, keep_index, keep_empty)
     )
+
+
+def load_whole(source: Any, reading: Reading) -> Cells:
     try:
-        batches = _all_that_fit(batches_of(source, reading))
+        batches = all_that_fit(batches_of(source, reading))
     except RecursionError as error:
         raise too_deep("The table") from error
-    return find_spare(batches[0], batches[1:], expected, keep_index).drop_from(joined(batches))
-
-
-def _all_that_fit(batches: Iterable[Cells]) -> list[Cells]:
-    held: list[Cells] = []
-    size = 0.0
-    for cells in batches:
-        if held:
-            size += memory_of(held[-1].frame)
-            check_fits(size, cells.name, "Use fewer rows, or allow more memory.")
-        held.append(cells)
-    return held
+    spare = find_spare(batches[0], batches[1:], reading.expected, reading.as_stored)
+    return spare.drop_from(joined(batches))

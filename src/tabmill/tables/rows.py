@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.tables.cells import Cells
+from tabmill.tables.limits import check_fits, memory_of
 from tabmill.tables.stored import joined_columns
 
 
@@ -24,6 +25,18 @@ def joined(batches: Sequence[Cells]) -> Cells:
     notices = tuple(notice for batch in batches for notice in batch.notices)
     stored = joined_columns([batch.stored for batch in batches])
     return replace(first, frame=frame, source_rows=_compact(rows), notices=notices, stored=stored)
+
+
+def all_that_fit(batches: Iterable[Cells]) -> list[Cells]:
+    """Every batch, or a refusal as soon as they outgrow the memory."""
+    held: list[Cells] = []
+    size = 0.0
+    for cells in batches:
+        if held:
+            size += memory_of(held[-1].frame)
+            check_fits(size, cells.name, "Use fewer rows, or allow more memory.")
+        held.append(cells)
+    return held
 
 
 def rows_of(cells: Cells, kept: np.ndarray) -> Cells:

@@ -35,10 +35,11 @@ class Reading:
     query: str | None
     table: str | None
     expected: Collection[str]
-    whole: bool
-    keep_empty: bool = False
-    as_stored: bool = False
+    as_stored: bool
     """Whether the rows pass through to an output, and so keep their own types too."""
+
+    keep_empty: bool
+    whole: bool = True
 
     def __post_init__(self) -> None:
         if self.header is not None and (type(self.header) is not int or self.header < 0):
@@ -116,13 +117,13 @@ def _file(file: File, reading: Reading) -> Iterator[Cells]:
     if found is Format.PARQUET:
         return read_parquet(file, reading.whole, reading.as_stored)
     if found is Format.JSON:
-        return iter([_checked(Cells(read_json(file, reading.encoding), file.name))])
+        return iter([_checked(read_json(file, reading.encoding, reading.as_stored))])
     if found is Format.EXCEL:
         from tabmill.tables.excel import read_excel
 
         return read_excel(file, reading.sheet, reading.header, reading.expected, reading.keep_empty)
     return read_delimited(
-        file, reading.header, reading.encoding, reading.expected, reading.keep_empty
+        file, reading.header, reading.encoding, reading.expected, reading.keep_empty, reading.whole
     )
 
 

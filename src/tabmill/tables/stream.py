@@ -1,6 +1,7 @@
 """Tables larger than memory: the rows that `load` gives, a batch at a time."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from tabmill.tables.columns import find_spare
 from tabmill.tables.dialect import SEPARATORS
 from tabmill.tables.files import File, Format, parts, unpacked
 from tabmill.tables.limits import TEXT_CELL_BYTES, memory_of
-from tabmill.tables.load import load
+from tabmill.tables.load import load_whole
 from tabmill.tables.parquet import scanning
 from tabmill.tables.sources import Reading, batches_of
 
@@ -33,30 +34,11 @@ def stream(
     keep_empty: bool = False,
 ) -> Iterator[Cells]:
     """At least one batch. Each notice comes once, with the batch that it is about."""
+    reading = Reading(sheet, header, encoding, query, table, expected, keep_index, keep_empty)
     if not parts(source):
-        yield load(
-            source,
-            sheet=sheet,
-            header=header,
-            encoding=encoding,
-            query=query,
-            table=table,
-            expected=expected,
-            keep_index=keep_index,
-            keep_empty=keep_empty,
-        )
+        yield source if isinstance(source, Cells) else load_whole(source, reading)
         return
-    reading = Reading(
-        sheet,
-        header,
-        encoding,
-        query,
-        table,
-        expected,
-        whole=False,
-        keep_empty=keep_empty,
-        as_stored=keep_index,
-    )
+    reading = replace(reading, whole=False)
 
     def second_pass() -> Iterator[Cells]:
         yield from islice(batches_of(source, reading), 1, None)
