@@ -1,6 +1,7 @@
 """Whether the reported score and its interval hold on new rows.
 
-    python benchmarks/honesty.py [--tables 100] [--kinds leaks] [--budget SECONDS] [--data FOLDER]
+    python benchmarks/honesty.py [--tables 100] [--first-seed 0] [--kinds leaks] [--budget SECONDS]
+                                 [--data FOLDER]
 
 Each kind of table in generated.py is drawn many times and trained on with default options. The
 true score is measured on 20,000 or more new rows. With a data folder, 90% prediction intervals are
@@ -54,6 +55,7 @@ def interval_coverage(data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--budget", type=float)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--kinds", default=",".join(KINDS))
@@ -62,9 +64,10 @@ def main():
     print(
         "| kind of table | the interval holds | median optimism | median width |\n|---|--:|--:|--:|"
     )
+    seeds = range(args.first_seed, args.first_seed + args.tables)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for kind in args.kinds.split(","):
-            results = np.array([*pool.map(partial(judged, kind, args.budget), range(args.tables))])
+            results = np.array([*pool.map(partial(judged, kind, args.budget), seeds)])
             held, (_, optimism, width) = int(results[:, 0].sum()), np.median(results, axis=0)
             cells = [
                 kind.replace("_", " "),

@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    _check_sample_weight,
     check_array,
     check_consistent_length,
     check_is_fitted,
@@ -23,6 +22,18 @@ from tabmill.tables.cells import Cells
 from tabmill.tables.frames import is_pandas, series_from_values
 from tabmill.tables.load import load
 from tabmill.tables.names import distinct_names
+
+
+def _checked_weights(weights: Any, y: np.ndarray) -> np.ndarray | None:
+    if weights is None:
+        return None
+    weights = check_array(
+        weights, ensure_2d=False, ensure_non_negative=True, dtype=float, input_name="sample_weight"
+    )
+    check_consistent_length(y, weights)
+    if not weights.any():
+        raise InputError("Every sample_weight is zero. Give some rows a weight above zero.")
+    return column_or_1d(weights)
 
 
 class _Estimator(BaseEstimator):
@@ -80,10 +91,8 @@ class _Estimator(BaseEstimator):
         return column_or_1d(target, warn=True)
 
     def _train(self, cells: Cells, y: np.ndarray, weights: Any, groups: Any, **fixed: Any) -> Self:
-        if weights is not None:
-            weights = _check_sample_weight(weights, y, ensure_non_negative=True)
         check_consistent_length(y, groups)
-        per_row = {"target": y, "weight": weights, "group": groups}
+        per_row = {"target": y, "weight": _checked_weights(weights, y), "group": groups}
         added = {role: values for role, values in per_row.items() if values is not None}
         names = distinct_names([*self._names, *added])[len(self._names) :]
         columns = [
@@ -113,7 +122,7 @@ class TabmillClassifier(ClassifierMixin, _Estimator):
         cells, target = self._cells(X, reset=True), self._target(X, y, None)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
-        if np.count_nonzero(np.bincount(codes, _check_sample_weight(sample_weight, codes))) < 2:
+        if np.count_nonzero(np.bincount(codes, _checked_weights(sample_weight, codes))) < 2:
             raise InputError("y has only one class, not counting rows whose sample_weight is zero.")
         # Cleaning might merge or retype labels, so the model sees their positions in `classes_`.
         if len(self.classes_) > 2:

@@ -146,3 +146,10 @@ def test_growth_is_in_proportion_and_a_fall_stops_short_of_zero():
     assert growing.predict(new)[:2] == pytest.approx([64, 640], rel=0.1)
     falling = tabmill.train(table.with_columns(y=size * (1 - day / 700)), "y", **TWO)
     assert (falling.predict(new) > 0).all()
+
+
+def test_bounds_of_a_fading_amount_stay_at_or_above_zero():
+    model = tabmill.train(dated(lambda day: 100 - 0.14 * day, 0, 600), "y", **TWO)
+    scored = model.predict_table(on_days(600, 800, 1_100), interval=0.99)
+    assert scored["lower"].min() == 0
+    assert (scored["upper"] > scored["prediction"]).all()

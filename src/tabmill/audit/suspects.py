@@ -109,13 +109,13 @@ def _tells_other_classes(judge: Judge, name: str, kind: Kind, settled: int) -> b
 
 def _is_blank_at_zero(judge: Judge, name: str) -> bool:
     """As the type of a claim is, beside its amount."""
-    column, happened = judge.table[name], judge.target != 0
-    if min(column.null_count(), column.count()) < FEWEST_SETTLED_ROWS:
-        return False
-    filled = column.is_not_null().to_numpy()
-    both = (filled & happened).sum()
-    return bool(both >= AGREEMENT_OF_A_RELABELLING * max(filled.sum(), happened.sum())) and (
-        _relabels(filled.astype(np.intp), happened, 2) and not happened.all()
+    filled, happened = judge.table[name].is_not_null().to_numpy(), judge.target != 0
+    sides = np.bincount(filled, minlength=2)
+    agreeing = np.bincount(filled, filled == happened, minlength=2)
+    return bool(
+        sides.min() >= FEWEST_SETTLED_ROWS
+        and (agreeing >= AGREEMENT_OF_A_RELABELLING * sides).all()
+        and agreeing[1] >= AGREEMENT_OF_A_RELABELLING * happened.sum()
     )
 
 

@@ -84,7 +84,8 @@ def _in_batches(
         for cleaned in replayed():
             survey.add(cleaned)
         repeats = survey.repeats()
-    needless = survey.empty - set(decided.reading.outputs)
+    needless = {name for op in reading.ops for name in op.outputs if not survey.saw(name)}
+    needless -= set(decided.reading.outputs)
 
     def frames() -> Iterator[pl.DataFrame]:
         before = 0
@@ -133,7 +134,6 @@ class _Survey:
 
     def __init__(self, folder: Path) -> None:
         self.rows = 0
-        self.empty: set[str] = set()
         self.repairs: dict[tuple[str, str, str], Repair] = {}
         self._folder = folder
         self._types: dict[str, set[pl.DataType]] = {}
@@ -148,9 +148,12 @@ class _Survey:
         for column in presented(cleaned):
             if column.null_count() < len(column):
                 self._types.setdefault(column.name, set()).add(column.dtype)
-        self.empty = {name for name in cleaned.table if name not in self._types}
         self._fingerprint(cleaned)
         self.rows += cleaned.table.height
+
+    def saw(self, name: str) -> bool:
+        """Whether the column has a value in any batch."""
+        return name in self._types
 
     def typed(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Narrow types, for the columns that have them in every batch."""

@@ -20,10 +20,10 @@ PERSONAL_SHARE, CODED_SHARE = 0.2, 0.9
 FEWEST_NUMBERS, FEWEST_DIGITS = 20, 7
 """Fewer such values may be bands, such as `10000-19999`."""
 
-_EMAIL = re.compile(r"\S@[\w.-]+\.[^\W\d]{2}")
+_EMAIL = re.compile(r"[^\s@]@[\w.-]+\.[^\W\d]{2}")
 _NUMBER = re.compile(r"[A-Za-z+#_ ]{0,10}[\dA-Z ()./-]+")
 _CODED = re.compile(r"\S*[\d@]\S*|\S+ #?\d+")
-_CONTACT = rf"[^\s@]@[\w-]+\.[^\W\d]{{2}}|{LONG_NUMBER.pattern}"
+_CONTACT = f"{_EMAIL.pattern}|{LONG_NUMBER.pattern}"
 LONGEST_KEY = 64
 
 

@@ -112,7 +112,7 @@ class Backtest:
         least = float(np.quantile(unrest[unrest > 0], 0.01)) if unrest.any() else 0.0
         knots = np.unique(np.geomspace(1, 10 * blueprint.horizon, 20).round())
         flat = ForecastSpread(
-            np.zeros(1), knots, np.ones(len(knots)), blueprint.unrest, least, self.floor
+            np.zeros(1), knots, np.ones(len(knots)), blueprint.unrest, least, floor=self.floor
         )
         errors = _per(self.target - self.predicted, flat.size(self.predicted, table))
         power = _growth(self.examples.periods - self.examples.origins, errors)

@@ -163,15 +163,7 @@ class ForecastSpread(Spread):
     least: float
     """The unrest assumed of an entity that has not moved at all."""
 
-    floor: float | None
-
     def size(self, predicted: np.ndarray, table: Table) -> np.ndarray:
         unrest = self.unrest.of(table)
         growth = np.interp(as_floats(table[self.unrest.ahead]), self.knots, self.sizes)
         return np.where(unrest > 0, unrest, self.least) * growth
-
-    def bounds(
-        self, predicted: np.ndarray, table: Table, coverage: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        lower, upper = super().bounds(predicted, table, coverage)
-        return floored(lower, self.floor), upper

@@ -45,6 +45,9 @@ class Spread(Record):
     sizes: np.ndarray
     """The expected size of error at each of `knots`, which are predictions."""
 
+    floor: float | None = field(default=None, kw_only=True)
+    """No lower bound lies below this, unless the prediction does."""
+
     def size(self, predicted: np.ndarray, table: Table) -> np.ndarray:
         return np.interp(predicted, self.knots, self.sizes)
 
@@ -54,7 +57,10 @@ class Spread(Record):
         outside = max(0, math.floor((len(self.errors) + 1) * (1 - coverage) / 2) - 1)
         size = self.size(predicted, table)
         below, above = min(self.errors[outside], 0), max(self.errors[-1 - outside], 0)
-        return predicted + below * size, predicted + above * size
+        lower = predicted + below * size
+        if self.floor is not None:
+            lower = np.maximum(lower, np.minimum(predicted, self.floor))
+        return lower, predicted + above * size
 
 
 class ScaledSpread(Spread):

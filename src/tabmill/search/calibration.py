@@ -84,12 +84,14 @@ def spread(target: np.ndarray, predicted: np.ndarray) -> Spread:
     scaled = np.sort(errors / np.interp(predicted, knots, sizes))
     if len(scaled) > MOST_ERRORS:
         scaled = np.quantile(scaled, np.arange(1, MOST_ERRORS + 1) / (MOST_ERRORS + 1))
-    return Spread(scaled, knots, sizes)
+    return Spread(scaled, knots, sizes, floor=0.0 if target.min() >= 0 else None)
 
 
 def scaled_by(spread: Spread, plan: Plan) -> ScaledSpread:
     earlier = spread.plans if isinstance(spread, ScaledSpread) else ()
-    return ScaledSpread(spread.errors, spread.knots, spread.sizes, (*earlier, plan))
+    return ScaledSpread(
+        spread.errors, spread.knots, spread.sizes, (*earlier, plan), floor=spread.floor
+    )
 
 
 def widening_with_time(

@@ -1,10 +1,14 @@
 """Checks that the model which is delivered does what validation said that it would."""
 
+from contextlib import suppress
+
 import numpy as np
 
+from tabmill.errors import InputError
 from tabmill.findings import Finding
 from tabmill.plan.context import Context
 from tabmill.plan.sample import sample_rows
+from tabmill.scoring.codec import Decoder, Encoder
 from tabmill.scoring.runner import Runner
 from tabmill.scoring.tree import Node
 from tabmill.search.assembly import Assembly, refitted
@@ -29,16 +33,19 @@ def checked(node: Node, race: Race, assembly: Assembly) -> tuple[Node, list[Find
     def weighed(predicted: np.ndarray) -> np.ndarray:
         return losses(ledger.loss, target, predicted) * ledger.weights[entries]
 
-    promised, got = (
-        weighed(assembly.predicted[entries]),
-        weighed(Runner(node).predict(table, Context())),
-    )
+    def as_saved(tree: Node) -> np.ndarray:
+        # A model that holds the user's own objects has no saved form.
+        with suppress(InputError):
+            tree = Decoder(Encoder().parts(tree)).root()
+        return weighed(Runner(tree).predict(table, Context()))
+
+    promised, got = weighed(assembly.predicted[entries]), as_saved(node)
     chance = SIGMAS * (got - promised).std() / np.sqrt(len(entries))
     if got.mean() <= max(TIMES_THE_LOSS * promised.mean(), promised.mean() + chance) + 1e-12:
         return node, []
     message = "The final fit did clearly worse on training rows than validation had promised"
     of_folds = refitted(race, assembly.weights, refit=False)
-    if not weighed(Runner(of_folds).predict(table, Context())).mean() >= got.mean():
+    if not as_saved(of_folds).mean() >= got.mean():
         node, message = of_folds, f"{message}, so the models that were validated serve instead."
     else:
         message += ". Check it on other rows with tabmill evaluate before you rely on it."

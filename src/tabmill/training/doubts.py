@@ -31,14 +31,12 @@ def with_doubts(
         if kinds[name] in (Kind.NUMBER, Kind.DATE) and name not in unwatched
         if table[name].count()
     }
-    limits = {name: _limits(table[name].drop_nulls()) for name in ranges}
+    limits = {name: _limits(table[name].drop_nulls(), *ends) for name, ends in ranges.items()}
     filled = tuple(name for name in names if 2 * table[name].count() > table.height)
     return replace(reading, ops=(*reading.ops, Doubt(names, names, ranges, limits, filled)))
 
 
-def _limits(column: pl.Series) -> tuple[Any, Any]:
-    values: Any = column
-    low, high = values.min(), values.max()
+def _limits(column: pl.Series, low: Any, high: Any) -> tuple[Any, Any]:
     if isinstance(low, datetime):
         earliest = max(low, datetime.min + FAR_IN_TIME) - FAR_IN_TIME
         return earliest, min(high, datetime.max - FAR_IN_TIME) + FAR_IN_TIME

@@ -12,11 +12,13 @@ from tabmill.plan.ops.checksums import Recognise, differ_only_in_spelling, row_c
 from tabmill.plan.ops.numeric import Interpolate
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
+from tabmill.recipe import Recipe
 from tabmill.scoring.tree import Route
 from tabmill.search.calibration import scaled_by
 from tabmill.search.outcome import Outcome
 from tabmill.search.shape import Shape
 from tabmill.steps.training import Training
+from tabmill.training.columns import in_recipe
 from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import METRICS
 from tabmill.validation.scores import NewRows, Score
@@ -31,8 +33,10 @@ def with_key_as_levels(training: Training, entities: Entities) -> Training:
     return replace(training, kinds={**training.kinds, **dict.fromkeys(key, Kind.IDENTIFIER)})
 
 
-def for_new(training: Training, entities: Entities) -> Training | None:
-    """Without the key, unless that leaves nothing."""
+def for_new(training: Training, entities: Entities, recipe: Recipe | None) -> Training | None:
+    """Without the key, unless the user's recipe names it. None if that leaves nothing."""
+    if any(in_recipe(name, recipe) for name in entities.columns):
+        return with_key_as_levels(training, entities)
     key = _plain_key(training, entities)
     table = training.table.select(name for name in training.table if name not in key)
     return replace(training, table=table) if table else None

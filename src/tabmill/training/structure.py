@@ -21,13 +21,11 @@ from tabmill.audit.solo import outcomes_of
 from tabmill.audit.timing import change_over_time, time_columns, without_strays
 from tabmill.errors import quoted
 from tabmill.findings import Finding
-from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
-from tabmill.plan.levels import factorize
+from tabmill.kinds import Kind, Task
 from tabmill.plan.sample import sample_rows
 from tabmill.plan.table import Table, as_floats
-from tabmill.search.covariates import covariates
+from tabmill.search.covariates import covariates, scaled_numbers, small_categories
 from tabmill.search.quick import errors_on_new_groups
-from tabmill.steps.matrices import standardised
 from tabmill.steps.training import Training
 from tabmill.training.reading import Source
 
@@ -155,23 +153,15 @@ class Survey:
         return np.arange(self._table.height) if codes is None else codes
 
     @cached_property
-    def _numbers(self) -> np.ndarray:
-        table, kinds = self._sample.table, self._sample.kinds
-        names = [name for name in table if kinds[name] in NUMERIC][:MOST_NUMBERS]
-        return standardised(table.select(names).matrix()).clip(-4, 4)
-
-    @cached_property
     def _errors(self) -> np.ndarray:
         """What a linear model leaves of the target. It is too rigid to learn entities by heart."""
-        numbers, table = self._numbers, self._sample.table
+        numbers = scaled_numbers(self._sample, MOST_NUMBERS)
         errors = self._outcomes - self._outcomes.mean(axis=0)
         gram = numbers.T @ numbers + (10 + 2 * numbers.shape[1]) * np.eye(numbers.shape[1])
         errors = errors - numbers @ np.linalg.solve(gram, numbers.T @ errors)
-        for name in [n for n in table if self._sample.kinds[n] in CATEGORICAL][:MOST_CATEGORIES]:
-            codes, levels = factorize(table[name])
-            if len(levels) <= FEW_LEVELS:
-                sums = np.column_stack([np.bincount(codes, column) for column in errors.T])
-                errors = errors - (sums / (np.bincount(codes)[:, None] + 10))[codes]
+        for codes, _ in small_categories(self._sample, MOST_CATEGORIES, FEW_LEVELS):
+            sums = np.column_stack([np.bincount(codes, column) for column in errors.T])
+            errors = errors - (sums / (np.bincount(codes)[:, None] + 10))[codes]
         return errors
 
     def _entities(self) -> Candidate | None:

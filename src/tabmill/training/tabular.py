@@ -24,7 +24,7 @@ from tabmill.search.run import Searched, Searcher, wants_one_model
 from tabmill.search.sizing import nominal_work
 from tabmill.steps.training import Training
 from tabmill.training import known
-from tabmill.training.columns import audited, in_recipe
+from tabmill.training.columns import audited
 from tabmill.training.reading import Source
 from tabmill.training.rows import usable_rows
 from tabmill.training.structure import Structure
@@ -117,9 +117,7 @@ class _Trainer:
             grouped = options.group and not options.time
             rows = NewRows.NEW_ENTITIES if grouped else _usual_rows(training)
             return self._alone(training, rows, again=time_column is not None and not options.time)
-        for_new = known.for_new(training, entities)
-        if any(in_recipe(name, options.recipe) for name in entities.columns):
-            for_new = known.with_key_as_levels(training, entities)
+        for_new = known.for_new(training, entities, options.recipe)
         if for_new and entities.basis is not Basis.NEAR_COPIES and not wants_one_model(options):
             outcome, interrupted = self._both(for_new, entities)
         else:
