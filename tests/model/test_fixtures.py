@@ -1,6 +1,5 @@
 """Files saved by earlier versions still open, and still predict what they did."""
 
-import inspect
 import json
 import zipfile
 
@@ -13,7 +12,7 @@ from tabmill.records import REGISTRY
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
 ACROSS_MACHINES = 1e-6
-NEVER_SAVED = {"BadCells", "RebasedPanel", "RunForeign"}
+ONLY_IN_CHECKPOINTS = {"Fitted"}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -38,12 +37,7 @@ def test_every_type_of_record_is_in_a_fixture_and_in_the_manual():
         opened(name)
         with zipfile.ZipFile(path_of(name)) as archive:
             held |= {entry["type"] for entry in json.loads(archive.read("model.json"))["records"]}
-    of_scoring = ("tabmill.predictors", "tabmill.plan", "tabmill.scoring")
-    known = {
-        name
-        for name, record in REGISTRY.items()
-        if record.__module__.startswith(of_scoring) and not inspect.isabstract(record)
-    }
-    assert known - held == NEVER_SAVED
+    ours = {tag for tag, record in REGISTRY.items() if record.__module__.startswith("tabmill.")}
+    assert ours - ONLY_IN_CHECKPOINTS == held
     manual = (path_of("").parents[3] / "docs" / "file-format.md").read_text()
     assert {name for name in held if f"`{name}`" not in manual} == set()

@@ -35,7 +35,7 @@ SMALLEST_SHIFT = 0.1
 SMALLEST_RISE = 0.05
 
 
-class Reference(Record):
+class Reference(Record, tag="Reference"):
     """Counts of each column's values. It names common levels only, and no text or identifier."""
 
     rows: int

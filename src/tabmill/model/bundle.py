@@ -11,7 +11,7 @@ from tabmill.records import Record
 from tabmill.scoring.scorer import Scorer
 
 
-class Bundle(Record):
+class Bundle(Record, tag="Bundle"):
     scorer: Scorer
     reference: Reference
     documents: dict[str, str]

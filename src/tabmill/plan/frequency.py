@@ -27,7 +27,7 @@ NAMED_STEPS = {
 }
 
 
-class Frequency(Record):
+class Frequency(Record, tag="Frequency"):
     """Numbers periods. A moment is seconds since 1970 in UTC, or a plain count such as a year."""
 
     unit: str

@@ -24,7 +24,7 @@ class Spellings(NamedTuple):
     """Without case, spacing, stray punctuation and leading zeros."""
 
 
-class Key(Record):
+class Key(Record, tag="Key"):
     by_day: tuple[bool, ...]
     """For each part, whether it is a date whose time of day is ignored."""
 

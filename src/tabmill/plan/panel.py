@@ -30,7 +30,7 @@ class Places(NamedTuple):
         return Places(*(values[rows] for values in self))
 
 
-class Window(Record):
+class Window(Record, tag="Window"):
     """A statistic of `count` periods, `stride` apart and in step with the row's own period.
 
     They are the latest such periods that are neither after the origin nor nearer than `back`.
@@ -62,7 +62,7 @@ class Grid(NamedTuple):
         return np.where(held, within + self.start[entity], -1)
 
 
-class Panel(Record):
+class Panel(Record, tag="Panel"):
     """One row for each entity and period that has one, in that order."""
 
     frequency: Frequency

@@ -10,7 +10,7 @@ from tabmill.plan.table import Table
 from tabmill.records import Record
 
 
-class Plan(Record):
+class Plan(Record, tag="Plan"):
     """An op sees the latest column of each name, so it may replace its own input."""
 
     inputs: tuple[str, ...]

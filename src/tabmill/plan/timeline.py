@@ -37,7 +37,7 @@ class Stamps(NamedTuple):
         return np.array([*(panel.positions.get(key, -1) for key in self.keys), -1])[self.codes]
 
 
-class Timeline(Record):
+class Timeline(Record, tag="Timeline"):
     """The columns that say when a row happened, and to what."""
 
     time: str

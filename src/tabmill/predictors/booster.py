@@ -11,7 +11,7 @@ from tabmill.predictors.base import Contributions, Matrix, Predictor, densified,
 from tabmill.predictors.native import NativeModel, Output, descent_cost
 
 
-class Booster(Predictor):
+class Booster(Predictor, tag="Booster"):
     """The sum of each output's trees, times `scale`, plus that output's shift."""
 
     text: bytes

@@ -22,7 +22,7 @@ MOST_FEATURES_IN_A_ROW = 1_000
 """A wider matrix is nearly always sparse."""
 
 
-class Constant(Predictor):
+class Constant(Predictor, tag="Constant"):
     """The same prediction for every row."""
 
     values: np.ndarray
@@ -41,7 +41,7 @@ class Constant(Predictor):
         return Contributions(base, np.zeros((*base.shape, len(typical))))
 
 
-class Linear(Predictor):
+class Linear(Predictor, tag="Linear"):
     weights: np.ndarray
     """Of shape (features, width)."""
 
@@ -78,7 +78,7 @@ class Linear(Predictor):
         return Contributions(self._base(features.shape[0], typical), np.stack(values, axis=1))
 
 
-class Network(Predictor):
+class Network(Predictor, tag="Network"):
     """Dense layers, with negative values set to zero between them."""
 
     weights: tuple[np.ndarray, ...]

@@ -12,7 +12,7 @@ from tabmill.predictors.base import (
 )
 
 
-class Gaussian(Predictor):
+class Gaussian(Predictor, tag="Gaussian"):
     """Within a class, each feature is normal and independent of the others."""
 
     means: np.ndarray

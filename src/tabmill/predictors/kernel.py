@@ -36,7 +36,7 @@ class Bumps:
         return np.exp(logs, out=logs)
 
 
-class Kernel(Predictor):
+class Kernel(Predictor, tag="Kernel"):
     """A weighted sum over the landmarks of `exp(-sum(gammas * (row - landmark) ** 2))`."""
 
     landmarks: np.ndarray

@@ -17,7 +17,7 @@ from tabmill.predictors.native import (
 )
 
 
-class Trees(Predictor):
+class Trees(Predictor, tag="Trees"):
     """The mean of the leaves that a row reaches. The arrays are the trees' `Nodes`, end to end."""
 
     features: int

@@ -61,8 +61,10 @@ class Encoder:
                     f"The model holds your own {foreign}, which a model file cannot store. "
                     "Use a tabmill step or learner in its place, or keep the model in memory."
                 )
-            values = {f.name: self._encode(getattr(record, f.name)) for f in fields(record)}
-            text = msgspec.json.encode({"type": type(record).__name__, "fields": values})
+            assert record._tag, f"{type(record).__name__} needs a tag to be saved"
+            names = record.saved_names().items()
+            values = {saved: self._encode(getattr(record, name)) for name, saved in names}
+            text = msgspec.json.encode({"type": record._tag, "fields": values})
             self._positions[record] = self._records.setdefault(text, len(self._records))
         return self._positions[record]
 
@@ -130,8 +132,10 @@ class Decoder:
                     f"The model uses an op named {quoted(entry['type'])}, which is not defined. "
                     "Import the module that defines it before loading, or upgrade tabmill."
                 )
-            values = {name: self._decode(value) for name, value in entry["fields"].items()}
-            self._records.append(REGISTRY[entry["type"]](**values))
+            record = REGISTRY[entry["type"]]
+            names = {saved: name for name, saved in record.saved_names().items()}
+            values = {names[saved]: self._decode(value) for saved, value in entry["fields"].items()}
+            self._records.append(record(**values))
         return self._decode(document["root"])
 
     def _decode(self, value: Any) -> Any:

@@ -11,9 +11,8 @@ from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.predictors.base import Contributions, through_link
-from tabmill.scoring.history import Rescale
 from tabmill.scoring.scorer import Scorer
-from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Offset, Route
+from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Route, Shifted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -110,10 +109,8 @@ class _Explainer:
                 return self._route(node, features)
             case Adjustment():
                 return _through(node.adjust, self.explained(node.part, features))
-            case Offset():
-                return self._offset(node, features)
-            case Rescale():
-                return self._rescale(node, features)
+            case Shifted():
+                return self._shifted(node, features)
         raise TypeError(f"No way is known to explain a {type(node).__name__}.")
 
     def _member(self, member: Member, features: Features) -> Contributions:
@@ -137,22 +134,12 @@ class _Explainer:
         order = rows.argsort()
         return Contributions(base[order], values[order])
 
-    def _offset(self, node: Offset, features: Features) -> Contributions:
-        base, values = self.explained(node.part, features)
-        added, columns = (
-            node.predict(features) - base - values.sum(axis=2),
-            self.behind[node.plan][0],
-        )
-        values[:, :, columns] += added[:, :, None] / len(columns)
+    def _shifted(self, node: Shifted, features: Features) -> Contributions:
+        base, values = node.carry_over(self.explained(node.part, features), features)
+        rest = node.predict(features) - base - values.sum(axis=2)
+        columns = self.behind[node.plan][0]
+        values[:, :, columns] += rest[:, :, None] / len(columns)
         return Contributions(base, values)
-
-    def _rescale(self, node: Rescale, features: Features) -> Contributions:
-        """What a forecast's features leave unexplained is due to the entity's usual level."""
-        values = self.explained(node.part, features).values * node.frame(features)[1][:, None]
-        rest = node.predict(features) - node.typical - values.sum(axis=2)
-        levels = self.behind[node.plan][0]
-        values[:, :, levels] += rest[:, :, None] / len(levels)
-        return Contributions(np.full_like(rest, node.typical), values)
 
 
 def _through(change: Callable[[np.ndarray], np.ndarray], found: Contributions) -> Contributions:

@@ -12,14 +12,15 @@ from tabmill.plan.plan import Plan
 from tabmill.plan.shifts import rebased
 from tabmill.plan.table import Table, as_floats
 from tabmill.plan.timeline import Timeline, arrange
+from tabmill.predictors.base import Contributions
 from tabmill.records import Record
 from tabmill.scoring.inputs import read_cells
 from tabmill.scoring.scorer import Side, Spread
-from tabmill.scoring.tree import Features, Node
+from tabmill.scoring.tree import Features, Shifted
 from tabmill.tables.cells import Cells
 
 
-class History(Side):
+class History(Side, tag="History"):
     """The latest periods of each entity: as many as a forecast looks back."""
 
     panel: Panel
@@ -86,7 +87,7 @@ class History(Side):
         return pl.DataFrame(columns)
 
 
-class RebasingHistory(History):
+class RebasingHistory(History, tag="RebasingHistory"):
     """An entity that has lately moved to a new level is forecast as if it had always been there."""
 
     reach: int = field(kw_only=True)
@@ -111,22 +112,19 @@ def _times(panel: Panel, entity: np.ndarray, period: np.ndarray) -> pl.Series:
     )
 
 
-class Rescale(Node):
-    """Its part predicts a departure from the entity's usual level, in units of its scale."""
+class Rescale(Shifted, tag="Rescale"):
+    """Its part predicts a departure from the entity's usual level, in units of its scale.
 
-    part: Node
-    plan: Plan
-    """Its outputs are the level in two parts, and the scale."""
+    The outputs of its plan are the level in two parts, and the scale.
+    """
 
     floor: float | None
     typical: float
     """The mean level in training: the point from which contributions are measured."""
 
-    def children(self) -> tuple[Node, ...]:
-        return (self.part,)
-
-    def own_plans(self) -> tuple[Plan, ...]:
-        return (self.plan,)
+    def carry_over(self, found: Contributions, features: Features) -> Contributions:
+        values = found.values * self.frame(features)[1][:, None]
+        return Contributions(np.full_like(found.base, self.typical), values)
 
     def frame(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         values = np.asarray(features[self], np.float64)
@@ -141,7 +139,7 @@ def floored(values: np.ndarray, floor: float | None) -> np.ndarray:
     return values if floor is None else np.maximum(values, floor)
 
 
-class Unrest(Record):
+class Unrest(Record, tag="Unrest"):
     """How much an entity's values have lately moved, from the columns that say so."""
 
     changes: tuple[str, ...]
@@ -156,7 +154,7 @@ class Unrest(Record):
         return moved + np.nansum(changes, axis=1) / np.maximum((~np.isnan(changes)).sum(axis=1), 1)
 
 
-class ForecastSpread(Spread):
+class ForecastSpread(Spread, tag="ForecastSpread"):
     """Errors scale with an entity's unrest. Here `knots` are steps ahead."""
 
     unrest: Unrest

@@ -22,7 +22,7 @@ from tabmill.tables.cells import Cells
 ROWS_SHOWN = 3
 
 
-class RelatedTable(Side):
+class RelatedTable(Side, tag="RelatedTable"):
     origin: str
     """The name that the table has by itself. Joins of one table share it."""
 

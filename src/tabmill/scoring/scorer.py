@@ -35,7 +35,7 @@ class Side(Record, ABC):
         """One sentence on what data of this side the model file holds."""
 
 
-class Spread(Record):
+class Spread(Record, tag="Spread"):
     """Conformal intervals: validation errors, each divided by its row's expected size of error."""
 
     errors: np.ndarray
@@ -63,7 +63,7 @@ class Spread(Record):
         return lower, predicted + above * size
 
 
-class ScaledSpread(Spread):
+class ScaledSpread(Spread, tag="ScaledSpread"):
     """The expected size of error is also multiplied by the one output of each plan."""
 
     plans: tuple[Plan, ...]
@@ -73,7 +73,7 @@ class ScaledSpread(Spread):
         return super().size(predicted, table) * np.hstack(factors).prod(axis=1)
 
 
-class Scorer(Record):
+class Scorer(Record, tag="Scorer"):
     reading: Plan
     """From cells as typed to the tree's inputs: parsing, then joins and lags."""
 

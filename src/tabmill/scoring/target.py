@@ -15,7 +15,7 @@ from tabmill.scoring.inputs import matched
 from tabmill.tables.cells import Cells
 
 
-class Target(Record):
+class Target(Record, tag="Target"):
     """Inside tabmill a target is a number, 1 for the positive class, or a class's position."""
 
     name: str

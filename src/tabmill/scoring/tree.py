@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from tabmill.plan.plan import Plan
-from tabmill.predictors.base import Link, Matrix, Predictor, through_link
+from tabmill.predictors.base import Contributions, Link, Matrix, Predictor, through_link
 from tabmill.records import Record
 
 Features = Mapping["Node", Matrix]
@@ -36,7 +36,7 @@ class Node(Record, ABC):
         return list(dict.fromkeys(plan for node in self.walk() for plan in node.own_plans()))
 
 
-class Member(Node):
+class Member(Node, tag="Member"):
     """A predictor whose features are its plans' outputs, side by side."""
 
     plans: tuple[Plan, ...]
@@ -53,7 +53,7 @@ class Member(Node):
         return self.predictor.predict(features[self])
 
 
-class Blend(Node):
+class Blend(Node, tag="Blend"):
     parts: tuple[Node, ...]
     weights: tuple[float, ...]
 
@@ -67,7 +67,7 @@ class Blend(Node):
         return total
 
 
-class Route(Node):
+class Route(Node, tag="Route"):
     """One part for each segment. The plan's one output is the position of the row's part."""
 
     plan: Plan
@@ -110,7 +110,7 @@ class Adjustment(Node):
         return self.adjust(self.part.predict(features))
 
 
-class Calibrate(Adjustment):
+class Calibrate(Adjustment, tag="Calibrate"):
     """Scales and shifts log-odds, or each class's log-probability."""
 
     slope: float
@@ -120,7 +120,7 @@ class Calibrate(Adjustment):
         return calibrated(predicted, self.slope, self.shifts)
 
 
-class Exponentiate(Adjustment):
+class Exponentiate(Adjustment, tag="Exponentiate"):
     """Undoes `log(target + shift)`, capped so that an extreme row stays finite."""
 
     shift: float
@@ -131,18 +131,27 @@ class Exponentiate(Adjustment):
         return exponentiated(predicted, self.shift, self.factor, self.ceiling)
 
 
-class Offset(Node):
-    """Adds its plan's outputs to another node's predictions, on the scale of a link."""
+class Shifted(Node):
+    """Another node's predictions, moved and perhaps stretched by the outputs of a plan."""
 
     part: Node
     plan: Plan
-    link: Link | Literal["log"]
 
     def children(self) -> tuple[Node, ...]:
         return (self.part,)
 
     def own_plans(self) -> tuple[Plan, ...]:
         return (self.plan,)
+
+    def carry_over(self, found: Contributions, features: Features) -> Contributions:
+        """The part's contributions in this node's units. The plan's inputs explain the rest."""
+        return found
+
+
+class Offset(Shifted, tag="Offset"):
+    """Adds its plan's outputs to another node's predictions, on the scale of a link."""
+
+    link: Link | Literal["log"]
 
     def predict(self, features: Features) -> np.ndarray:
         return offset(self.part.predict(features), np.asarray(features[self]), self.link)

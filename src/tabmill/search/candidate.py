@@ -57,7 +57,7 @@ class Job(NamedTuple):
     """A path ends at its first stop past this, so that its other folds get their turn."""
 
 
-class Fitted(Record):
+class Fitted(Record, tag="Fitted"):
     """What a job gives back. Its predictions are logs if `Workbench.in_logs` says so."""
 
     node: Node | None = None

@@ -31,7 +31,7 @@ class PeriodOp(MatrixOp):
         return self.frequency.local_times(values[:, 0].astype(np.int64), values[:, 1])
 
 
-class PeriodParts(PeriodOp):
+class PeriodParts(PeriodOp, tag="PeriodParts"):
     parts: tuple[str, ...]
     """Parts of a date, or DAYS_LEFT in its month."""
 
@@ -50,7 +50,7 @@ def _part(name: str, seconds: np.ndarray) -> np.ndarray:
     return part.of_ticks(seconds // (part.tick // SECOND))
 
 
-class DaysFromEvents(PeriodOp):
+class DaysFromEvents(PeriodOp, tag="DaysFromEvents"):
     """Signed days from each event's nearest occurrence: -1 on its eve, missing beyond `reach`."""
 
     events: tuple[np.ndarray, ...]

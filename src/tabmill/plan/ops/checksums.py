@@ -87,7 +87,7 @@ def _positions(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(np.append(known, np.uint64(WORD))[at] == wanted, at, len(known))
 
 
-class Recognise(WideOp):
+class Recognise(WideOp, tag="Recognise"):
     """1 if a training row had the same values in all the sources, else 0."""
 
     known: np.ndarray
@@ -107,7 +107,7 @@ class Recognise(WideOp):
         return [float(_mixed(_bits_of_cell(cell, self.exact) for cell in cells) in self._known)]
 
 
-class Pseudonym(ColumnOp):
+class Pseudonym(ColumnOp, tag="Pseudonym"):
     """Gives each known level a number in place of its name, and any other one shared label."""
 
     known: np.ndarray

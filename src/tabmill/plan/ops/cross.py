@@ -49,7 +49,7 @@ def _label(cells: Sequence[Any]) -> str:
     return JOINER.join([MISSING if level is None else level for level in map(level_of, cells)])
 
 
-class Cross(WideOp):
+class Cross(WideOp, tag="Cross"):
     """One level that names the levels of all its sources."""
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
@@ -59,7 +59,7 @@ class Cross(WideOp):
         return [_label(cells)]
 
 
-class CrossLookup(Lookup):
+class CrossLookup(Lookup, tag="CrossLookup"):
     """Numbers for each combination of levels."""
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:

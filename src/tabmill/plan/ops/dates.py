@@ -91,7 +91,7 @@ def _as_moment(cell: date) -> datetime:
     return cell if isinstance(cell, datetime) else datetime(cell.year, cell.month, cell.day)
 
 
-class SplitDate(WideOp):
+class SplitDate(WideOp, tag="SplitDate"):
     """Parts of a date. A second source holds the minutes to add to reach local time."""
 
     parts: tuple[str, ...]

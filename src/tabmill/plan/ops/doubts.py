@@ -15,7 +15,7 @@ from tabmill.plan.op import WideOp
 End = float | datetime
 
 
-class Doubt(WideOp):
+class Doubt(WideOp, tag="Doubt"):
     """Passes its columns on as they are, with a note for a far value or a mostly blank row."""
 
     ranges: dict[str, tuple[End, End]]

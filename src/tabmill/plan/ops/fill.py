@@ -11,7 +11,7 @@ from tabmill.plan.op import ColumnOp
 from tabmill.plan.table import as_floats
 
 
-class Fill(ColumnOp):
+class Fill(ColumnOp, tag="Fill"):
     """Put `value` in missing cells. An `int` keeps whole numbers whole; text makes levels."""
 
     value: bool | int | float | str
@@ -50,7 +50,7 @@ def _able_to_hold(values: pl.Series, level: str) -> pl.Series:
     return levels.extend_constant(None, 1).gather(codes)
 
 
-class IsMissing(ColumnOp):
+class IsMissing(ColumnOp, tag="IsMissing"):
     """True where the cell is missing."""
 
     def column(self, values: pl.Series) -> pl.Series:

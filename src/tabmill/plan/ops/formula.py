@@ -123,7 +123,7 @@ def _value(tree: Tree, leaf: Callable[[Tree, Any], Any], given: Sequence[Any]) -
     return OPERATIONS[tree[0]](*arguments)
 
 
-class Formula(WideOp):
+class Formula(WideOp, tag="Formula"):
     """One number or truth value from a row's cells. What is undefined or infinite is null."""
 
     tree: Tree

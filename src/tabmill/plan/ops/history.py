@@ -57,7 +57,7 @@ class TimelineOp(Op):
         return _as_cells(self.matrix(self.timeline.stamp(cells), context, note))
 
 
-class PastValues(TimelineOp):
+class PastValues(TimelineOp, tag="PastValues"):
     """Statistics of a panel of its own, as it stood `horizon` periods before each row."""
 
     panel: Panel
@@ -72,7 +72,7 @@ class PastValues(TimelineOp):
         return statistics(self.panel, self.windows, places)
 
 
-class Locate(TimelineOp):
+class Locate(TimelineOp, tag="Locate"):
     """A row's `Places` in the history, and how many periods ahead of its origin it lies."""
 
     horizon: int
@@ -142,7 +142,7 @@ def statistics(panel: Panel, windows: Sequence[Window], places: Places) -> np.nd
     return np.array(each(lambda one: panel.statistic(one, places), windows, len(places.entity))).T
 
 
-class Lagged(WideOp):
+class Lagged(WideOp, tag="Lagged"):
     """Statistics of the history. Its sources are a row's `Places`."""
 
     windows: tuple[Window, ...]
@@ -160,7 +160,7 @@ class Lagged(WideOp):
         return _as_cells(self._matrix(np.array(cells, np.float64)[:, None], context))
 
 
-class Traits(MatrixOp):
+class Traits(MatrixOp, tag="Traits"):
     """What never changes for an entity, by its position. Later entities have none."""
 
     values: np.ndarray
@@ -173,7 +173,7 @@ class Traits(MatrixOp):
         return np.where(known[:, None], self.values[entity * known], np.nan)
 
 
-class UsualLevel(MatrixOp):
+class UsualLevel(MatrixOp, tag="UsualLevel"):
     """The level that a forecast starts from, and the scale of its departures from that level.
 
     The sources are the mean size of recent values, their median, and any seasonal medians.
@@ -192,7 +192,7 @@ class UsualLevel(MatrixOp):
         return np.column_stack([level, (np.abs(level) + np.nan_to_num(size)) / 2])
 
 
-class CarryTrend(MatrixOp):
+class CarryTrend(MatrixOp, tag="CarryTrend"):
     """From the latest season's value, the change in a season, and the periods ahead."""
 
     season: int
@@ -204,7 +204,7 @@ class CarryTrend(MatrixOp):
         return (latest + np.nan_to_num(change) * np.ceil(ahead / self.season))[:, None]
 
 
-class Relative(MatrixOp):
+class Relative(MatrixOp, tag="Relative"):
     """Numbers in units of the first source, so that one model serves large and small entities."""
 
     centred: bool
@@ -221,7 +221,7 @@ class Relative(MatrixOp):
         return [(name,) for name in self.sources[1 + self.centred :]]
 
 
-class SplitFloat(MatrixOp):
+class SplitFloat(MatrixOp, tag="SplitFloat"):
     """A number as the sum of two that float32, in which features travel, holds exactly enough."""
 
     def matrix(self, values: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from tabmill.predictors.base import Matrix
 WIDEST_DENSE = 64
 
 
-class Lookup(WideOp):
+class Lookup(WideOp, tag="Lookup"):
     """Numbers for each level of one column, with NaN for missing."""
 
     levels: pl.Series
@@ -43,7 +43,7 @@ class Lookup(WideOp):
         return known.get(level_of(cells[0]), unseen)
 
 
-class OneHot(WideOp):
+class OneHot(WideOp, tag="OneHot"):
     """An indicator for each output, of which a row sets one at most."""
 
     levels: pl.Series
@@ -79,7 +79,7 @@ class OneHot(WideOp):
         return row
 
 
-class KeepLevels(ColumnOp):
+class KeepLevels(ColumnOp, tag="KeepLevels"):
     """Gives every level but these one label. Null stays null."""
 
     levels: pl.Series
@@ -100,7 +100,7 @@ class KeepLevels(ColumnOp):
         return level if level in self._kept else self.other
 
 
-class LongestPrefix(ColumnOp):
+class LongestPrefix(ColumnOp, tag="LongestPrefix"):
     """Gives each level the longest of these prefixes that it starts with. Null stays null."""
 
     prefixes: pl.Series

@@ -16,7 +16,7 @@ SQUARINGS = (2, 4)
 FAINTEST, FARTHEST = 3e-8, 1e15
 
 
-class Neighbours(MatrixOp):
+class Neighbours(MatrixOp, tag="Neighbours"):
     """Gives the log distance to the nearest point, and means of `targets` by inverse distance."""
 
     points: np.ndarray
@@ -30,7 +30,7 @@ class Neighbours(MatrixOp):
         return summarised(_finite(values), *self._laid_out)
 
 
-class Prototypes(Neighbours):
+class Prototypes(Neighbours, tag="Prototypes"):
     """Its points and targets are each the mean of at least five rows."""
 
     axes: np.ndarray | None = None

@@ -44,7 +44,7 @@ class NumberOp(ColumnOp):
         return None if value is None else self.number(float(value))
 
 
-class Affine(NumberOp):
+class Affine(NumberOp, tag="Affine"):
     """(x - centre) / scale."""
 
     centre: float
@@ -61,7 +61,7 @@ class Affine(NumberOp):
         return (value - self.centre) * (1 / self.scale)
 
 
-class Clip(NumberOp):
+class Clip(NumberOp, tag="Clip"):
     """The nearest value from `low` to `high`."""
 
     low: float
@@ -74,7 +74,7 @@ class Clip(NumberOp):
         return min(max(value, self.low), self.high)
 
 
-class Log(NumberOp):
+class Log(NumberOp, tag="Log"):
     """The natural logarithm, or missing where there is none."""
 
     def array(self, values: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ class Log(NumberOp):
         return math.log(value) if value > 0 else None
 
 
-class SignedLog(NumberOp):
+class SignedLog(NumberOp, tag="SignedLog"):
     """log(1 + |x|), with the sign of x."""
 
     def array(self, values: np.ndarray) -> np.ndarray:
@@ -101,7 +101,7 @@ def signed_log(values: np.ndarray) -> np.ndarray:
     return np.copysign(np.log1p(logs, out=logs), values, out=logs)
 
 
-class YeoJohnson(NumberOp):
+class YeoJohnson(NumberOp, tag="YeoJohnson"):
     """The Yeo-Johnson transform, measured from the point whose signed logarithm is `pivot`.
 
     It is 0 there and has slope 1 in the logarithm. The textbook form differs only by a shift and a
@@ -147,7 +147,7 @@ def _grown(logs: np.ndarray, rate: float, start: float, factor: float) -> np.nda
     return np.multiply(span, factor / (rate or 1), out=span)
 
 
-class Interpolate(NumberOp):
+class Interpolate(NumberOp, tag="Interpolate"):
     """Straight lines through (knots, heights), level beyond the ends. Knots rise strictly."""
 
     knots: np.ndarray
@@ -174,7 +174,7 @@ class Interpolate(NumberOp):
         return heights[0 if left < 0 else -1]
 
 
-class Bucket(ColumnOp):
+class Bucket(ColumnOp, tag="Bucket"):
     """How many of the rising `edges` a number reaches, or the label at that position."""
 
     edges: tuple[float, ...]
@@ -205,7 +205,7 @@ def buckets(values: np.ndarray, edges: Sequence[float] | np.ndarray) -> np.ndarr
     return reached
 
 
-class Ramps(WideOp):
+class Ramps(WideOp, tag="Ramps"):
     """An output for each gap between `knots`: 0 up to the gap, then rising to 1 at its end."""
 
     knots: np.ndarray

@@ -40,7 +40,7 @@ Local = tuple[datetime | None, float, Outcome | None]
 """The time on the local clock, its minutes ahead of UTC, and the outcome."""
 
 
-class ParseDate(Parse):
+class ParseDate(Parse, tag="ParseDate"):
     """Its companion, if it has one, is the offset from UTC in minutes."""
 
     orders: dict[str, str] = field(default_factory=dict)

@@ -33,7 +33,7 @@ NOT_A_BOOLEAN = unreadable("true or false")
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
 
-class ParseLevel(Parse):
+class ParseLevel(Parse, tag="ParseLevel"):
     """Gives each cell the spelling that its level had in training. An unseen level passes."""
 
     levels: list[str]
@@ -95,7 +95,7 @@ class ParseLevel(Parse):
         return Parsed([from_codes(raw.codes, pl.Series(levels, dtype=pl.String))], outcomes)
 
 
-class ParseUnnamedLevel(ParseLevel):
+class ParseUnnamedLevel(ParseLevel, tag="ParseUnnamedLevel"):
     """Knows some levels only by their checksums, so that a model file does not name them."""
 
     unnamed: np.ndarray = field(kw_only=True)
@@ -120,7 +120,7 @@ def _unique_by(key: Callable[[str], Key], levels: Sequence[str]) -> dict[Key, st
     return found
 
 
-class ParseBoolean(Parse):
+class ParseBoolean(Parse, tag="ParseBoolean"):
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
         text = level_of(cell)
         if text is None:

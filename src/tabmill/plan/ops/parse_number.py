@@ -33,7 +33,7 @@ SHARE = Outcome("number", "holding a share, read as percents", "was read as a sh
 _INFINITIES = ("inf", "infinity", "∞")
 
 
-class ParseNumber(Parse):
+class ParseNumber(Parse, tag="ParseNumber"):
     """Its companions are a flag for each sentinel if `flagged`, then perhaps each cell's unit."""
 
     grouping: str = ","

@@ -17,7 +17,7 @@ TRIMMED = Outcome("spacing", "with stray characters at an end, trimmed")
 RELISTED = Outcome("tags", f"holding a list, rewritten with {TAG_SEPARATOR} between its tags")
 
 
-class ParseText(Parse):
+class ParseText(Parse, tag="ParseText"):
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:
         text = level_of(cell)
         if text is None or self.absence(text):
@@ -48,7 +48,7 @@ def _rows(chosen: pl.Series) -> np.ndarray:
     return chosen.arg_true().to_numpy()
 
 
-class ParseTags(Parse):
+class ParseTags(Parse, tag="ParseTags"):
     separator: str = TAG_SEPARATOR
 
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], Outcome | None]:

@@ -19,7 +19,7 @@ AS_HOURS = Outcome("time", "holding a time, read as hours")
 AS_YEARS = Outcome("time", "holding a length of time, read as years")
 
 
-class ParseTime(Parse):
+class ParseTime(Parse, tag="ParseTime"):
     """Reads a time of day, or a duration, as a number of hours."""
 
     minutes_first: bool = False

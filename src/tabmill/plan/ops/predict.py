@@ -18,7 +18,7 @@ FARTHEST = 1e6
 """In standard deviations."""
 
 
-class Clue(Record):
+class Clue(Record, tag="Clue"):
     """How a model reads one column: as a standardised number, or by its levels."""
 
     centre: float = 0.0
@@ -55,7 +55,7 @@ def features_of(numbers: np.ndarray, clues: Sequence[Clue], *, dense: bool) -> n
     return np.concatenate(pieces, axis=1, dtype=np.float32)
 
 
-class Predict(WideOp):
+class Predict(WideOp, tag="Predict"):
     """Fills the gaps of the first source from the others, each read by its clue."""
 
     clues: tuple[Clue, ...]

@@ -12,7 +12,7 @@ from tabmill.plan.table import as_floats
 ROWS_AT_A_TIME = 8192
 
 
-class Project(MatrixOp):
+class Project(MatrixOp, tag="Project"):
     """(x - centres) @ axes, where a gap stands at its centre."""
 
     centres: np.ndarray

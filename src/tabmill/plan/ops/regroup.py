@@ -11,7 +11,7 @@ from tabmill.plan.op import ColumnOp
 from tabmill.plan.terms import terms_of
 
 
-class Regroup(ColumnOp):
+class Regroup(ColumnOp, tag="Regroup"):
     """Gives each level its group, and any other `other`. Null stays null."""
 
     levels: pl.Series
@@ -31,7 +31,7 @@ class Regroup(ColumnOp):
         return None if level is None else self._group_of.get(level, self.other)
 
 
-class RegroupTags(Regroup):
+class RegroupTags(Regroup, tag="RegroupTags"):
     """Turns a list of tags into the sorted list of their groups."""
 
     def column(self, values: pl.Series) -> pl.Series:

@@ -30,7 +30,7 @@ class BadCells(Record):
     cells: list[Any]
 
 
-class Rows(Record):
+class Rows(Record, tag="Rows"):
     """A cleaned related table, with the rows of each key together and in order of time."""
 
     keys: pl.Series
@@ -51,7 +51,7 @@ class Rows(Record):
         return replace(self, columns={name: self.columns[name] for name in names})
 
 
-class Feature(Record):
+class Feature(Record, tag="Feature"):
     column: str | None
     """None for a statistic of the rows themselves."""
 
@@ -63,7 +63,7 @@ class Feature(Record):
     """The length of the window that ends at the cut-off."""
 
 
-class KeyCells(WideOp):
+class KeyCells(WideOp, tag="KeyCells"):
     """Copies a key before cleaning reads it, and perhaps takes 999 for missing."""
 
     pandas_null: str | None = None
@@ -138,7 +138,7 @@ class RelatedOp(WideOp):
                 context.notes.append(Note(f"{self.side}.{bad.column}", bad.problem, hit, cells))
 
 
-class Join(RelatedOp):
+class Join(RelatedOp, tag="Join"):
     """The columns of the key's one row. A row, or a date, from after the cut-off is missing."""
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
@@ -171,7 +171,7 @@ class Join(RelatedOp):
         ]
 
 
-class Aggregate(RelatedOp):
+class Aggregate(RelatedOp, tag="Aggregate"):
     """Statistics of the key's rows: of those before the cut-off, if there is one."""
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:

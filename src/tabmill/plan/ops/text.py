@@ -73,7 +73,7 @@ def _terms_in_cell(cell: Any, analyzer: Analyzer) -> Counter[str]:
     return Counter(terms_of(level_of(cell) or "", analyzer))
 
 
-class TfIdf(TermOp):
+class TfIdf(TermOp, tag="TfIdf"):
     """Counts times `rarity`, scaled to length 1, then projected if there are `axes`."""
 
     rarity: np.ndarray
@@ -95,7 +95,7 @@ class TfIdf(TermOp):
         return weighted @ self.axes[positions]
 
 
-class HasTerms(TermOp):
+class HasTerms(TermOp, tag="HasTerms"):
     """An indicator for each term."""
 
     def rows(self, counts: Any) -> Matrix:
@@ -105,7 +105,7 @@ class HasTerms(TermOp):
         return np.bincount(positions, minlength=len(self.terms)).astype(np.float64)
 
 
-class TermScores(TermOp):
+class TermScores(TermOp, tag="TermScores"):
     """The mean, least and greatest score of a string's known terms, for each set of scores."""
 
     scores: np.ndarray
@@ -133,7 +133,7 @@ def summarise_scores(counts: Any, scores: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(summaries), scores[-1], summaries)
 
 
-class CountTags(ColumnOp):
+class CountTags(ColumnOp, tag="CountTags"):
     """How many tags a list holds, known or not. Null holds none."""
 
     def column(self, values: pl.Series) -> pl.Series:
@@ -144,7 +144,7 @@ class CountTags(ColumnOp):
         return float(len(terms_of(level_of(value) or "", "tags")))
 
 
-class FindNumbers(WideOp):
+class FindNumbers(WideOp, tag="FindNumbers"):
     """The first numbers in a string, one for each output."""
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
@@ -166,7 +166,7 @@ def _numbers(text: str, count: int) -> list[float | None]:
     return finite + [None] * (count - len(found))
 
 
-class Redact(ColumnOp):
+class Redact(ColumnOp, tag="Redact"):
     """Puts a word in place of each email address, and each phone or account number."""
 
     def column(self, values: pl.Series) -> pl.Series:
@@ -181,7 +181,7 @@ def _unless_decimal(found: re.Match[str]) -> str:
     return found[0] if re.fullmatch(r"\d+\.\d+", found[0]) else "NUMBER"
 
 
-class Opening(ColumnOp):
+class Opening(ColumnOp, tag="Opening"):
     """The first words or characters of a string, in lower case."""
 
     size: int
