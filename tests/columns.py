@@ -4,7 +4,7 @@ import csv
 import warnings
 
 import tabmill
-from tabmill.cleaning.clean import clean
+from tabmill.schema.clean import clean
 from tabmill.tables.load import load
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.learners.base import Problem, Rows
+from tabmill.learners.base import Dataset, Problem
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 
 CASES = [
@@ -20,8 +20,8 @@ def generated(task, rows=400, columns=5, seed=0, gaps=False):
     if gaps:
         features[random.random(features.shape) < 0.05] = np.nan
     if task is Task.REGRESSION:
-        return Rows(features, 1e6 + 1e3 * signal)
-    return Rows(features, np.digitize(signal, [0] if task is Task.BINARY else [-1, 1]) * 1.0)
+        return Dataset(features, 1e6 + 1e3 * signal)
+    return Dataset(features, np.digitize(signal, [0] if task is Task.BINARY else [-1, 1]) * 1.0)
 
 
 def problem_of(task, rows=None, **more):

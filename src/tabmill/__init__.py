@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tabmill import selectors, steps
     from tabmill.api import load, profile, read, train
-    from tabmill.errors import InputError, TabmillWarning
+    from tabmill.core.errors import InputError, TabmillWarning
     from tabmill.estimators import TabmillClassifier, TabmillRegressor
     from tabmill.model import Model
     from tabmill.options import Related
@@ -34,7 +34,7 @@ __all__ = [
 # Names load on first use, so that scoring never pays for the training libraries.
 _HOMES = {
     "api": ("load", "profile", "read", "train"),
-    "errors": ("InputError", "TabmillWarning"),
+    "core.errors": ("InputError", "TabmillWarning"),
     "estimators": ("TabmillClassifier", "TabmillRegressor"),
     "model": ("Model",),
     "options": ("Related",),

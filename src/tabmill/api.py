@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tabmill.cleaning.clean import clean
-from tabmill.cleaning.present import presented
-from tabmill.cleaning.rules import column_rules
-from tabmill.cleaning.style import in_style_of
-from tabmill.errors import warn
+from tabmill.core.errors import warn
+from tabmill.schema.clean import clean
+from tabmill.schema.file_style import in_style_of
+from tabmill.schema.output_types import to_output_types
+from tabmill.schema.rules import column_rules
 from tabmill.tables.load import load as load_cells
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def read(
     ]
     for notice in (*cells.notices, *cleaned.findings, *lost):
         warn(str(notice))
-    return presented(cleaned)
+    return to_output_types(cleaned)
 
 
 def train(data: Any, target: str | None = None, *, config: Any = None, **options: Any) -> "Model":
@@ -57,7 +57,7 @@ def train(data: Any, target: str | None = None, *, config: Any = None, **options
     Every option of `tabmill train` is a keyword here, and a key of the TOML file `config`.
     """
     called = time.monotonic()
-    from tabmill.config import options_from
+    from tabmill.training.config import options_from
     from tabmill.training.run import run
 
     return run(data, options_from({"target": target, **options}, config), called=called).model

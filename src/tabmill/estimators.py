@@ -17,7 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from tabmill.api import train
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.tables.cells import Cells
 from tabmill.tables.frames import is_pandas, series_from_values
 from tabmill.tables.load import load

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 
 
 @dataclass(frozen=True)

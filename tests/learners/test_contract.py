@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from problems import CASES, fit, generated, problem_of
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.kinds import Task
-from tabmill.learners.base import OutOfTime, Rows
+from tabmill.learners.base import Dataset, OutOfTime
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.ranges import Choice
 from tabmill.scoring.file import pack, unpack
@@ -27,14 +27,14 @@ every_learner = pytest.mark.parametrize("name", LEARNER_NAMES)
 @cache
 def fitted(name, task):
     gaps = learner_named(name).needs == "gaps"
-    watched = generated(task, seed=1, gaps=gaps)
-    problem = problem_of(task, generated(task, gaps=gaps), watched=watched)
+    validation = generated(task, seed=1, gaps=gaps)
+    problem = problem_of(task, generated(task, gaps=gaps), validation=validation)
     return problem, fit(name, problem)
 
 
 def squared_error(predictor, problem):
-    wanted = replace(problem, rows=problem.watched).wanted()
-    return np.mean((predictor.predict(problem.watched.features) - wanted) ** 2)
+    wanted = replace(problem, rows=problem.validation).wanted()
+    return np.mean((predictor.predict(problem.validation.features) - wanted) ** 2)
 
 
 def assert_close(found, expected, tolerance):
@@ -53,7 +53,7 @@ def test_it_is_far_better_than_the_baseline(name, task):
 @every_case
 def test_a_row_scores_alike_alone_in_a_batch_saved_and_pickled(name, task):
     problem, found = fitted(name, task)
-    features = np.tile(problem.watched.features, (3, 1))
+    features = np.tile(problem.validation.features, (3, 1))
     batch = found.predictor.predict(features)
     assert batch.dtype == np.float64
     alone = np.concatenate([found.predictor.predict(row[None]) for row in features[-20:]])
@@ -69,21 +69,23 @@ def test_a_row_scores_alike_alone_in_a_batch_saved_and_pickled(name, task):
 def test_stopping_at_a_stop_gives_what_was_watched_there(name, task):
     problem, found = fitted(name, task)
     if not found.stops:
-        assert found.watched is None
+        assert found.validation is None
         return
     assert found.stops == tuple(sorted(set(found.stops)))
     middle = len(found.stops) // 2
-    again = fit(name, replace(problem, watched=None, stop_at=found.stops[middle]))
+    again = fit(name, replace(problem, validation=None, stop_at=found.stops[middle]))
     assert again.stops == found.stops[: middle + 1]
-    assert_close(again.predictor.predict(problem.watched.features), found.watched[middle], 1e-4)
-    chosen = found.predictor.predict(problem.watched.features)
-    assert np.abs(found.watched - chosen).max(axis=(1, 2)).min() < 1e-4 * max(np.ptp(chosen), 1)
+    assert_close(
+        again.predictor.predict(problem.validation.features), found.validation[middle], 1e-4
+    )
+    chosen = found.predictor.predict(problem.validation.features)
+    assert np.abs(found.validation - chosen).max(axis=(1, 2)).min() < 1e-4 * max(np.ptp(chosen), 1)
 
 
 @every_case
 def test_contributions_add_up_and_favour_the_strongest_feature(name, task):
     problem, found = fitted(name, task)
-    features = problem.watched.features[:100]
+    features = problem.validation.features[:100]
     base, values = found.predictor.contributions(features, np.nanmean(features, axis=0))
     assert_close(base + values.sum(axis=2), found.predictor.raw(features), 1e-6)
     sizes = np.abs(values).mean(axis=(0, 1))
@@ -96,7 +98,7 @@ def test_a_seed_gives_one_model_whatever_the_threads(name):
     problem, found = fitted(name, Task.BINARY)
     with ThreadPoolExecutor(2) as pool:
         fits = list(pool.map(lambda _: fit(name, problem), range(2)))
-    features = problem.watched.features
+    features = problem.validation.features
     for again in [*fits, fit(name, replace(problem, threads=2))]:
         assert_close(again.predictor.predict(features), found.predictor.predict(features), 1e-12)
 
@@ -105,7 +107,7 @@ def test_a_seed_gives_one_model_whatever_the_threads(name):
 def test_weights_decide_between_rows_that_disagree(name):
     features, target, _ = generated(Task.BINARY)
     weights = np.repeat([0.02, 5.0], len(target))
-    rows = Rows(np.vstack([features, features]), np.append(1 - target, target), weights)
+    rows = Dataset(np.vstack([features, features]), np.append(1 - target, target), weights)
     predicted = fit(name, problem_of(Task.BINARY, rows)).predictor.predict(features)
     assert np.mean((predicted[:, 0] > 0.5) == target) > 0.8
 
@@ -114,8 +116,8 @@ def test_weights_decide_between_rows_that_disagree(name):
 @pytest.mark.parametrize("task", [Task.BINARY, Task.MULTICLASS])
 def test_a_class_without_rows_is_unlikely_but_possible(name, task):
     features, target, _ = generated(task, rows=200)
-    rows = Rows(features[target != 1], target[target != 1])
-    problem = problem_of(task, rows, watched=generated(task, rows=50, seed=1))
+    rows = Dataset(features[target != 1], target[target != 1])
+    problem = problem_of(task, rows, validation=generated(task, rows=50, seed=1))
     predicted = fit(name, problem).predictor.predict(rows.features)
     absent = predicted[:, 1 if task is Task.MULTICLASS else 0]
     assert absent.min() > 0
@@ -126,7 +128,7 @@ def test_a_class_without_rows_is_unlikely_but_possible(name, task):
 @pytest.mark.parametrize("columns", [0, 2])
 def test_features_that_say_nothing_give_about_the_baseline(name, task, columns):
     rows = generated(task, rows=120)._replace(features=np.ones((120, columns), np.float32))
-    problem = problem_of(task, rows, watched=rows)
+    problem = problem_of(task, rows, validation=rows)
     predictor = fit(name, problem).predictor
     expected = fit("baseline", problem).predictor.predict(rows.features)
     np.testing.assert_allclose(
@@ -139,7 +141,7 @@ def test_features_that_say_nothing_give_about_the_baseline(name, task, columns):
 @every_case
 @pytest.mark.parametrize("rows", [1, 3])
 def test_a_few_rows_and_extreme_features_give_finite_predictions(name, task, rows):
-    problem = problem_of(task, generated(task, rows), watched=generated(task, 1, seed=1))
+    problem = problem_of(task, generated(task, rows), validation=generated(task, 1, seed=1))
     extreme = np.float32([[1e30] * 5, [-1e30, 1e30, 0, 0, 0]])
     assert np.isfinite(fit(name, problem).predictor.predict(extreme)).all()
 
@@ -191,7 +193,7 @@ def test_absolute_error_aims_for_the_median(name):
 def test_no_learner_prints(capfd):
     for name in LEARNER_NAMES:
         rows = generated(Task.BINARY, rows=30)
-        fit(name, problem_of(Task.BINARY, rows, watched=rows)).predictor.predict(rows.features)
+        fit(name, problem_of(Task.BINARY, rows, validation=rows)).predictor.predict(rows.features)
     assert capfd.readouterr() == ("", "")
 
 

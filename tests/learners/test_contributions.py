@@ -11,17 +11,17 @@ from problems import fit, generated, problem_of
 from scipy import sparse
 from sklearn.linear_model import BayesianRidge
 
+from tabmill.forecast.runtime.history import Rescale
 from tabmill.kinds import Task
+from tabmill.learners.predictors.dense import Linear, Network
 from tabmill.plan.context import Context
 from tabmill.plan.op import MatrixOp
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.predictors.dense import Linear, Network
+from tabmill.schema.runtime.target import Target
 from tabmill.scoring.contributions import contributions
-from tabmill.scoring.history import Rescale
 from tabmill.scoring.reasons import reasons
 from tabmill.scoring.scorer import Scorer
-from tabmill.scoring.target import Target
 from tabmill.scoring.tree import Blend, Calibrate, Exponentiate, Member, Route
 
 NAMES = ("a", "b", "c", "d", "e")

@@ -7,7 +7,7 @@ import pytest
 from sizes import sizes
 
 import tabmill
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.ranges import Choice
 
 BESIDE_AN_APPLICATION = """

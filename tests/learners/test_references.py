@@ -18,13 +18,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.kinds import Task
-from tabmill.learners.base import Rows
+from tabmill.learners.base import Dataset
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.learners.mlp import Parameters
-from tabmill.learners.xgboost import converted
-from tabmill.predictors.booster import Booster
+from tabmill.learners.predictors.booster import Booster
+from tabmill.learners.xgboost import convert_booster
 from tabmill.scoring.file import pack
 
 CLASSES = [Task.BINARY, Task.MULTICLASS]
@@ -59,7 +59,7 @@ def test_a_booster_gives_lightgbms_predictions_and_shapley_values():
 
 def test_lightgbm_splits_codes_as_levels():
     codes = np.arange(2_000) % 10
-    rows = Rows(np.float32(codes[:, None]), codes % 2 * 1.0)
+    rows = Dataset(np.float32(codes[:, None]), codes % 2 * 1.0)
     problem = problem_of(Task.BINARY, rows, categorical=(0,))
     predicted = fit("lightgbm", problem, rounds=1, num_leaves=2).predictor.predict(rows.features)
     assert np.array_equal(predicted[:, 0] > 0.5, rows.target)
@@ -69,7 +69,7 @@ def test_xgboosts_trees_route_gaps_and_thresholds_as_its_own_do():
     features, target, _ = generated(Task.BINARY, gaps=True)
     settings = {"objective": "binary:logistic", "base_score": 0.5, "nthread": 1}
     reference = xgboost.train(settings, xgboost.DMatrix(features, target), 15)
-    booster = converted(reference, 15, "logit", np.zeros(1))
+    booster = convert_booster(reference, 15, "logit", np.zeros(1))
     probes = around(features, reference.trees_to_dataframe()["Split"].dropna())
     expected = reference.predict(xgboost.DMatrix(probes), pred_contribs=True)
     np.testing.assert_allclose(booster.raw(probes)[:, 0], expected.sum(axis=1), atol=1e-5)
@@ -101,15 +101,15 @@ def test_scikit_learns_trees_route_gaps_and_thresholds_as_its_own_do(estimator, 
 
 @pytest.mark.parametrize("leaves", [2, 7, 20])
 def test_a_trees_stop_is_scikit_learns_tree_of_that_size(leaves):
-    problem = problem_of(Task.REGRESSION, watched=generated(Task.REGRESSION, seed=1))
+    problem = problem_of(Task.REGRESSION, validation=generated(Task.REGRESSION, seed=1))
     found = fit("tree", problem, min_leaf=10, leaves=64)
     stop = np.searchsorted(found.stops, leaves)
     reference = tree.DecisionTreeRegressor(
         max_leaf_nodes=int(found.stops[stop]), min_samples_leaf=10
     )
     reference.fit(problem.rows.features, problem.rows.target - 1e6)
-    expected = predictions(reference, problem.watched.features)
-    np.testing.assert_allclose(found.watched[stop] - 1e6, expected, atol=1e-6)
+    expected = predictions(reference, problem.validation.features)
+    np.testing.assert_allclose(found.validation[stop] - 1e6, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("task", Task)
@@ -120,7 +120,7 @@ def test_linear_is_scikit_learns_ridge_or_logistic_regression(task, columns, for
     features, target, _ = generated(task, rows=120, columns=columns)
     features = np.where(np.abs(features) > 1, features + 0.5, 0)
     weights = np.tile([0.5, 1.5], 60)
-    problem = problem_of(task, Rows(form(features), target, weights), stop_at=0.1)
+    problem = problem_of(task, Dataset(form(features), target, weights), stop_at=0.1)
     reference = linear_model.LogisticRegression(C=0.1, tol=1e-9, max_iter=1_000)
     reference = linear_model.Ridge(10) if task is Task.REGRESSION else reference
     expected = predictions(reference.fit(features.astype(float), target, weights), features)
@@ -130,7 +130,7 @@ def test_linear_is_scikit_learns_ridge_or_logistic_regression(task, columns, for
 
 def test_svm_is_ridge_regression_on_nystroem_features():
     features, target, _ = generated(Task.REGRESSION, rows=100)
-    problem = problem_of(Task.REGRESSION, Rows(features, target), stop_at=10)
+    problem = problem_of(Task.REGRESSION, Dataset(features, target), stop_at=10)
     predictor = fit("svm", problem, landmarks=40, gamma=1.0, focus=0).predictor
     marks = predictor.landmarks.astype(float)
     mapped = Nystroem(gamma=1 / marks.var(axis=0).sum(), n_components=40).fit(marks)
@@ -179,8 +179,8 @@ def test_the_networks_gradient_is_the_numerical_one():
 
 
 def test_the_network_is_as_good_as_scikit_learns():
-    rows, watched, test = (generated(Task.MULTICLASS, 1_000, 12, seed) for seed in range(3))
-    ours = fit("mlp", problem_of(Task.MULTICLASS, rows, watched=watched)).predictor
+    rows, validation, test = (generated(Task.MULTICLASS, 1_000, 12, seed) for seed in range(3))
+    ours = fit("mlp", problem_of(Task.MULTICLASS, rows, validation=validation)).predictor
     reference = MLPClassifier(
         (32, 32), learning_rate_init=0.01, early_stopping=True, random_state=0
     )
@@ -213,7 +213,7 @@ def test_a_users_estimator_gives_its_own_predictions(estimator, task, unsavable)
 )
 def test_a_users_estimator_keeps_the_classes_apart_when_one_is_absent(estimator):
     features, target, _ = generated(Task.BINARY)
-    problem = problem_of(Task.MULTICLASS, Rows(features, 2 * target))
+    problem = problem_of(Task.MULTICLASS, Dataset(features, 2 * target))
     predicted = fit(estimator, problem).predictor.predict(features)
     assert np.mean(predicted.argmax(axis=1) == 2 * target) > 0.85
     assert 0 < predicted[:, 1].min() <= predicted[:, 1].max() < 0.01

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import tabmill
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.learners.catalog import LEARNER_NAMES
 
 

@@ -21,8 +21,8 @@ from messy import ODD_CELLS, labelled, spoiled
 
 import tabmill
 from tabmill import Model, Recipe, Related, steps
+from tabmill.learners.predictors.dense import Constant
 from tabmill.plan.plan import Plan
-from tabmill.predictors.dense import Constant
 from tabmill.scoring.tree import Blend, Exponentiate, Member
 
 FOLDER = Path(__file__).parent / "fixtures"
@@ -228,7 +228,7 @@ def write(name, model, records, passed=None):
     tables = list((passed or {}).values())
     expected = [model.predict_one(record, related=tables) for record in records]
     case = {"records": records, "related": passed or {}, "expected": expected}
-    if model.scorer.spread is not None:
+    if model.scorer.bounds is not None:
         bounds = model.predict_table(records, related=tables, interval=0.8)
         case["bounds"] = bounds.select("lower", "upper").rows()
     (FOLDER / f"{name}.json").write_text(json.dumps(case) + "\n")

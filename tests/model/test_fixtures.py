@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from saved import NAMES, assert_alike, case_of, opened, path_of, replies_in
 
-from tabmill.records import REGISTRY
+from tabmill.core.records import REGISTRY
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tabmill.audit.drift import Tally, drift, reference
+from tabmill.audit.drift import DriftCounter, build_reference, find_drift
 from tabmill.kinds import Kind
 from tabmill.plan.table import Table
 
@@ -41,15 +41,15 @@ def customers(rows, seed):
 
 
 def changes(before, after, importance=None, kinds=KINDS):
-    return drift(reference(Table.of(before), kinds), Table.of(after), importance or {})
+    return find_drift(build_reference(Table.of(before), kinds), Table.of(after), importance or {})
 
 
 @pytest.mark.parametrize("trained", [40, 400, 20_000])
 def test_a_fresh_sample_of_any_size_is_quiet(trained):
     for seed in range(4):
-        known = reference(Table.of(customers(trained, seed)), KINDS)
+        known = build_reference(Table.of(customers(trained, seed)), KINDS)
         for rows in (0, 1, 5, 25, 300, 12_000):
-            assert drift(known, Table.of(customers(rows, 100 + seed)), {}) == []
+            assert find_drift(known, Table.of(customers(rows, 100 + seed)), {}) == []
 
 
 def test_a_thousand_unchanged_columns_are_quiet():
@@ -105,19 +105,19 @@ def test_what_the_model_depends_on_comes_first():
 
 
 def test_a_file_in_pieces_is_judged_as_a_whole():
-    known = reference(Table.of(customers(2000, 0)), KINDS)
+    known = build_reference(Table.of(customers(2000, 0)), KINDS)
 
     def in_pieces(frame):
-        tally = Tally(known)
+        tally = DriftCounter(known)
         for piece in frame.iter_slices(15):
             tally.add(Table.of(piece))
-        return drift(known, tally, {})
+        return find_drift(known, tally, {})
 
     assert in_pieces(customers(900, 1).sort("age")) == []
     shifted = customers(900, 1).with_columns(pl.col("age") + 8)
-    assert in_pieces(shifted) == drift(known, Table.of(shifted), {}) != []
+    assert in_pieces(shifted) == find_drift(known, Table.of(shifted), {}) != []
 
 
 def test_the_reference_holds_no_text_identifier_or_rare_level():
     frame = customers(500, 0).with_columns(every(400, "plan", "secret plan"))
-    assert "secret" not in repr(reference(Table.of(frame), KINDS))
+    assert "secret" not in repr(build_reference(Table.of(frame), KINDS))

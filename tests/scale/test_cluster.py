@@ -9,7 +9,7 @@ from examples import QUICK, findings, flowers, houses, loans
 
 import tabmill
 from tabmill.cli import main
-from tabmill.config import options_from
+from tabmill.training.config import options_from
 from tabmill.training.run import run
 
 pytest.importorskip("distributed")

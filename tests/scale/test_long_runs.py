@@ -13,7 +13,7 @@ from examples import QUICK, loans
 
 import tabmill
 from tabmill.cli import main
-from tabmill.config import options_from
+from tabmill.training.config import options_from
 from tabmill.training.run import Interrupted, run
 
 TRAIN = ["train", "loans.csv", "--target", "risk", "--learners"]

@@ -8,8 +8,8 @@ from examples import QUICK, findings, flowers, houses, loans
 from polars.testing import assert_frame_equal
 
 import tabmill
-from tabmill import memory
 from tabmill.cli import main
+from tabmill.core import memory
 from tabmill.options import Options
 from tabmill.training.sampling import load_cells
 

@@ -28,7 +28,7 @@ from starlette.routing import Mount
 
 import tabmill
 from tabmill.cli import main
-from tabmill.model.session import scored
+from tabmill.model.session import score_cells
 from tabmill.serve.app import application
 from tabmill.serve.guard import MOST_BODY_BYTES
 
@@ -177,7 +177,7 @@ def test_small_requests_are_answered_while_a_large_one_is_scored(port, monkeypat
         if cells.frame.height > 1:
             entered.set()
             released.wait(60)
-        return scored(scorer, sides, cells)
+        return score_cells(scorer, sides, cells)
 
     monkeypatch.setattr("tabmill.serve.answers.scored", held)
     with ThreadPoolExecutor(1) as pool:

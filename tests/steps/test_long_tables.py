@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 from tabmill import steps
-from tabmill.steps.sample import Sample
+from tabmill.steps.methods.weighted_sample import WeightedSample
 
 ROWS = 70_001
 RNG = np.random.default_rng(0)
@@ -22,7 +22,7 @@ NUMBERS = pd.DataFrame({"amount": AMOUNTS, "count": COUNTS})
     "shares", [[0.5], [0, 1], [0.25, 0.5, 0.5, 0.75], [0, 1e-5, 2e-5, 0.99999]]
 )
 def test_quantiles_equal_numpys(values, shares):
-    found = Sample(pl.Series(values, nan_to_null=True)).quantiles(shares)
+    found = WeightedSample(pl.Series(values, nan_to_null=True)).quantiles(shares)
     assert_allclose(found, np.nanquantile(values, shares), atol=1e-12)
 
 

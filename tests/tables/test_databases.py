@@ -9,8 +9,8 @@ import pytest
 from postgres import PASSWORD, free_port, postgres  # noqa: F401
 
 import tabmill
-from tabmill.cleaning.clean import clean
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
+from tabmill.schema.clean import clean
 from tabmill.tables.load import load
 from tabmill.tables.write import check_destination, write
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import tabmill
-from tabmill.errors import InputError
-from tabmill.tables import delimited
+from tabmill.core.errors import InputError
+from tabmill.tables.csv import read as delimited
 from tabmill.tables.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 from tabmill.tables.load import load
 

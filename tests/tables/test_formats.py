@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 
 import tabmill
-from tabmill.cleaning.clean import clean
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
+from tabmill.schema.clean import clean
 from tabmill.tables.load import load
 
 

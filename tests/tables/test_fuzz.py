@@ -7,7 +7,7 @@ from contextlib import suppress
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.tables.load import load
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.tables import limits
 from tabmill.tables.load import load
 

@@ -12,7 +12,7 @@ from postgres import postgres  # noqa: F401
 from sizes import predict  # noqa: F401
 
 import tabmill
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.tables.load import load
 from tabmill.tables.write import write
 

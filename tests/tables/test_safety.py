@@ -10,7 +10,7 @@ import pytest
 from sizes import sizes
 
 from tabmill.cli import main
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.related.attach import parse
 from tabmill.tables.load import load
 from tabmill.tables.write import write

@@ -3,8 +3,9 @@ import gzip
 import polars as pl
 import pytest
 
-from tabmill.errors import InputError
-from tabmill.tables import delimited, parquet
+from tabmill.core.errors import InputError
+from tabmill.tables import parquet
+from tabmill.tables.csv import read as delimited
 from tabmill.tables.load import load
 from tabmill.tables.stream import estimate, parts, stream
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tabmill.tables import delimited
+from tabmill.tables.csv import read as delimited
 from tabmill.tables.load import load
 from tabmill.tables.stream import stream
 

@@ -7,7 +7,7 @@ import pytest
 import xlwt
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.tables.load import load
 
 ROWS = [["site", "load"], *([f"s{n % 3}", 5 + n % 4] for n in range(9))]

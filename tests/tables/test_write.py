@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.tables.atomic import refuse_overwriting, replacing
 from tabmill.tables.load import load
 from tabmill.tables.write import check_destination, write

@@ -53,7 +53,7 @@ class SpoiledOnAllRows(steps.ColumnStep):
 
     def learn(self, name, column, training):
         sign = -1.0 if len(column) == 600 else 1.0
-        return tabmill.steps.base.Learned([Affine(name, 0.0, sign)], values={name: column})
+        return steps.Learned([Affine(name, 0.0, sign)], values={name: column})
 
 
 def test_a_final_fit_that_went_wrong_is_not_delivered():

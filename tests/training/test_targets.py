@@ -8,7 +8,7 @@ from sklearn.linear_model import TweedieRegressor
 
 import tabmill
 from tabmill.kinds import Task
-from tabmill.learners.base import Problem, Rows
+from tabmill.learners.base import Dataset, Problem
 from tabmill.learners.catalog import learner_named
 from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import METRICS
@@ -50,7 +50,7 @@ def test_the_linear_model_is_scikit_learns_tweedie_regression(power):
     x = rng.normal(size=(500, 3)).astype(np.float32)
     y = rng.poisson(np.exp(x @ [0.5, -0.3, 0]))
     y = y / y.mean()
-    problem = Problem(Rows(x, y), Task.REGRESSION, 1, stop_at=1.0, power=power)
+    problem = Problem(Dataset(x, y), Task.REGRESSION, 1, stop_at=1.0, power=power)
     learner = learner_named("linear")
     found = learner.fit(problem, learner.defaults(500, 3, Task.REGRESSION)).predictor
     reference = TweedieRegressor(power=power, alpha=1 / 500, link="log", tol=1e-8).fit(x, y)

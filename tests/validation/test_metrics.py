@@ -4,8 +4,8 @@ from examples import QUICK, flowers, houses, loans
 from sklearn import metrics as reference
 
 import tabmill
-from tabmill.validation.design import Layout, cross_validation, holdout
 from tabmill.validation.metrics import METRICS
+from tabmill.validation.splits import SplitConstraints, cross_validation, holdout
 
 
 def test_evaluate_agrees_with_scikit_learn_on_two_classes():
@@ -73,7 +73,7 @@ def test_no_fold_shares_a_group_or_looks_ahead(seed):
     rows = int(rng.integers(60, 400))
     groups = rng.integers(rng.integers(8, rows), size=rows) if seed % 2 else None
     times = rng.integers(40, size=rows) if seed % 4 > 1 else None
-    layout = Layout(rng.integers(2, size=rows), groups, times, seed)
+    layout = SplitConstraints(rng.integers(2, size=rows), groups, times, seed)
     for fit, held in cross_validation(layout, 4).folds + holdout(layout, 0.25).folds:
         assert len(held)
         assert not set(fit) & set(held)
@@ -83,6 +83,6 @@ def test_no_fold_shares_a_group_or_looks_ahead(seed):
 
 def test_every_row_is_held_once_and_rare_classes_are_spread():
     target = (np.arange(200) < 10).astype(int)
-    folds = cross_validation(Layout(target), 5).folds
+    folds = cross_validation(SplitConstraints(target), 5).folds
     assert sorted(np.concatenate([fold.held for fold in folds])) == list(range(200))
     assert [target[fold.held].sum() for fold in folds] == [2] * 5

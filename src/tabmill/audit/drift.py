@@ -13,13 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.errors import listed, quoted
-from tabmill.findings import Finding
+from tabmill.core.errors import listed, quoted
+from tabmill.core.findings import Finding
+from tabmill.core.records import Record
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.levels import tally as counted_levels
-from tabmill.plan.sample import sampled
-from tabmill.plan.table import Table, as_floats
-from tabmill.records import Record
+from tabmill.plan.table import Table, as_floats, sample_table
 
 QUANTILES = np.linspace(0, 1, 11)
 MOST_QUANTILE_ROWS = 100_000
@@ -55,7 +54,7 @@ class Reference(Record, tag="Reference"):
     """Levels seen once. Their share of the rows is the share of new levels to expect."""
 
 
-class Shift(NamedTuple):
+class Change(NamedTuple):
     size: float
     """The share of the rows that would have to change to undo it."""
 
@@ -63,11 +62,11 @@ class Shift(NamedTuple):
     examples: tuple[str, ...] = ()
 
 
-def reference(table: Table, kinds: Mapping[str, Kind]) -> Reference:
+def build_reference(table: Table, kinds: Mapping[str, Kind]) -> Reference:
     missing = {name: table[name].null_count() for name in table if name in kinds}
     dates = tuple(name for name in missing if kinds[name] == Kind.DATE)
     summary = Reference(table.height, missing, dates, {}, {}, {}, {}, {})
-    sample = sampled(table.select(missing), MOST_QUANTILE_ROWS)
+    sample = sample_table(table.select(missing), MOST_QUANTILE_ROWS)
     for name in missing:
         if missing[name] == table.height:
             continue
@@ -102,7 +101,7 @@ def _summarise_levels(summary: Reference, name: str, column: pl.Series) -> None:
         summary.singletons[name] = int((every == 1).sum())
 
 
-class Tally:
+class DriftCounter:
     """Counts the pieces of one batch, so that a streamed file is judged as a whole."""
 
     def __init__(self, reference: Reference) -> None:
@@ -114,12 +113,12 @@ class Tally:
         self.new_levels: dict[str, list[str]] = {}
         self.squared_weights = 0.0
 
-    def add(self, table: Table) -> "Tally":
+    def add(self, table: Table) -> "DriftCounter":
         """Count cleaned rows. Columns that either side lacks are passed over."""
         if not table.height:
             return self
         shared = table.select(name for name in self.reference.missing if name in table)
-        sample = sampled(shared, MOST_TALLIED_ROWS)
+        sample = sample_table(shared, MOST_TALLIED_ROWS)
         weight = table.height / sample.height
         self.rows += table.height
         self.squared_weights += weight * table.height
@@ -147,11 +146,13 @@ class Tally:
         return np.array([*named, sum(found.values())])
 
 
-def drift(
-    reference: Reference, batch: Table | Tally, importance: Mapping[str, float]
+def find_drift(
+    reference: Reference, batch: Table | DriftCounter, importance: Mapping[str, float]
 ) -> list[Finding]:
     """One finding for each changed column: the most important first, then the most changed."""
-    changed = shifts(batch if isinstance(batch, Tally) else Tally(reference).add(batch))
+    changed = find_changes(
+        batch if isinstance(batch, DriftCounter) else DriftCounter(reference).add(batch)
+    )
     return [
         Finding(
             "drift",
@@ -164,24 +165,24 @@ def drift(
     ]
 
 
-def shifts(tally: Tally) -> dict[str, list[Shift]]:
+def find_changes(tally: DriftCounter) -> dict[str, list[Change]]:
     """The ways in which each changed column has changed, the most changed column first."""
     if min(tally.rows, tally.reference.rows) < FEWEST_ROWS or not tally.missing:
         return {}
-    judge = _Judge(tally)
+    judge = _DriftTest(tally)
     changed = {name: found for name in tally.missing if (found := judge.column(name))}
     return dict(sorted(changed.items(), key=lambda item: -max(shift.size for shift in item[1])))
 
 
-class _Judge:
-    def __init__(self, tally: Tally) -> None:
+class _DriftTest:
+    def __init__(self, tally: DriftCounter) -> None:
         self.tally, self.known = tally, tally.reference
         tests = 3 * len(tally.missing)
         self.surprise = math.log(tests / FALSE_ALARMS)
         # Counts scaled up from a sample are only as much evidence as the sample.
         self.evidence = tally.rows / tally.squared_weights
 
-    def column(self, name: str) -> list[Shift]:
+    def column(self, name: str) -> list[Change]:
         known, tally = self.known, self.tally
         missing = self._rise(
             _split(known.missing[name], known.rows),
@@ -194,7 +195,7 @@ class _Judge:
             values = compare(name, np.array(known.counts[name]), tally.counts[name])
         return [shift for shift in (values, missing) if shift]
 
-    def _numbers(self, name: str, before: np.ndarray, now: np.ndarray) -> Shift | None:
+    def _numbers(self, name: str, before: np.ndarray, now: np.ndarray) -> Change | None:
         cuts, is_date = self.known.cuts[name], name in self.known.dates
         gaps = np.cumsum(before / before.sum() - now / now.sum())[:-1]
         at = int(np.abs(gaps).argmax())
@@ -202,7 +203,7 @@ class _Judge:
         if abs(gaps[at]) >= SMALLEST_SHIFT and self._beyond_chance(old, new):
             side = (("at least", "above"), ("on or after", "after"))[is_date][at % 2]
             words = f"are {side} {_shown(cuts[at // 2], is_date)}"
-            return Shift(abs(float(gaps[at])), _against(words, old, new))
+            return Change(abs(float(gaps[at])), _against(words, old, new))
         low, high = _shown(cuts[0], is_date), _shown(cuts[-1], is_date)
         return self._rise(
             _split(2, before.sum() + 1),
@@ -210,7 +211,7 @@ class _Judge:
             f"{{now}} of values lie outside the training range, {low} to {high}",
         )
 
-    def _levels(self, name: str, before: np.ndarray, now: np.ndarray) -> Shift | None:
+    def _levels(self, name: str, before: np.ndarray, now: np.ndarray) -> Change | None:
         if name in self.tally.new:
             present = self.known.rows - self.known.missing[name]
             unseen = self._rise(
@@ -226,13 +227,13 @@ class _Judge:
             return None
         at = int(np.abs(gaps[:-1]).argmax())
         old, new = (_split(counts[at], counts.sum()) for counts in (before, now))
-        return Shift(size, _against(f"are {quoted(self.known.levels[name][at])}", old, new))
+        return Change(size, _against(f"are {quoted(self.known.levels[name][at])}", old, new))
 
-    def _rise(self, before: np.ndarray, now: np.ndarray, wording: str) -> Shift | None:
+    def _rise(self, before: np.ndarray, now: np.ndarray, wording: str) -> Change | None:
         old, new = _share(before), _share(now)
         if new - old < SMALLEST_RISE or not self._beyond_chance(before, now):
             return None
-        return Shift(new - old, wording.format(before=f"{old:.0%}", now=f"{new:.0%}"))
+        return Change(new - old, wording.format(before=f"{old:.0%}", now=f"{new:.0%}"))
 
     def _beyond_chance(self, before: np.ndarray, now: np.ndarray) -> bool:
         """A likelihood-ratio test, against the Laurent-Massart bound on a chi-squared tail."""

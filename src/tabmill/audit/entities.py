@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.audit.fingerprints import constant_together
+from tabmill.audit.constant_columns import constant_together
 from tabmill.audit.near_copies import near_copies
 from tabmill.audit.repeats import FEWEST_GROUPS, codes_of, is_spread_out, shared_codes
-from tabmill.audit.solo import ranks_of
-from tabmill.cleaning.names import Name
-from tabmill.cleaning.privacy import PLENTY_OF_KEYS, are_coded, are_many, are_personal
-from tabmill.errors import listed, quoted
+from tabmill.audit.univariate import ranks_of
+from tabmill.core.errors import listed, quoted
 from tabmill.kinds import STRINGS, Kind
 from tabmill.plan.levels import factorize
 from tabmill.plan.table import Table
+from tabmill.schema.infer.names import Name
+from tabmill.schema.privacy import PLENTY_OF_KEYS, are_coded, are_many, are_personal
 
 MOST_COLUMNS = 120
 ROWS_FOR_FINGERPRINTS = 8_000
@@ -74,7 +74,7 @@ class Entities(NamedTuple):
         }[self.basis]
 
 
-class Likeness(NamedTuple):
+class IntraclassCorrelation(NamedTuple):
     """How alike some values are within groups of rows."""
 
     correlation: float
@@ -84,7 +84,9 @@ class Likeness(NamedTuple):
     """The share of the variance that the rest of a row's group would explain."""
 
     @classmethod
-    def of(cls, values: np.ndarray, codes: np.ndarray, sampled: float = 1.0) -> "Likeness":
+    def of(
+        cls, values: np.ndarray, codes: np.ndarray, sampled: float = 1.0
+    ) -> "IntraclassCorrelation":
         """`sampled` is the share of each group's rows that is here."""
         values, sizes = values - values.mean(axis=0), np.bincount(codes)
         shared, variance = sizes > 1, (values**2).sum() / len(values)
@@ -106,7 +108,7 @@ class Likeness(NamedTuple):
         )
 
 
-class Candidate(NamedTuple):
+class Grouping(NamedTuple):
     entities: Entities
     codes: np.ndarray
     fixes_target: bool
@@ -117,7 +119,7 @@ def share_with_company(codes: np.ndarray) -> float:
     return float((np.bincount(codes)[codes] > 1).mean())
 
 
-class Finder:
+class EntityFinder:
     """Looks in a sample of the rows, with their features and identifiers."""
 
     def __init__(
@@ -131,7 +133,7 @@ class Finder:
         self._codes = {name: _dense(table[name]) for name in names}
         self._features = tuple(name for name in table if kinds[name] is not Kind.IDENTIFIER)
 
-    def candidates(self, join_keys: Collection[str]) -> Iterator[Candidate]:
+    def candidates(self, join_keys: Collection[str]) -> Iterator[Grouping]:
         constants = list(self._constants())
         for name, codes in self._codes.items():
             kind = self._kinds[name]
@@ -156,15 +158,17 @@ class Finder:
             if entities.columns:
                 yield from self._judged(entities, entities.codes(self._table))
 
-    def _judged(self, entities: Entities, codes: np.ndarray | None) -> Iterator[Candidate]:
+    def _judged(self, entities: Entities, codes: np.ndarray | None) -> Iterator[Grouping]:
         if (
             codes is not None
             and FEWEST_GROUPS <= codes.max() + 1 < len(codes)
             and is_spread_out(codes)
         ):
-            yield Candidate(entities, codes, Likeness.of(self._outcomes, codes).correlation > FIXED)
+            yield Grouping(
+                entities, codes, IntraclassCorrelation.of(self._outcomes, codes).correlation > FIXED
+            )
 
-    def _constants(self) -> Iterator[Candidate]:
+    def _constants(self) -> Iterator[Grouping]:
         names = [name for name in self._codes if name in self._features]
         if len(names) < 2:
             return
@@ -176,7 +180,7 @@ class Finder:
                 found = self._judged(entities, entities.codes(self._table))
                 yield from filter(self._is_a_fingerprint, found)
 
-    def _is_a_fingerprint(self, found: Candidate) -> bool:
+    def _is_a_fingerprint(self, found: Grouping) -> bool:
         groups, columns = found.codes.max() + 1, found.entities.columns
         # What a town or a date fixes is no more an entity than the town or the date is.
         labels = [self._codes[name] for name in columns if self._kinds[name] is not Kind.NUMBER]
@@ -187,7 +191,7 @@ class Finder:
         typical = are_many(groups, len(found.codes)) and _is_even(found.codes, most)
         return common and (typical or found.fixes_target)
 
-    def _is_key(self, name: str, found: Candidate, constants: Sequence[Candidate]) -> bool:
+    def _is_key(self, name: str, found: Grouping, constants: Sequence[Grouping]) -> bool:
         column = self._table[name].drop_nulls()
         levels = column.unique(maintain_order=True)
         many = are_many(len(levels), len(column) / self._sampled)
@@ -222,7 +226,7 @@ class Finder:
         means = np.column_stack([np.bincount(codes, own) for own in values.T]) / sizes[:, None]
         trust = np.minimum(sizes[1:], sizes[:-1])
         next_door = (means[1:] * means[:-1]).sum(axis=1) @ trust / trust.sum()
-        own = Likeness.of(values, codes).correlation * values.var(axis=0).sum()
+        own = IntraclassCorrelation.of(values, codes).correlation * values.var(axis=0).sum()
         return bool(own > 0 and next_door < 0.4 * own)
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from tabmill.audit.leaks import as_argument
-from tabmill.errors import listed
-from tabmill.findings import Finding
+from tabmill.core.errors import listed
+from tabmill.core.findings import Finding
+from tabmill.core.sampling import sample_rows
 from tabmill.kinds import Kind, Task
-from tabmill.plan.sample import sample_rows
-from tabmill.steps.matrices import standardised
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.matrices import standardise
 
 MOST_ROWS, MOST_NUMBERS, MOST_TERMS = 2_000, 150, 6
 EXACT = 0.999
@@ -39,7 +39,7 @@ def _terms(values: np.ndarray) -> list[int]:
     """The fewest columns whose weighted sum is the last one, if any do."""
     usable = np.flatnonzero(np.isfinite(values[:, :-1]).mean(axis=0) > 0.8)
     values = values[:, [*usable, -1]]
-    values = standardised(values[np.isfinite(values).all(axis=1)])
+    values = standardise(values[np.isfinite(values).all(axis=1)])
     if not len(usable) or len(values) < 20 + 3 * len(usable):
         return []
     gram = values.T @ values / len(values)

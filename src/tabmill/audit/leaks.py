@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.audit.solo import Judge, chance_level
 from tabmill.audit.suspects import Suspect, Way, find_suspects
-from tabmill.errors import listed, quoted
-from tabmill.findings import Finding
+from tabmill.audit.univariate import UnivariateScorer, chance_level
+from tabmill.core.errors import listed, quoted
+from tabmill.core.findings import Finding
 from tabmill.kinds import Task
 from tabmill.plan.table import Table
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.training import Training
 
 TIMES_THE_ERROR = 3
 UNSURE_ROWS = 5
@@ -28,7 +28,7 @@ ScoreOf = Callable[[Sequence[str], int | None], float]
 """Validates a quick model of these columns: on the target, or on one class against the rest."""
 
 
-class Verdict(NamedTuple):
+class LeakVerdict(NamedTuple):
     set_aside: list[str]
     findings: list[Finding]
 
@@ -39,14 +39,14 @@ def judge_leaks(
     roots: Callable[[str], Sequence[str]],
     kept: Collection[str] = (),
     above_suspicion: Collection[str | None] = (),
-) -> Verdict:
+) -> LeakVerdict:
     """Each suspect is compared with the columns that are none, and the weaker ones that stayed.
 
     `roots` gives the user's columns behind a column. A leak taints all that share one with it.
     """
     assert training.target is not None and training.task is not None
     table, task = training.table, training.task
-    judge = Judge(table, training.target, task, training.groups)
+    judge = UnivariateScorer(table, training.target, task, training.groups)
     kinds = {name: training.kinds[name] for name in table if name not in above_suspicion}
     suspects = find_suspects(judge, kinds, task)
     strongest = {tuple(roots(suspect.column)[-1:]): suspect for suspect in suspects}
@@ -76,7 +76,7 @@ def judge_leaks(
             said.setdefault((_evidence(suspect, others, training), why), []).append(suspect.column)
     findings = [_finding(names, *words) for words, names in reversed(said.items())]
     remaining = set(untainted(gone))
-    return Verdict([name for name in table if name not in remaining], findings)
+    return LeakVerdict([name for name in table if name not in remaining], findings)
 
 
 EASY, ONLY_SIGNAL = "the task looks easy", "there is no other signal"
@@ -136,7 +136,7 @@ def as_argument(name: str) -> str:
 
 def order_scores(table: Table, target: np.ndarray, task: Task) -> dict[str, float]:
     """Those of these identifier columns whose order predicts the target, with their scores."""
-    judge, scores = Judge(table, target, task), {}
+    judge, scores = UnivariateScorer(table, target, task), {}
     for name, column in judge.table.items():
         text = column.cast(pl.String)
         numbers = text.cast(pl.Float64, strict=False)

@@ -4,10 +4,10 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from tabmill.audit.fingerprints import chance_of_agreeing, combined
+from tabmill.audit.constant_columns import chance_of_agreeing, combine_codes
 from tabmill.audit.repeats import components
-from tabmill.steps.matrices import standardised
-from tabmill.steps.neighbours import blocks
+from tabmill.steps.methods.matrices import standardise
+from tabmill.steps.methods.nearest import blocks
 
 FEWEST_NUMBERS, MOST_NUMBERS = 3, 60
 MOST_COPIES = 40
@@ -26,7 +26,7 @@ def near_copies(numbers: np.ndarray) -> np.ndarray | None:
     """A code that near copies share, unless hardly any row has one. Exact copies do not count."""
     if numbers.shape[1] < FEWEST_NUMBERS:
         return None
-    points = standardised(numbers[:, :MOST_NUMBERS])
+    points = standardise(numbers[:, :MOST_NUMBERS])
     # A column of a few values leaves gaps of its own between rows.
     varied = [len(np.unique(column[:ROWS_FOR_A_FIRST_LOOK])) > 20 for column in points.T]
     if sum(varied) < FEWEST_NUMBERS:
@@ -78,7 +78,7 @@ def _sharing_fine_values(points: np.ndarray) -> list[np.ndarray]:
     fine = np.flatnonzero((chances > 0) & (chances * len(points) < ROWS_FOR_A_FINE_VALUE))
     links = []
     for a, b in combinations(fine[np.argsort(chances[fine])][:MOST_FINE_COLUMNS], 2):
-        both = combined(codes[a], codes[b])
+        both = combine_codes(codes[a], codes[b])
         # Two columns that always agree together are a fingerprint, or one is made from the other.
         share = chance_of_agreeing(both) / max(chances[a], chances[b])
         if chances[a] * chances[b] * len(points) < 0.02 and share < 0.98:

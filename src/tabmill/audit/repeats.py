@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from tabmill.errors import counted, quoted
-from tabmill.findings import Finding
+from tabmill.core.errors import counted, quoted
+from tabmill.core.findings import Finding
 from tabmill.kinds import Kind
 from tabmill.plan.table import Table
 
@@ -18,7 +18,9 @@ Tie = tuple[np.ndarray, list[Finding]]
 """A code that rows share if they must share a fold, and what to say of it."""
 
 
-def tied(ties: Iterable[Tie], given: np.ndarray | None) -> tuple[np.ndarray | None, list[Finding]]:
+def merge_ties(
+    ties: Iterable[Tie], given: np.ndarray | None
+) -> tuple[np.ndarray | None, list[Finding]]:
     """The groups that keep every tie, and any `given` groups, whole."""
     groups, findings = given, []
     for codes, said in ties:
@@ -34,7 +36,7 @@ def tied(ties: Iterable[Tie], given: np.ndarray | None) -> tuple[np.ndarray | No
     return groups, findings
 
 
-def repeats(
+def find_repeats(
     table: Table, kinds: Mapping[str, Kind], features: Sequence[str], target: np.ndarray
 ) -> Iterator[Tie]:
     """Rows that are the same beyond chance, and rows that share an identifier."""

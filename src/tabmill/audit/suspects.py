@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.audit.solo import Judge, chance_level
+from tabmill.audit.univariate import UnivariateScorer, chance_level
 from tabmill.kinds import STRINGS, Kind, Task
 
 SUSPECT_FROM = {Task.BINARY: 0.975, Task.MULTICLASS: 0.975, Task.REGRESSION: 0.99}
@@ -36,7 +36,7 @@ class Suspect(NamedTuple):
     settled_class: int | None = None
 
 
-def find_suspects(judge: Judge, kinds: dict[str, Kind], task: Task) -> list[Suspect]:
+def find_suspects(judge: UnivariateScorer, kinds: dict[str, Kind], task: Task) -> list[Suspect]:
     """The weakest first."""
     classes = 1 if task is Task.REGRESSION else len(np.unique(judge.target))
     # Settling half of one class lifts that class's AUC to 0.75 at least.
@@ -64,7 +64,7 @@ def find_suspects(judge: Judge, kinds: dict[str, Kind], task: Task) -> list[Susp
     return sorted(found, key=lambda suspect: (-suspect.way.value, suspect.strength))
 
 
-def _views(judge: Judge, name: str, kind: Kind) -> Iterator[np.ndarray]:
+def _views(judge: UnivariateScorer, name: str, kind: Kind) -> Iterator[np.ndarray]:
     """Codes from 0. The last tell only missing, the commonest value and any other apart."""
     if kind in STRINGS:
         views = judge.views(name, kind)
@@ -98,16 +98,16 @@ def _relabels(codes: np.ndarray, target: np.ndarray, classes: int) -> bool:
     )
 
 
-def _tells_other_classes(judge: Judge, name: str, kind: Kind, settled: int) -> bool:
+def _tells_other_classes(judge: UnivariateScorer, name: str, kind: Kind, settled: int) -> bool:
     """A trace of one outcome is silent on the rest. A strong honest column speaks of them all."""
     rows = np.flatnonzero(judge.target != settled)
     labels, target = np.unique_inverse(judge.target[rows])
     task = Task.BINARY if len(labels) == 2 else Task.MULTICLASS
-    score = Judge(judge.table.select([name]).take(rows), target, task).score(name, kind)
+    score = UnivariateScorer(judge.table.select([name]).take(rows), target, task).score(name, kind)
     return score > max(TELLS_THE_REST, chance_level(target, task, sigmas=4))
 
 
-def _is_blank_at_zero(judge: Judge, name: str) -> bool:
+def _is_blank_at_zero(judge: UnivariateScorer, name: str) -> bool:
     """As the type of a claim is, beside its amount."""
     filled, happened = judge.table[name].is_not_null().to_numpy(), judge.target != 0
     sides = np.bincount(filled, minlength=2)

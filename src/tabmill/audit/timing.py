@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from tabmill.audit.periods import Periods, weighted_fit
-from tabmill.cleaning.names import Name
 from tabmill.kinds import Kind
 from tabmill.plan.ops.dates import elapsed_days
 from tabmill.plan.table import Table
+from tabmill.schema.infer.names import Name
 
 FEWEST_ROWS, FEWEST_DATES = 24, 6
 NEARLY_ALL_DATED = 0.9

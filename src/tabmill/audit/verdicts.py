@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.display import number
-from tabmill.errors import listed
-from tabmill.findings import Finding
+from tabmill.core.display import number
+from tabmill.core.errors import listed
+from tabmill.core.findings import Finding
 from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import Assessment
 

@@ -12,9 +12,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tabmill.cli.capped import BAD_INPUT, is_lack_of_memory, needs_watching, out_of_memory, watched
+from tabmill.cli.capped import (
+    BAD_INPUT,
+    is_lack_of_memory,
+    needs_child,
+    out_of_memory,
+    run_in_child,
+)
 from tabmill.cli.parser import parser
-from tabmill.errors import InputError, TabmillWarning
+from tabmill.core.errors import InputError, TabmillWarning
 
 THREAD_SETTINGS = (
     "POLARS_MAX_THREADS",
@@ -38,8 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
     else:
         arguments.pop("threads", None)
-    if argv is None and needs_watching():
-        return watched()
+    if argv is None and needs_child():
+        return run_in_child()
     previous = signal.signal(signal.SIGTERM, _exit_cleanly)
     try:
         with warnings.catch_warnings():

@@ -33,7 +33,7 @@ def _cap() -> int | None:
     return min((limit for limit in limits if limit > 0), default=None)
 
 
-def needs_watching() -> bool:
+def needs_child() -> bool:
     """False in the child too, which from here on tells its parent if it ends in good order."""
     if pipe := os.environ.pop(WATCHED, None):
         atexit.register(os.write, int(pipe), b".")
@@ -61,7 +61,7 @@ def out_of_memory() -> int:
     return BAD_INPUT
 
 
-def watched() -> int:
+def run_in_child() -> int:
     """Runs the command in a child, which gets this process's signals and ends with it."""
     import ctypes
     import subprocess

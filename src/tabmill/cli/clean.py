@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from tabmill.cleaning.export import export
-from tabmill.cleaning.rules import by_column, column_rules
 from tabmill.cli.outputs import check_output, write_out
 from tabmill.cli.screen import notice
 from tabmill.model import Model
+from tabmill.schema.export import export
+from tabmill.schema.rules import by_column, column_rules
 from tabmill.tables.write import IfExists
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tabmill.cli import main
 from tabmill.cli.outputs import unused_path
+from tabmill.core.errors import InputError
 from tabmill.demo import write_loans
-from tabmill.errors import InputError
 
 
 def run(folder: str | None) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from tabmill.cli.screen import notice, progress
-from tabmill.errors import InputError, counted, quoted
+from tabmill.core.errors import InputError, counted, quoted
 from tabmill.tables.atomic import refuse_overwriting
-from tabmill.tables.connection import Database
-from tabmill.tables.database import Source
+from tabmill.tables.database.connection import Database
+from tabmill.tables.database.read import DatabaseSource
 from tabmill.tables.files import File, Format, is_url, parts
 from tabmill.tables.origin import Origin
 from tabmill.tables.write import IfExists, check_destination, write
@@ -46,10 +46,10 @@ def origin_of(data: str | None, reading: Mapping[str, Any], output: str | None) 
     return Origin(is_text=data is not None and _format(data) not in (Format.PARQUET, Format.JSON))
 
 
-def _database_source(data: str | None, reading: Mapping[str, Any]) -> Source | None:
+def _database_source(data: str | None, reading: Mapping[str, Any]) -> DatabaseSource | None:
     if data is None or not (is_url(data) or _format(data) is Format.SQLITE):
         return None
-    return Source(
+    return DatabaseSource(
         data if is_url(data) else parts(data)[0], reading.get("query"), reading.get("table")
     )
 

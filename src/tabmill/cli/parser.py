@@ -4,7 +4,7 @@ import argparse
 from typing import Any, NoReturn
 
 from tabmill import __version__
-from tabmill.display import without_secrets
+from tabmill.core.display import without_secrets
 from tabmill.kinds import Kind
 
 DATA = "a CSV, Excel, Parquet or JSON file, a folder of parts, a database URL, or - for stdin"

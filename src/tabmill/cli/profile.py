@@ -3,8 +3,8 @@
 from typing import Any
 
 from tabmill.api import profile
-from tabmill.cleaning.rules import by_column
 from tabmill.cli.screen import notice, print_json, progress, show
+from tabmill.schema.rules import by_column
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 
 

@@ -10,7 +10,7 @@ import msgspec
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from tabmill.display import visible
+from tabmill.core.display import visible
 
 PIPED_WIDTH = 1_000
 SECONDS_BETWEEN_LOG_LINES = 15

@@ -3,7 +3,7 @@
 import os
 
 from tabmill.cli.screen import notice
-from tabmill.errors import import_extra
+from tabmill.core.errors import import_extra
 from tabmill.model import Model
 
 

@@ -11,13 +11,13 @@ import msgspec
 
 from tabmill.cli.outputs import unused_path
 from tabmill.cli.screen import notice, print_json, progress, show
-from tabmill.config import options_from
 from tabmill.model import Model
 from tabmill.options import Options
+from tabmill.related.runtime.table import related_tables
 from tabmill.report.terminal import summary_view
-from tabmill.scoring.related import related_tables
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.tables.files import as_path
+from tabmill.training.config import options_from
 
 
 def run(

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from tabmill.kinds import Task
+from tabmill.learners.predictors.base import Link, Matrix, Predictor, through_link
 from tabmill.learners.settings import check_values, refuse_unknown
-from tabmill.predictors.base import Link, Matrix, Predictor, through_link
 from tabmill.ranges import Choice, Search
 
 Needs = Literal["gaps", "filled", "scaled", "expanded"]
@@ -36,7 +36,7 @@ class OutOfTime(Exception):
     """The deadline passed before a usable model existed."""
 
 
-class Rows(NamedTuple):
+class Dataset(NamedTuple):
     features: Matrix
     target: np.ndarray
     """Numbers, 0 and 1, or class positions. A class may have no rows."""
@@ -49,12 +49,12 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    rows: Rows
+    rows: Dataset
     task: Task
     width: int
     """Columns of a prediction: the number of classes if multiclass, else 1."""
 
-    watched: Rows | None = None
+    validation: Dataset | None = None
     """Rows on which to follow the path and stop when it turns worse. Never learned from."""
 
     stop_at: float | None = None
@@ -121,7 +121,7 @@ class Fit:
     stops: tuple[float, ...] = ()
     """A prefix of one rising sequence that depends on the settings alone. Empty without a path."""
 
-    watched: np.ndarray | None = None
+    validation: np.ndarray | None = None
     """Predictions of shape (stops, watched rows, width), if there is a path and rows to watch."""
 
     cut_short: bool = False

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Learner, Problem
-from tabmill.predictors.dense import Constant
+from tabmill.learners.predictors.dense import Constant
 
 ABSENT_CLASS_WEIGHT = 0.1
 """What a class without rows counts for, where the average row counts 1."""

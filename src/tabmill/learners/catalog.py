@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.learners.base import Learner
 
 _FAMILIES = {

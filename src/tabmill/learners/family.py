@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from tabmill.kinds import Task
-from tabmill.learners.base import Fit, Learner, Problem, Rows
+from tabmill.learners.base import Dataset, Fit, Learner, Problem
 from tabmill.learners.baseline import ABSENT_CLASS_WEIGHT, Baseline, class_weights
-from tabmill.predictors.dense import Constant
+from tabmill.learners.predictors.dense import Constant
 from tabmill.validation.metrics import TINY
 
 
@@ -19,8 +19,8 @@ class Family(Learner):
     def fit(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         problem.check_time()
         problem = replace(problem, rows=_reweighted(problem.rows))
-        if problem.watched is not None and not problem.watched.weights_or_ones().any():
-            problem = replace(problem, watched=problem.watched._replace(weights=None))
+        if problem.validation is not None and not problem.validation.weights_or_ones().any():
+            problem = replace(problem, validation=problem.validation._replace(weights=None))
         if problem.power:
             return self._learn_relative(problem, settings)
         if not problem.rows.features.shape[1]:
@@ -50,39 +50,39 @@ class Family(Learner):
 
 
 def _in_units(problem: Problem, scale: float, shift: float) -> Problem:
-    def converted(rows: Rows) -> Rows:
+    def converted(rows: Dataset) -> Dataset:
         return rows._replace(target=(rows.target.astype(np.float64) - shift) / scale)
 
-    watched = problem.watched and converted(problem.watched)
-    return replace(problem, rows=converted(problem.rows), watched=watched)
+    validation = problem.validation and converted(problem.validation)
+    return replace(problem, rows=converted(problem.rows), validation=validation)
 
 
 def _rescaled(fit: Fit, scale: float, shift: float) -> Fit:
     return replace(
         fit,
         predictor=fit.predictor.rescaled(scale, shift),
-        watched=None if fit.watched is None else fit.watched * scale + shift,
+        validation=None if fit.validation is None else fit.validation * scale + shift,
     )
 
 
-def _reweighted(rows: Rows) -> Rows:
+def _reweighted(rows: Dataset) -> Dataset:
     features, target, weights = rows
     if weights is None or not weights.any():
-        return Rows(features, target)
+        return Dataset(features, target)
     if not weights.all():
         kept = np.flatnonzero(weights)
         features, target, weights = features[kept], target[kept], weights[kept]
-    return Rows(features, target, weights / weights.mean(dtype=np.float64))
+    return Dataset(features, target, weights / weights.mean(dtype=np.float64))
 
 
-def _with_every_class(problem: Problem) -> Rows:
+def _with_every_class(problem: Problem) -> Dataset:
     """Gives each absent class one light and average row, so that it stays possible."""
     absent = np.flatnonzero(class_weights(problem) == 0)
     if not len(absent):
         return problem.rows
     features, target, _ = problem.rows
     average = np.tile(features.mean(axis=0), (len(absent), 1)).astype(features.dtype)
-    return Rows(
+    return Dataset(
         np.vstack([features, average])
         if isinstance(features, np.ndarray)
         else sparse.vstack([features, sparse.csr_array(average)], format="csr"),

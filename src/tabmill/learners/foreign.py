@@ -8,15 +8,15 @@ from sklearn import ensemble, linear_model, tree
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import CLASSIFICATION, Task
 from tabmill.learners.base import Fit, Learner, Problem
 from tabmill.learners.baseline import Baseline, best_constant
 from tabmill.learners.catalog import LEARNER_NAMES
 from tabmill.learners.forests import nodes_of
-from tabmill.predictors.base import Matrix, Predictor, densified, through_link
-from tabmill.predictors.dense import Linear
-from tabmill.predictors.trees import Trees
+from tabmill.learners.predictors.base import Matrix, Predictor, through_link, to_dense
+from tabmill.learners.predictors.dense import Linear
+from tabmill.learners.predictors.trees import Trees
 
 LINEAR = (
     linear_model.ElasticNet,
@@ -50,7 +50,7 @@ class Foreign(Predictor):
     def raw(self, features: Matrix) -> np.ndarray:
         if not features.shape[0]:
             return np.empty((0, self.width))
-        rows = densified(features).astype(np.float64)
+        rows = to_dense(features).astype(np.float64)
         if is_regressor(self.estimator):
             return np.asarray(self.estimator.predict(rows), np.float64).reshape(-1, 1)
         return _for_every_class(self._chances(rows), self.estimator, self.width)
@@ -98,7 +98,7 @@ class ForeignLearner(Learner):
         if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
             raise InputError(f"{self.name} cannot weight rows. Use another learner, or no weights.")
         estimator.fit(
-            densified(features).astype(np.float64),
+            to_dense(features).astype(np.float64),
             target if problem.task is Task.REGRESSION else target.astype(np.intp),
             **({} if weights is None else {"sample_weight": weights}),
         )

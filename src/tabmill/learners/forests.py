@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each, limited_to
 from tabmill.kinds import Task
 from tabmill.learners.base import Fit, OutOfTime, Problem
 from tabmill.learners.baseline import best_constant
 from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, follow, growing, stop_with
-from tabmill.parallel import ROWS_WORTH_A_THREAD, each, limited_to
-from tabmill.predictors.base import densified
-from tabmill.predictors.native import Nodes
-from tabmill.predictors.trees import Trees
+from tabmill.learners.path import Stop, follow, geometric_stops, stop_with
+from tabmill.learners.predictors.base import to_dense
+from tabmill.learners.predictors.native import Nodes
+from tabmill.learners.predictors.trees import Trees
 from tabmill.ranges import Search
 
 MOST_LEAF_VALUES = 8_000
@@ -42,7 +42,7 @@ def nodes_of(fitted: Any) -> Nodes:
 class _Grower:
     def __init__(self, problem: Problem, settings: Mapping[str, Any], splitter: str) -> None:
         self.problem = problem
-        self.features = np.asfortranarray(densified(problem.rows.features), np.float32)
+        self.features = np.asfortranarray(to_dense(problem.rows.features), np.float32)
         self.weights = problem.rows.weights_or_ones()
         self.prior, self.smoothing = best_constant(problem), settings["smoothing"]
         tried = math.ceil(settings["feature_share"] * self.features.shape[1])
@@ -92,7 +92,7 @@ class DecisionTree(Family):
         whole = _Grower(problem, {**settings, "leaves": last}, "best").grown(0)
 
         def path() -> Iterator[Stop]:
-            for leaves in growing(2, last, growth=1.4):
+            for leaves in geometric_stops(2, last, growth=1.4):
                 tree = Trees.of([_first_splits(whole, leaves)], problem.rows.features.shape[1])
                 yield stop_with(problem, leaves, tree)
 

@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 from tabmill.kinds import CLASSIFICATION, Task
 from tabmill.learners.base import Fit, Problem
 from tabmill.learners.family import Family
+from tabmill.learners.predictors.base import to_dense
+from tabmill.learners.predictors.dense import Linear
+from tabmill.learners.predictors.gaussian import Gaussian
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, spectrum
-from tabmill.predictors.base import densified
-from tabmill.predictors.dense import Linear
-from tabmill.predictors.gaussian import Gaussian
 from tabmill.ranges import Search
 
 LEAST_VARIANCE = 1e-6
@@ -22,7 +22,7 @@ class _Classes:
     """Each class's weight and mean, and each row's distance from the mean of its class."""
 
     def __init__(self, problem: Problem) -> None:
-        features, codes = densified(problem.rows.features), problem.rows.target.astype(np.intp)
+        features, codes = to_dense(problem.rows.features), problem.rows.target.astype(np.intp)
         self.row_weights = problem.rows.weights_or_ones()
         self.totals = np.bincount(codes, self.row_weights)
         self.shares = self.totals / self.totals.sum()

@@ -11,10 +11,10 @@ from tabmill.learners.base import Fit, Problem
 from tabmill.learners.family import Family
 from tabmill.learners.lightgbm_fit import Boosting, LightGBMError
 from tabmill.learners.path import Stop, follow_boosting
+from tabmill.learners.predictors.booster import Booster
+from tabmill.learners.predictors.native import setting_aliases
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
-from tabmill.learners.trial_fit import refuse_failing
-from tabmill.predictors.booster import Booster
-from tabmill.predictors.native import setting_aliases
+from tabmill.learners.settings_trial import refuse_failing
 from tabmill.ranges import Choice, Search
 
 OBJECTIVES = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass", Task.REGRESSION: "l2"}
@@ -108,12 +108,12 @@ def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> It
     parameters = parameters_for(problem, settings)
     if len(problem.categorical):
         parameters["categorical_feature"] = sorted(problem.categorical)
-    booster = Boosting(parameters, problem.rows, problem.watched)
+    booster = Boosting(parameters, problem.rows, problem.validation)
     for done, stop in zip([0, *stops], stops, strict=False):
         for _ in range(done, stop):
             problem.check_time()
             booster.update()
-        watched = None
-        if problem.watched is not None:
-            watched = (np.log if problem.power else np.copy)(booster.watched(problem.width))
-        yield Stop(stop, watched, partial(predictor_of, booster, problem, booster.rounds()))
+        validation = None
+        if problem.validation is not None:
+            validation = (np.log if problem.power else np.copy)(booster.validation(problem.width))
+        yield Stop(stop, validation, partial(predictor_of, booster, problem, booster.rounds()))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tabmill.learners.base import Rows
-from tabmill.predictors.library import last_error, library_for
+from tabmill.learners.base import Dataset
+from tabmill.learners.predictors.library import last_error, library_for
 
 TYPE_CODES = {"float32": 0, "float64": 1, "int32": 2, "int64": 3}
 FIRST_GUESS_OF_TEXT = 1 << 20
@@ -20,9 +20,11 @@ class LightGBMError(RuntimeError):
 
 
 class Boosting:
-    """Grows trees on `rows`, and keeps its predictions for the `watched` rows up to date."""
+    """Grows trees on `rows`, and keeps its predictions for the `validation` rows up to date."""
 
-    def __init__(self, parameters: Mapping[str, Any], rows: Rows, watched: Rows | None) -> None:
+    def __init__(
+        self, parameters: Mapping[str, Any], rows: Dataset, validation: Dataset | None
+    ) -> None:
         self._library = library_for(parameters["num_threads"])
         self._settings = " ".join(
             f"{name}={_spelled(value)}" for name, value in parameters.items() if value is not None
@@ -31,8 +33,8 @@ class Boosting:
         training = self._dataset(rows, None)
         self._call("BoosterCreate", training, self._settings, byref(self._handle))
         weakref.finalize(self, self._library.LGBM_BoosterFree, self._handle).atexit = False
-        if watched is not None:
-            unweighted = watched._replace(weights=None)
+        if validation is not None:
+            unweighted = validation._replace(weights=None)
             self._call("BoosterAddValidData", self._handle, self._dataset(unweighted, training))
 
     def update(self) -> None:
@@ -44,7 +46,7 @@ class Boosting:
         self._call("BoosterGetCurrentIteration", self._handle, byref(count))
         return count.value
 
-    def watched(self, width: int) -> np.ndarray:
+    def validation(self, width: int) -> np.ndarray:
         length = c_int64()
         self._call("BoosterGetNumPredict", self._handle, 1, byref(length))
         predicted = np.empty(length.value)
@@ -66,7 +68,7 @@ class Boosting:
             )
         return text.value.decode()
 
-    def _dataset(self, rows: Rows, reference: c_void_p | None) -> c_void_p:
+    def _dataset(self, rows: Dataset, reference: c_void_p | None) -> c_void_p:
         handle, features = c_void_p(), rows.features
         rest = (self._settings, reference, byref(handle))
         dtype = np.float64 if features.dtype == np.float64 else np.float32

@@ -14,9 +14,9 @@ from tabmill.learners.base import Fit, Problem, mean_of_log
 from tabmill.learners.baseline import best_constant, raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow
+from tabmill.learners.predictors.base import through_link
+from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, column_means, spectrum
-from tabmill.predictors.base import through_link
-from tabmill.predictors.dense import Linear
 from tabmill.ranges import Search
 from tabmill.validation.metrics import deviance_terms
 
@@ -49,7 +49,7 @@ def follow_penalties(problem: Problem, settings: Mapping[str, Any]) -> Fit:
     first, last = 1 / settings["most_penalty"], 1 / settings["least_penalty"]
     if problem.stop_at is not None:
         last = problem.stop_at
-    elif problem.watched is None:
+    elif problem.validation is None:
         last = min(max(first, 1), last)
     steps = math.ceil(STOPS_IN_A_DECADE * math.log10(last / first) - 1e-6)
     stops = [first * 10 ** (step / STOPS_IN_A_DECADE) for step in range(steps)]
@@ -60,11 +60,11 @@ def _path(problem: Problem, stops: list[float]) -> Iterator[Stop]:
     solver = _Solver(problem)
     for stop in stops:
         model = solver.solved(1 / stop)
-        watched = None
-        if problem.watched is not None:
-            raw = problem.watched.features @ model.weights.astype(np.float32) + model.intercepts
-            watched = through_link(problem.link, raw)
-        yield Stop(stop, watched, partial(copy, model))
+        validation = None
+        if problem.validation is not None:
+            raw = problem.validation.features @ model.weights.astype(np.float32) + model.intercepts
+            validation = through_link(problem.link, raw)
+        yield Stop(stop, validation, partial(copy, model))
 
 
 class _Solver:

@@ -12,8 +12,8 @@ from tabmill.learners.base import Fit, Problem
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow, stop_with
-from tabmill.predictors.base import Link, densified
-from tabmill.predictors.dense import Network
+from tabmill.learners.predictors.base import Link, to_dense
+from tabmill.learners.predictors.dense import Network
 from tabmill.ranges import Choice, Search
 
 STOPS, PATIENCE = 12, 4
@@ -114,7 +114,7 @@ class _Trainer:
     def __init__(self, problem: Problem, settings: Mapping[str, Any]) -> None:
         self.problem, self.settings = problem, settings
         self.random = np.random.default_rng(problem.seed)
-        self.features = np.ascontiguousarray(densified(problem.rows.features), np.float32)
+        self.features = np.ascontiguousarray(to_dense(problem.rows.features), np.float32)
         self.wanted = problem.wanted(np.float32)
         rows, columns = self.features.shape
         self.batches = math.ceil(rows / settings["batch"])

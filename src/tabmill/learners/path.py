@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.learners.base import Fit, OutOfTime, Problem, Rows, mean_of_log
-from tabmill.predictors.base import Predictor
+from tabmill.learners.base import Dataset, Fit, OutOfTime, Problem, mean_of_log
+from tabmill.learners.predictors.base import Predictor
 from tabmill.validation.metrics import deviance_terms, probability_of_truth
 
 SMALLEST_CHANCE = 1e-15
@@ -21,7 +21,7 @@ BOOSTING_GAIN = 5e-4
 
 class Stop(NamedTuple):
     at: float
-    watched: np.ndarray | None
+    validation: np.ndarray | None
     """Predictions for the watched rows, if there are any."""
 
     predictor: Callable[[], Predictor]
@@ -33,11 +33,13 @@ Boost = Callable[[Problem, Mapping[str, Any], list[int]], Iterable[Stop]]
 
 
 def stop_with(problem: Problem, at: float, predictor: Predictor) -> Stop:
-    watched = None if problem.watched is None else predictor.predict(problem.watched.features)
-    return Stop(at, watched, lambda: predictor)
+    validation = (
+        None if problem.validation is None else predictor.predict(problem.validation.features)
+    )
+    return Stop(at, validation, lambda: predictor)
 
 
-def growing(first: int, last: int, growth: float, least_step: int = 1) -> list[int]:
+def geometric_stops(first: int, last: int, growth: float, least_step: int = 1) -> list[int]:
     """Whole numbers from `first` to exactly `last`, about `growth` times apart."""
     stops = []
     while first < last:
@@ -50,7 +52,7 @@ def follow_boosting(problem: Problem, settings: Mapping[str, Any], boost: Boost)
     own = dict(settings)
     rounds = own.pop("rounds")
     last = rounds if problem.stop_at is None else round(problem.stop_at)
-    path = boost(problem, own, growing(2, last, BOOSTING_GROWTH, least_step=3))
+    path = boost(problem, own, geometric_stops(2, last, BOOSTING_GROWTH, least_step=3))
     return follow(problem, path, BOOSTING_PATIENCE, BOOSTING_PATIENCE_IN_ROUNDS, BOOSTING_GAIN)
 
 
@@ -67,14 +69,14 @@ def follow(
     passed: list[Stop] = []
     losses: list[float] = []
     gained, cut_short = 0, False
-    judge = problem.watched if problem.stop_at is None else None
+    judge = problem.validation if problem.stop_at is None else None
     try:
         for position, stop in enumerate(_while_in_time(problem, path)):
             passed.append(stop)
-            if judge is None or stop.watched is None:
+            if judge is None or stop.validation is None:
                 gained = position
                 continue
-            losses.append(_loss(problem, judge, stop.watched))
+            losses.append(_loss(problem, judge, stop.validation))
             if losses[-1] < losses[gained] * (1 - least_gain):
                 gained = position
             elif position - gained >= patience and stop.at - passed[gained].at >= distance:
@@ -83,11 +85,11 @@ def follow(
         if not passed:
             raise
         cut_short = gained >= len(passed) - 2
-    watched = [stop.watched for stop in passed if stop.watched is not None]
+    validation = [stop.validation for stop in passed if stop.validation is not None]
     return Fit(
         passed[int(np.argmin(losses)) if losses else -1].predictor(),
         tuple(float(stop.at) for stop in passed),
-        np.stack(watched, dtype=np.float64) if watched else None,
+        np.stack(validation, dtype=np.float64) if validation else None,
         cut_short,
     )
 
@@ -99,7 +101,7 @@ def _while_in_time(problem: Problem, path: Iterable[Stop]) -> Iterator[Stop]:
             raise OutOfTime
 
 
-def _loss(problem: Problem, rows: Rows, predicted: np.ndarray) -> float:
+def _loss(problem: Problem, rows: Dataset, predicted: np.ndarray) -> float:
     if problem.power:
         losses = deviance_terms(rows.target, mean_of_log(predicted[:, 0]), problem.power)
     elif problem.task is Task.REGRESSION:

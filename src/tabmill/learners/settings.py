@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.ranges import Choice, Search
 
 MAY_BE_ZERO = {"bagging_freq", "lambda_l2", "min_child_weight", "dropout", "weight_decay", "focus"}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabmill.learners.base import Problem
-from tabmill.predictors.base import Matrix, densified
+from tabmill.learners.predictors.base import Matrix, to_dense
 
 LARGEST_DECOMPOSITION = 1_200
 CELLS_IN_A_BLOCK = 1_000_000
@@ -31,7 +31,7 @@ def spectrum(
 
     def centred(part: slice) -> np.ndarray:
         problem.check_time()
-        block = np.subtract(densified(features[part]), centre, dtype=np.float64)
+        block = np.subtract(to_dense(features[part]), centre, dtype=np.float64)
         return np.multiply(block, np.sqrt(weights[part, None]), out=block)
 
     if rows < columns:

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.learners.base import Fit, Problem, Rows
+from tabmill.learners.base import Dataset, Fit, Problem
 from tabmill.learners.family import Family
 from tabmill.learners.linear import follow_penalties
+from tabmill.learners.predictors.base import ROWS_IN_A_BLOCK, to_dense
+from tabmill.learners.predictors.dense import Linear
+from tabmill.learners.predictors.kernel import Kernel, RadialBasis
 from tabmill.learners.prototypes import GROUP_SIZE, Neighbourhoods, group_means
-from tabmill.predictors.base import ROWS_IN_A_BLOCK, densified
-from tabmill.predictors.dense import Linear
-from tabmill.predictors.kernel import Bumps, Kernel
 from tabmill.ranges import Search
 
 MOST_LANDMARKS, FEWEST_LANDMARKS = 500, 100
@@ -56,7 +56,7 @@ class KernelMachine(Family):
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         order = np.random.default_rng(problem.seed).permutation(len(problem.rows.target))
         relevance = _steepness(problem, order[:PILOT_ROWS]) ** settings["focus"]
-        rows = densified(problem.rows.features[order[: GROUP_SIZE * settings["landmarks"]]])
+        rows = to_dense(problem.rows.features[order[: GROUP_SIZE * settings["landmarks"]]])
         landmarks = _landmarks(rows, relevance, settings["landmarks"], problem.seed)
         return _fitted(problem, landmarks, relevance, settings)
 
@@ -80,13 +80,13 @@ def _fitted(
     landmarks = np.unique(rows, axis=0)
     exact = landmarks.astype(np.float64)
     gammas = settings["gamma"] * relevance / (exact.var(axis=0) @ relevance or 1)
-    bumps = Bumps(exact, gammas)
-    likeness = bumps.heights(exact) + JITTER * np.eye(len(landmarks))
+    basis = RadialBasis(exact, gammas)
+    likeness = basis.heights(exact) + JITTER * np.eye(len(landmarks))
     whitening = np.linalg.inv(np.linalg.cholesky(likeness)).T
     mapped = replace(
         problem,
-        rows=_mapped(problem, problem.rows, bumps, whitening),
-        watched=problem.watched and _mapped(problem, problem.watched, bumps, whitening),
+        rows=_mapped(problem, problem.rows, basis, whitening),
+        validation=problem.validation and _mapped(problem, problem.validation, basis, whitening),
     )
     fit = follow_penalties(mapped, settings)
     top = cast(Linear, fit.predictor)
@@ -96,27 +96,27 @@ def _fitted(
 
 def _steepness(problem: Problem, sample: np.ndarray) -> np.ndarray:
     """The root mean square of a small first model's slope along each feature, at most 1."""
-    features = densified(problem.rows.features[sample])
-    rows = Rows(features, problem.rows.target[sample], problem.rows.weights_or_ones()[sample])
-    pilot = replace(problem, rows=rows, watched=None, stop_at=None)
+    features = to_dense(problem.rows.features[sample])
+    rows = Dataset(features, problem.rows.target[sample], problem.rows.weights_or_ones()[sample])
+    pilot = replace(problem, rows=rows, validation=None, stop_at=None)
     fit = _fitted(pilot, features[:PILOT_LANDMARKS], np.ones(features.shape[1]), PILOT)
     kernel = cast(Kernel, fit.predictor)
-    heights, squares = kernel.bumps.heights(features), np.zeros(features.shape[1])
+    heights, squares = kernel.basis.heights(features), np.zeros(features.shape[1])
     for weights in kernel.weights.T:
-        slopes = (heights * weights) @ kernel.bumps.pulls.T
+        slopes = (heights * weights) @ kernel.basis.pulls.T
         slopes -= 2 * (heights @ weights)[:, None] * kernel.gammas * features
         squares += (slopes**2).sum(axis=0)
     return np.sqrt(squares / (squares.max() or 1))
 
 
-def _mapped(problem: Problem, rows: Rows, bumps: Bumps, whitening: np.ndarray) -> Rows:
+def _mapped(problem: Problem, rows: Dataset, basis: RadialBasis, whitening: np.ndarray) -> Dataset:
     """Features whose products approximate the kernel."""
     mapped = np.empty((len(rows.target), len(whitening)), np.float32)
     whitening = whitening.astype(np.float32)
     for start in range(0, len(mapped), ROWS_IN_A_BLOCK):
         problem.check_time()
         block = slice(start, start + ROWS_IN_A_BLOCK)
-        logs = bumps.logs(densified(rows.features[block]))
+        logs = basis.logs(to_dense(rows.features[block]))
         heights = np.exp(np.maximum(logs, FAINTEST_BUMP, out=logs), dtype=np.float32)
         np.matmul(heights, whitening, out=mapped[block])
     return rows._replace(features=mapped)

@@ -7,17 +7,17 @@ from typing import Any, ClassVar
 import msgspec
 import numpy as np
 
-from tabmill.errors import import_extra
+from tabmill.core.errors import import_extra
 from tabmill.kinds import Task
 from tabmill.learners.base import Fit, Problem
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow_boosting
+from tabmill.learners.predictors.base import Link, through_link, to_dense
+from tabmill.learners.predictors.booster import Booster
+from tabmill.learners.predictors.native import Nodes, model_text, tree_text
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
-from tabmill.learners.trial_fit import refuse_failing
-from tabmill.predictors.base import Link, densified, through_link
-from tabmill.predictors.booster import Booster
-from tabmill.predictors.native import Nodes, model_text, tree_text
+from tabmill.learners.settings_trial import refuse_failing
 from tabmill.ranges import Search
 
 OBJECTIVES = {
@@ -94,30 +94,30 @@ def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> It
         "nthread": problem.threads,
         "verbosity": 0,
     }
-    rows, *watched = (
+    rows, *validation = (
         xgboost.DMatrix(
-            densified(part.features),
+            to_dense(part.features),
             part.target,
             weight=part.weights,
             base_margin=np.tile(start, (len(part.target), 1)),
             nthread=problem.threads,
         )
-        for part in (problem.rows, problem.watched)
+        for part in (problem.rows, problem.validation)
         if part is not None
     )
-    booster = xgboost.Booster(parameters, [rows, *watched])
+    booster = xgboost.Booster(parameters, [rows, *validation])
     for done, stop in zip([0, *stops], stops, strict=False):
         for number in range(done, stop):
             problem.check_time()
             booster.update(rows, number)
         predicted = None
-        if watched:
-            raw = booster.predict(watched[0], output_margin=True, strict_shape=True)
+        if validation:
+            raw = booster.predict(validation[0], output_margin=True, strict_shape=True)
             predicted = through_link(problem.link, raw.astype(np.float64))
-        yield Stop(stop, predicted, partial(converted, booster, stop, problem.link, start))
+        yield Stop(stop, predicted, partial(convert_booster, booster, stop, problem.link, start))
 
 
-def converted(booster: Any, rounds: int, link: Link, start: np.ndarray) -> Booster:
+def convert_booster(booster: Any, rounds: int, link: Link, start: np.ndarray) -> Booster:
     """The first `rounds` of an XGBoost model whose margins began at `start`."""
     saved = msgspec.json.decode(booster[:rounds].save_raw("json"))
     trees = map(_tree_text, saved["learner"]["gradient_booster"]["model"]["trees"])

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, warn
+from tabmill.core.errors import InputError, warn
 from tabmill.kinds import Task
 from tabmill.model.bundle import Bundle
-from tabmill.model.evaluation import evaluation
-from tabmill.model.explanation import explanation
+from tabmill.model.evaluation import evaluate
+from tabmill.model.explanation import explain
 from tabmill.model.output import check_extras, output_frame
 from tabmill.model.record import RecordScorer
 from tabmill.model.session import Batch, Session
@@ -132,11 +132,11 @@ class Model:
         batch, notices = self._scored(data, inputs)
         if notices:
             warn(notices)
-        return explanation(self.scorer, batch, label)
+        return explain(self.scorer, batch, label)
 
     def evaluate(self, data: Any, **inputs: Any) -> dict[str, Any]:
         """Every score on rows whose target is known, ready for JSON."""
-        return evaluation(Session(self.bundle, **inputs), data, self.summary)
+        return evaluate(Session(self.bundle, **inputs), data, self.summary)
 
     def report(self, path: FilePath) -> None:
         """Write the model report: one HTML file that works offline."""

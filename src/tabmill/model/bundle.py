@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from tabmill.audit.drift import Reference
-from tabmill.records import Record
+from tabmill.core.records import Record
 from tabmill.scoring.scorer import Scorer
 
 

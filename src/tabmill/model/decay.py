@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.display import number
-from tabmill.errors import quoted
-from tabmill.findings import Finding
+from tabmill.core.display import number
+from tabmill.core.errors import quoted
+from tabmill.core.findings import Finding
 from tabmill.kinds import Task
-from tabmill.scoring.target import Target
+from tabmill.schema.runtime.target import Target
 from tabmill.validation.metrics import METRICS
 
 FEWEST_ROWS = 30
 SIGMAS, LEAST_CHANGE = 2.5, 0.1
 
 
-def decayed(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> list[Finding]:
+def decay_findings(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> list[Finding]:
     """Each score must lie outside the other's interval, so that chance seldom raises an alarm."""
     metric, now, then = METRICS[summary["metric"]], scores["score"], summary["score"]
     if scores["rows_used"] < FEWEST_ROWS or None in (now, then, *summary["interval"]):
@@ -36,7 +36,7 @@ def decayed(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> list[Findi
     return [Finding("decay", None, message)]
 
 
-def off_level(
+def level_findings(
     target: Target, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, trained_on: int
 ) -> list[Finding]:
     """Whether a class's share, or a number's mean, is not the predicted one."""

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from tabmill.cleaning.clean import clean
-from tabmill.cleaning.cleaned import ColumnRule
-from tabmill.cleaning.style import target_values
-from tabmill.cleaning.weights import checked_weights
-from tabmill.errors import InputError, counted, quoted
-from tabmill.findings import Finding
+from tabmill.core.errors import InputError, counted, quoted
+from tabmill.core.findings import Finding
 from tabmill.kinds import Kind
 from tabmill.model.bundle import as_json
-from tabmill.model.decay import decayed, off_level
+from tabmill.model.decay import decay_findings, level_findings
 from tabmill.model.session import Session
 from tabmill.model.totals import Totals
-from tabmill.scoring.inputs import found_names
+from tabmill.schema.clean import clean
+from tabmill.schema.cleaned import ColumnRule
+from tabmill.schema.file_style import target_values
+from tabmill.schema.runtime.inputs import found_names
+from tabmill.schema.weights import checked_weights
 from tabmill.scoring.scorer import Scorer
 from tabmill.tables.cells import Cells
 from tabmill.validation.intervals import interval_of
@@ -38,7 +38,7 @@ class Labelled(NamedTuple):
         return Labelled(*(column[rows] for column in self))
 
 
-def evaluation(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, Any]:
+def evaluate(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, Any]:
     scorer, unknown, unweighted = session.scorer, 0, False
     target, metric = scorer.target, METRICS[summary["metric"]]
     weight = summary["config"].get("weight")
@@ -57,9 +57,9 @@ def evaluation(session: Session, data: Any, summary: dict[str, Any]) -> dict[str
 
     scores, sample = _scores(batches(), scorer, metric, summary.get("baseline_prediction"))
     scores["score"] = scores["metrics"][metric.name]
-    findings = decayed(scores, summary)
+    findings = decay_findings(scores, summary)
     if "history" not in summary and not metric.of_the_median:
-        findings += off_level(target, *sample, summary["rows_used"])
+        findings += level_findings(target, *sample, summary["rows_used"])
     if unknown:
         message = f"Left out {counted(unknown, 'row')} with a blank or unknown target."
         findings.append(Finding("target", target.name, message))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, listed, quoted
+from tabmill.core.errors import InputError, listed, quoted
 from tabmill.kinds import Task
 from tabmill.model.session import Batch
 from tabmill.plan.context import Context
@@ -16,7 +16,7 @@ from tabmill.scoring.scorer import Scorer
 BASE = "tabmill_base"
 
 
-def explanation(scorer: Scorer, batch: Batch, label: Any = None) -> pl.DataFrame:
+def explain(scorer: Scorer, batch: Batch, label: Any = None) -> pl.DataFrame:
     base, shares = shares_of(scorer, batch, label)
     nothing = np.zeros(len(base))
     ordered = dict.fromkeys(scorer.kinds, nothing) | shares

@@ -4,11 +4,11 @@ import re
 
 import polars as pl
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.kinds import Task
 from tabmill.model.explanation import shares_of
 from tabmill.model.session import Batch
-from tabmill.scoring.inputs import row_notes
+from tabmill.schema.runtime.inputs import row_notes
 from tabmill.scoring.reasons import reasons as reasons_in_words
 from tabmill.scoring.scorer import Scorer
 
@@ -30,7 +30,7 @@ def _as_no_formula(texts: pl.Series) -> pl.Series:
 def check_extras(scorer: Scorer, reasons: int, interval: float | None) -> None:
     if not 0 <= reasons <= MOST_REASONS:
         raise InputError(f"--reasons cannot be {reasons}. Give from 1 to {MOST_REASONS}.")
-    if interval is not None and scorer.spread is None:
+    if interval is not None and scorer.bounds is None:
         raise InputError("--interval is for numbers; this model gives probabilities of classes.")
     if interval is not None and not 0 < interval < 1:
         raise InputError(f"--interval cannot be {interval}. Give a share such as 0.9.")
@@ -46,8 +46,8 @@ def added_columns(
         added = {"prediction": pl.Series(target.by_code).gather(scorer.decide(predicted))}
         for label, values in zip(target.classes, target.probabilities(predicted).T, strict=True):
             added[f"probability_{label}"] = pl.Series(values)
-    if interval is not None and scorer.spread is not None:
-        lower, upper = scorer.spread.bounds(predicted[:, 0], batch.table, interval)
+    if interval is not None and scorer.bounds is not None:
+        lower, upper = scorer.bounds.around(predicted[:, 0], batch.table, interval)
         added |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
     if reasons:
         texts = reasons_in_words(shares_of(scorer, batch)[1], batch.table, reasons)

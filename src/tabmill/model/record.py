@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.kinds import Task
 from tabmill.plan.context import Context
 from tabmill.plan.program import picker
-from tabmill.scoring.companions import companions_of, for_cleaned
-from tabmill.scoring.inputs import match_names, record_notes
+from tabmill.schema.runtime.companions import companions_of, for_cleaned
+from tabmill.schema.runtime.inputs import match_names, record_notes
 from tabmill.scoring.scorer import Scorer
 
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tabmill.cluster import connected
+from tabmill.core.cluster import connected
+from tabmill.core.parallel import limited_to
 from tabmill.model.output import output_frame
-from tabmill.model.session import Session, scored_by
-from tabmill.parallel import limited_to
+from tabmill.model.session import Session, score_with_plan
 from tabmill.plan.context import Note
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
@@ -38,6 +38,6 @@ def frames_from_cluster(
 
 def _score(order: _Order, styled: tuple[Cells, Plan]) -> tuple[list[pl.Series], Table, list[Note]]:
     with limited_to(1):
-        batch = scored_by(*styled, order.scorer, order.sides)
+        batch = score_with_plan(*styled, order.scorer, order.sides)
         frame = output_frame(order.scorer, batch, order.reasons, order.interval)
     return frame.get_columns()[batch.cells.frame.width :], batch.table, batch.notes

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabmill.audit.drift import Tally, drift
-from tabmill.cleaning.style import in_style_of
-from tabmill.errors import InputError, counted, quoted
-from tabmill.findings import Finding
+from tabmill.audit.drift import DriftCounter, find_drift
+from tabmill.core.errors import InputError, counted, quoted
+from tabmill.core.findings import Finding
+from tabmill.forecast.runtime.history import History
 from tabmill.model.bundle import Bundle
 from tabmill.plan.context import Context, Note
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.scoring.companions import companions_of, for_cleaned
-from tabmill.scoring.history import History
-from tabmill.scoring.inputs import cells_by_column, read_cells
-from tabmill.scoring.passed import passed_sides
+from tabmill.related.runtime.matching import match_sides
+from tabmill.schema.file_style import in_style_of
+from tabmill.schema.runtime.companions import companions_of, for_cleaned
+from tabmill.schema.runtime.inputs import cells_by_column, read_cells
 from tabmill.scoring.scorer import Scorer
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
@@ -35,11 +35,11 @@ class Batch(NamedTuple):
     sides: Mapping[str, Any]
 
 
-def scored(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
-    return scored_by(*in_style_of(cells, scorer.reading), scorer, sides)
+def score_cells(scorer: Scorer, sides: Mapping[str, Any], cells: Cells) -> Batch:
+    return score_with_plan(*in_style_of(cells, scorer.reading), scorer, sides)
 
 
-def scored_by(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[str, Any]) -> Batch:
+def score_with_plan(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[str, Any]) -> Batch:
     if (companions := companions_of(reading)) and companions.issubset(cells.frame.columns):
         reading = for_cleaned(reading)
     table, notes = read_cells(reading, cells, sides)
@@ -58,7 +58,7 @@ class Session:
         self._reading["keep_empty"] = self._history is None
         self._read_notices: dict[Finding, None] = {}
         self.sides = self._related_sides(related) | self._history_side(history)
-        self._tally = Tally(bundle.reference)
+        self._tally = DriftCounter(bundle.reference)
         self._noted: Counter[str] = Counter()
         self._blank_rows = 0
         self._style = self.scorer.reading
@@ -66,7 +66,7 @@ class Session:
     def _related_sides(self, related: Any) -> dict[str, Any]:
         passed = list(related) if isinstance(related, list | tuple) else [related]
         tables = [table for table in passed if table is not None]
-        return passed_sides(self.scorer.sides, tables, self._adapted)
+        return match_sides(self.scorer.sides, tables, self._adapted)
 
     def _history_side(self, history: Any) -> dict[str, Any]:
         side = self._history
@@ -107,7 +107,7 @@ class Session:
         return cells, self._style
 
     def score(self, cells: Cells) -> Batch:
-        batch = scored_by(*self.styled(cells), self.scorer, self.sides)
+        batch = score_with_plan(*self.styled(cells), self.scorer, self.sides)
         self.observe(batch.cells, batch.table, batch.notes)
         return batch
 
@@ -119,7 +119,7 @@ class Session:
         self._blank_rows += sum(len(note.rows) for note in notes if note.column is None)
 
     def drift(self) -> list[Finding]:
-        return drift(self.bundle.reference, self._tally, self.bundle.importance)
+        return find_drift(self.bundle.reference, self._tally, self.bundle.importance)
 
     def findings(self) -> list[Finding]:
         return [*self._read_notices, *self._bad_cells(), *self._blanks(), *self.drift()]

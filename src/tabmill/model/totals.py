@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.scoring.target import Target
+from tabmill.schema.runtime.target import Target
 from tabmill.scoring.tree import SMALLEST_PROBABILITY, log_odds
 from tabmill.validation.metrics import METRICS, Metric, chosen_classes, confusion
 from tabmill.validation.scores import all_scores, baseline_score

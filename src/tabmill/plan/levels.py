@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import cached_unlocked
+from tabmill.core.parallel import cached_unlocked
 from tabmill.plan.table import piecemeal
 
 FEW_ENOUGH_FOR_PYTHON = 1_000
@@ -57,7 +57,7 @@ def factorize(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
     return _filled(column.replace_strict(distinct, positions, default=None), len(levels)), levels
 
 
-class Tally(NamedTuple):
+class LevelCounts(NamedTuple):
     """The levels that a column really holds. Null's code is `len(levels)`."""
 
     codes: np.ndarray
@@ -72,16 +72,16 @@ class Tally(NamedTuple):
         return renumbered.take(self.codes)
 
 
-def tally(column: pl.Series) -> Tally:
+def tally(column: pl.Series) -> LevelCounts:
     """Like `factorize`, without an Enum's unused levels: they belong to other rows."""
     codes, levels = factorize(column)
     counts = np.bincount(codes, minlength=len(levels) + 1)
     used = counts > 0
     used[-1] = True
     if used.all():
-        return Tally(codes, levels, counts)
+        return LevelCounts(codes, levels, counts)
     renumbered = np.cumsum(used) - 1
-    return Tally(renumbered.take(codes), levels.filter(used[:-1]), counts[used])
+    return LevelCounts(renumbered.take(codes), levels.filter(used[:-1]), counts[used])
 
 
 def codes_in(column: pl.Series, levels: pl.Series) -> np.ndarray:
@@ -117,7 +117,7 @@ def from_codes(codes: np.ndarray | pl.Series, labels: pl.Series) -> pl.Series:
     return labels.cast(pl.Enum(_present(labels).unique(maintain_order=True))).gather(codes)
 
 
-def relabelled(column: pl.Series, label: Callable[[str], str | None]) -> pl.Series:
+def relabel(column: pl.Series, label: Callable[[str], str | None]) -> pl.Series:
     """An Enum column with each level's label, worked out once a level. Null stays null."""
     codes, levels, _ = tally(column)
     return from_codes(codes, pl.Series([*map(label, levels.to_list()), None], dtype=pl.String))
@@ -172,3 +172,10 @@ def _filled(codes: pl.Series, null: int) -> np.ndarray:
     if codes.has_nulls():
         codes = codes.cast(pl.UInt32).fill_null(null)
     return codes.to_numpy().astype(np.intp)
+
+
+def run_starts(ordered: np.ndarray) -> np.ndarray:
+    """For each value, where the run of equal values that holds it starts."""
+    starts = np.arange(len(ordered))
+    starts[1:] *= ordered[1:] != ordered[:-1]
+    return np.maximum.accumulate(starts)

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from tabmill.core.records import Record
+from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.context import Context
 from tabmill.plan.table import Column, as_floats
-from tabmill.predictors.base import Matrix
-from tabmill.records import Record
 
 
 class Op(Record, ABC):

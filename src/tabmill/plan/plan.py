@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from tabmill.core.records import Record
 from tabmill.plan.context import Context
 from tabmill.plan.op import Op
 from tabmill.plan.program import Program
 from tabmill.plan.table import Table
-from tabmill.records import Record
 
 
 class Plan(Record, tag="Plan"):

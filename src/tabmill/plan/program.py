@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import each
+from tabmill.core.parallel import each
 from tabmill.plan.context import Context
 from tabmill.plan.op import ColumnOp, Op
 from tabmill.plan.table import Block, BlockColumn, Column, Deferred, Table, as_series

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
-from tabmill.predictors.base import Matrix
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
+from tabmill.core.sampling import sample_rows
+from tabmill.learners.predictors.base import Matrix
 
 LARGEST_FEATURE = 1e30
 ROWS_IN_CACHE = 2**15
@@ -193,3 +194,8 @@ def _stacked(columns: Sequence[Column], height: int, dtype: type) -> np.ndarray:
     if dtype is np.float32:
         np.clip(matrix, -LARGEST_FEATURE, LARGEST_FEATURE, out=matrix)
     return matrix
+
+
+def sample_table(table: Table, most: int) -> Table:
+    """Up to `most` rows, in order, and the same on every run."""
+    return table if table.height <= most else table.take(sample_rows(table.height, most))

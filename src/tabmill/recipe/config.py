@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from tabmill import selectors, steps
-from tabmill.errors import InputError, listed, quoted, suggestion
+from tabmill.core.errors import InputError, listed, quoted, suggestion
 from tabmill.ranges import Choice, Search, tune
 from tabmill.recipe.foreign import as_step, title_of
 from tabmill.selectors import Selector
-from tabmill.steps.base import Step
+from tabmill.steps.machinery.base import Step
 
 MARKERS = ("tune", "select", "none", "table")
 """A table with one of these as its only key stands for a value that TOML lacks."""

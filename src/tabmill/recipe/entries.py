@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
 from tabmill.ranges import Choice, Search
 from tabmill.recipe.foreign import title_of
-from tabmill.steps.base import Step
+from tabmill.steps.machinery.base import Step
 
 Choose = Callable[[str, Search | Choice], Any]
 
@@ -93,7 +93,7 @@ def open_parameters(step: Any) -> dict[str, Search | Choice]:
     return {name: value for name, value in given if isinstance(value, Choice | Search)}
 
 
-def settled(name: str, step: Any, choose: Choose) -> Any:
+def resolve_entry(name: str, step: Any, choose: Choose) -> Any:
     """The step, with a chosen value for each parameter that was left to `tune`."""
     values = {
         parameter: choose(f"{name}__{parameter}", _space(step, parameter, space))

@@ -15,14 +15,14 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from tabmill import steps
-from tabmill.errors import InputError, counted, quoted
+from tabmill.core.errors import InputError, counted, quoted
 from tabmill.kinds import NUMERIC
 from tabmill.plan.ops.foreign import RunForeign
 from tabmill.plan.table import Table, as_floats
-from tabmill.steps.balance import copied
-from tabmill.steps.base import Learned, RowStep, Step
-from tabmill.steps.boundary import given, to_polars
-from tabmill.steps.training import Training
+from tabmill.steps.balance import copy_rows
+from tabmill.steps.machinery.base import Learned, RowStep, Step
+from tabmill.steps.machinery.frames import given, to_polars
+from tabmill.steps.machinery.training import Training
 
 Result = TypeVar("Result")
 
@@ -75,7 +75,7 @@ def _own_version(entry: Any) -> Step | None:
 def _frame(table: Table, library: str) -> Any:
     if library == "polars":
         return to_polars(table, lambda name: None)
-    from tabmill.steps.boundary_pandas import to_pandas
+    from tabmill.steps.machinery.pandas_frames import to_pandas
 
     return to_pandas(table, None, lambda name: None)
 
@@ -204,12 +204,12 @@ class Resample(RowStep):
             lambda kind: sampler.fit_resample(_frame(training.table, kind), training.target),
         )
         if hasattr(sampler, "sample_indices_"):
-            return copied(training, np.asarray(sampler.sample_indices_))
+            return copy_rows(training, np.asarray(sampler.sample_indices_))
         frame = given(rows)
         frame.names = list(training.table)
         table = frame.table()
         origins = _nearest_of_class(table, np.asarray(target), training)
-        return replace(copied(training, origins), table=table)
+        return replace(copy_rows(training, origins), table=table)
 
 
 def _nearest_of_class(table: Table, target: np.ndarray, training: Training) -> np.ndarray:

@@ -6,16 +6,16 @@ from typing import Any, Self
 from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.plan.plan import Plan
 from tabmill.ranges import Choice
 from tabmill.recipe.config import entries_from_tables, entry_to_table
-from tabmill.recipe.entries import Choose, open_parameters, parameters_of, settled, slots_of
+from tabmill.recipe.entries import Choose, open_parameters, parameters_of, resolve_entry, slots_of
 from tabmill.recipe.foreign import Apply, as_step, title_of
-from tabmill.steps.base import RowStep, Step
-from tabmill.steps.estimator import Preparer
-from tabmill.steps.learned import Learned, Lessons, Prepared
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import RowStep, Step
+from tabmill.steps.machinery.estimator import Preparer
+from tabmill.steps.machinery.learned import Learned, Lessons, Prepared
+from tabmill.steps.machinery.training import Training
 
 
 class Recipe(Preparer):
@@ -174,7 +174,7 @@ def _step_called(name: str, named: Mapping[str, Any]) -> Any:
 def _resolved(name: str, entry: Any, choose: Choose) -> Any:
     if isinstance(entry, Recipe):
         return entry.resolved(lambda inner, space: choose(f"{name}__{inner}", space))
-    return settled(name, entry, choose)
+    return resolve_entry(name, entry, choose)
 
 
 def _prepared(stages: Sequence[tuple[str, Step]], training: Training) -> Prepared:

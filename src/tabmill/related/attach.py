@@ -6,18 +6,18 @@ from collections.abc import Collection, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
-from tabmill.cleaning.cleaned import Cleaned
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.kinds import Kind
 from tabmill.options import Related
 from tabmill.plan.context import Context
-from tabmill.plan.ops.related import KeyCells
 from tabmill.plan.plan import Plan
-from tabmill.related.account import columns_behind, findings_of, record_of, repairs_of
-from tabmill.related.join import joined
+from tabmill.related.join import build_join
 from tabmill.related.link import Link, Main, pairs_of
-from tabmill.scoring.inputs import found_names
-from tabmill.scoring.passed import file_stem
+from tabmill.related.messages import columns_behind, findings_of, record_of, repairs_of
+from tabmill.related.runtime.matching import file_stem
+from tabmill.related.runtime.ops import KeyCells
+from tabmill.schema.cleaned import Cleaned
+from tabmill.schema.runtime.inputs import found_names
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
 from tabmill.tables.files import is_url
@@ -120,7 +120,7 @@ def _with(
     taken = {*main.table, target}
     copies = _key_copies(main, link, taken)
     sources = {op.sources[0]: op.names[0] for op in copies}
-    join = joined(link, origin, sources, taken, without=[*dropped.values(), *answers])
+    join = build_join(link, origin, sources, taken, without=[*dropped.values(), *answers])
 
     typed = link.main.table.with_columns(
         {new: link.main.table[old] for old, new in sources.items()}

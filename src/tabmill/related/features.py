@@ -6,8 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from tabmill.kinds import CATEGORICAL, UTC_OFFSET_SUFFIX, Kind
-from tabmill.plan.ops.related import Feature
 from tabmill.plan.table import Table
+from tabmill.related.runtime.ops import Feature
 
 WINDOWS_IN_DAYS = (1, 7, 30, 365)
 CELLS_LOOKED_AT = 5_000
@@ -38,7 +38,7 @@ def looked_up(kinds: Mapping[str, Kind], *, timed: bool) -> list[Planned]:
     return [_planned(Feature(name, by=date), kinds) for name, date in dates.items()]
 
 
-def aggregated(table: Table, kinds: Mapping[str, Kind], *, timed: bool) -> list[Planned]:
+def plan_aggregates(table: Table, kinds: Mapping[str, Kind], *, timed: bool) -> list[Planned]:
     """Under a cut-off other dates are left out, since an earlier row may hold a later date."""
     kinds = {
         name: kind

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from tabmill.cleaning.privacy import without_private_levels
 from tabmill.kinds import Kind
-from tabmill.plan.ops.related import Aggregate, Join, RelatedOp, Rows
-from tabmill.related.features import aggregated, looked_up
+from tabmill.related.features import looked_up, plan_aggregates
 from tabmill.related.link import Link
+from tabmill.related.runtime.ops import Aggregate, Join, RelatedOp, RelatedRows
+from tabmill.related.runtime.table import RelatedTable
 from tabmill.related.times import is_whole_days
-from tabmill.scoring.related import RelatedTable
+from tabmill.schema.privacy import without_private_levels
 from tabmill.tables.names import free_name, is_unnamed
 
 
@@ -18,10 +18,10 @@ class Joined(NamedTuple):
     op: RelatedOp
     kinds: dict[str, Kind]
     side: RelatedTable
-    rows: Rows
+    rows: RelatedRows
 
 
-def joined(
+def build_join(
     link: Link,
     origin: str,
     sources: Mapping[str, str],
@@ -39,7 +39,7 @@ def joined(
         and not is_unnamed(root)
     }
     if link.many:
-        planned = aggregated(cleaned.table, kinds, timed=times is not None)
+        planned = plan_aggregates(cleaned.table, kinds, timed=times is not None)
     else:
         planned = looked_up(kinds, timed=times is not None)
     names = tuple(free_name(f"{link.name}_{entry.suffix}", taken) for entry in planned)

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.cleaning.clean import clean
-from tabmill.cleaning.cleaned import Cleaned, ColumnRule
-from tabmill.errors import InputError, listed, quoted, suggestion
+from tabmill.core.errors import InputError, listed, quoted, suggestion
 from tabmill.kinds import Kind
 from tabmill.options import Related
-from tabmill.plan.keys import Key, Spellings, moments
 from tabmill.plan.levels import codes_in, factorize
-from tabmill.plan.parsing.markers import MARKERS, MARKERS_AMONG_WORDS
 from tabmill.plan.table import Table
+from tabmill.related.runtime.keys import Key, Spellings, moments
+from tabmill.related.runtime.table import exact_repeats, shown_key, shown_rows
 from tabmill.related.times import Times, is_whole_days, likely_times
-from tabmill.scoring.inputs import found_names
-from tabmill.scoring.related import exact_repeats, shown_key, shown_rows
+from tabmill.schema.clean import clean
+from tabmill.schema.cleaned import Cleaned, ColumnRule
+from tabmill.schema.runtime.inputs import found_names
+from tabmill.schema.runtime.markers import MARKERS, MARKERS_AMONG_WORDS
 from tabmill.tables.cells import Cells
 
 MOST_PAIRS_A_ROW = 5

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.plan.keys import moments
-from tabmill.plan.units import DAY
+from tabmill.core.time_units import DAY
+from tabmill.related.runtime.keys import moments
 
 WELL_FILLED = 0.9
 LEAST_SHARE_SERVED = 0.2

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from tabmill.display import number, shortened
-from tabmill.plan.units import DAY
+from tabmill.core.display import number, shortened
+from tabmill.core.time_units import DAY
 from tabmill.report.facts import Facts, plain
 from tabmill.report.wording import iso
 

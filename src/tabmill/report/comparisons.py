@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.audit.drift import FEWEST_ROWS, Tally, reference, shifts
-from tabmill.audit.solo import solo_scores
+from tabmill.audit.drift import FEWEST_ROWS, DriftCounter, build_reference, find_changes
 from tabmill.audit.suspects import SUSPECT_FROM
-from tabmill.cleaning.cleaned import Cleaned, ColumnRule
-from tabmill.cleaning.target import read_target
-from tabmill.errors import InputError, counted, listed
+from tabmill.audit.univariate import univariate_scores
+from tabmill.core.errors import InputError, counted, listed
+from tabmill.core.sampling import sample_rows
 from tabmill.kinds import Kind, Task
 from tabmill.plan.context import Context
-from tabmill.plan.sample import sample_rows, sampled
-from tabmill.plan.table import Table
+from tabmill.plan.table import Table, sample_table
 from tabmill.report.groups import GROUPABLE, ORDERED, Groups, groups_of
-from tabmill.scoring.inputs import found_names, matched
+from tabmill.schema.cleaned import Cleaned, ColumnRule
+from tabmill.schema.infer.target import read_target
+from tabmill.schema.runtime.inputs import found_names, match_columns
 from tabmill.tables.cells import Cells
 
 MOST_ROWS = 50_000
@@ -52,7 +52,7 @@ def against_target(
             for code in commonest
         ]
         facts["labels"] = [target.by_code[code] for code in shown]
-    scores = solo_scores(table, kinds, values, target.task)
+    scores = univariate_scores(table, kinds, values, target.task)
     columns: list[dict[str, Any]] = [
         {"column": column, "score": scores[column]}
         for column in sorted(scores, key=lambda column: -scores[column])
@@ -83,12 +83,14 @@ def against_file(
             f"{cells.name} has none of the columns to compare, which are {listed(table)}. "
             "Pass --against a table with the same columns."
         )
-    given = matched(cells, list(found))
+    given = match_columns(cells, list(found))
     other = cleaned.reading.pruned(found).run(given, Context(from_pandas=cells.from_pandas))
     # A file of rows to predict may have an empty column for the target.
     blank = {name for name in other if name == target and not other[name].count()}
     other = other.select(name for name in other if name not in blank)
-    changed = shifts(Tally(reference(table.select(other), cleaned.kinds)).add(other))
+    changed = find_changes(
+        DriftCounter(build_reference(table.select(other), cleaned.kinds)).add(other)
+    )
     shifted: list[dict[str, Any]] = [
         {
             "column": name,
@@ -132,7 +134,7 @@ def _groups(column: pl.Series, kind: Kind) -> Groups:
 
 
 def _side_by_side(name: str, kind: Kind, ours: Table, theirs: Table) -> list[dict[str, Any]]:
-    sides = [sampled(table.select([name]), MOST_ROWS)[name] for table in (ours, theirs)]
+    sides = [sample_table(table.select([name]), MOST_ROWS)[name] for table in (ours, theirs)]
     groups = _groups(pl.concat(s if kind in ORDERED else s.cast(pl.String) for s in sides), kind)
     before, now = (
         np.bincount(codes, minlength=len(groups.labels)) / len(codes)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.display import shortened
+from tabmill.core.display import shortened
+from tabmill.core.time_units import DAY
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
-from tabmill.plan.units import DAY
 from tabmill.report.wording import moment
 
 BINS = 30

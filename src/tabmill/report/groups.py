@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.display import number
+from tabmill.core.display import number
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabmill.core.sampling import sample_rows
 from tabmill.kinds import Task
-from tabmill.plan.sample import sample_rows
 from tabmill.report.curves import Ranking, residuals
 from tabmill.report.facts import plain
 from tabmill.report.groups import GROUPABLE, ORDERED, groups_of
 from tabmill.report.probing import Probe
-from tabmill.search.outcome import Judged, Outcome
-from tabmill.steps.learned import Learned, tabulated
+from tabmill.search.result import Predictions, TrainingResult
+from tabmill.steps.machinery.learned import Learned, tabulate_facts
 
 MOST_SUBGROUP_ROWS = 50_000
 MOST_CLASSES = 8
@@ -28,7 +28,7 @@ SLIGHT = 0.005
 """A column with less than this part of the greatest importance has no effect worth drawing."""
 
 
-def model_facts(outcome: Outcome, *, effort: float = 1.0) -> dict[str, Any]:
+def model_facts(outcome: TrainingResult, *, effort: float = 1.0) -> dict[str, Any]:
     """Ready for JSON, and free of table rows. `effort` scales how many rows are predicted."""
     probe, target = Probe(outcome, effort), outcome.scorer.target
     measured = probe.importance()
@@ -57,7 +57,7 @@ def model_facts(outcome: Outcome, *, effort: float = 1.0) -> dict[str, Any]:
     return plain(facts | _class_facts(outcome, codes, measured))
 
 
-def _shown_classes(outcome: Outcome) -> list[int]:
+def _shown_classes(outcome: TrainingResult) -> list[int]:
     """The positive class, or the commonest of several."""
     task = outcome.scorer.target.task
     if task is not Task.MULTICLASS:
@@ -68,7 +68,7 @@ def _shown_classes(outcome: Outcome) -> list[int]:
 
 
 def _class_facts(
-    outcome: Outcome, codes: Sequence[int], measured: Sequence[dict[str, Any]]
+    outcome: TrainingResult, codes: Sequence[int], measured: Sequence[dict[str, Any]]
 ) -> dict[str, Any]:
     target, judged = outcome.scorer.target, outcome.judged
     binary = target.task is Task.BINARY
@@ -119,7 +119,7 @@ def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
     return found
 
 
-def _scored(probe: Probe, judged: Judged, rows: np.ndarray) -> dict[str, Any]:
+def _scored(probe: Probe, judged: Predictions, rows: np.ndarray) -> dict[str, Any]:
     target, predicted, weights = judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
     facts = {"rows": round(weights.sum()), "score": probe.metric(target, predicted, weights)}
     if probe.task is not Task.MULTICLASS and weights.sum() > 0:
@@ -128,16 +128,16 @@ def _scored(probe: Probe, judged: Judged, rows: np.ndarray) -> dict[str, Any]:
     return facts
 
 
-def _weights(judged: Judged) -> np.ndarray:
+def _weights(judged: Predictions) -> np.ndarray:
     return np.ones(len(judged.target)) if judged.weights is None else judged.weights
 
 
 def _step(name: str, learned: Learned) -> dict[str, Any]:
     # Piece by piece, because one table would turn numbers into text where a heading has both.
-    pieces = (tabulated([piece]) for piece in learned.facts[: MOST_STEP_ROWS + 1])
+    pieces = (tabulate_facts([piece]) for piece in learned.facts[: MOST_STEP_ROWS + 1])
     rows = [row for piece in pieces for row in piece.head(MOST_STEP_ROWS + 1).to_dicts()]
     blank = dict.fromkeys(heading for row in rows for heading in row)
-    curves = [tabulated([piece]) for piece in learned.curves[:MOST_STEP_CURVES]]
+    curves = [tabulate_facts([piece]) for piece in learned.curves[:MOST_STEP_CURVES]]
     return {
         "name": name,
         "rows": [blank | row for row in rows[:MOST_STEP_ROWS]],

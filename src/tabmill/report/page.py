@@ -9,8 +9,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from tabmill import display
-from tabmill.errors import counted, listed
+from tabmill.core import display
+from tabmill.core.errors import counted, listed
 from tabmill.report import charts, wording
 
 COMPRESSION = 4
@@ -21,7 +21,7 @@ FILTERS = (
 )
 
 
-def rendered(template: str, **context: Any) -> str:
+def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
 

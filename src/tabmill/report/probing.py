@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabmill.core.sampling import sample_rows
 from tabmill.kinds import Kind, Task
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
-from tabmill.plan.sample import sample_rows
 from tabmill.plan.table import Table
 from tabmill.report.groups import GROUPABLE, MISSING, ORDERED, OTHERS, groups_of, positions
 from tabmill.report.wording import moment
 from tabmill.scoring.contributions import origins
-from tabmill.scoring.runner import Runner
-from tabmill.search.outcome import Outcome
+from tabmill.scoring.runner import TreeRunner
+from tabmill.search.result import TrainingResult
 from tabmill.validation.metrics import METRICS, Metric, metric_for, probability_of_truth
 
 SHUFFLED_ROWS = 24_000
@@ -43,10 +43,10 @@ class Swap(NamedTuple):
 class Probe:
     """Questions to the witness, which has never seen the rows that it is asked about."""
 
-    def __init__(self, outcome: Outcome, effort: float) -> None:
+    def __init__(self, outcome: TrainingResult, effort: float) -> None:
         self.outcome, self.unseen, self.effort = outcome, outcome.unseen, effort
         self.task = outcome.scorer.target.task
-        self.runner = Runner(outcome.witness)
+        self.runner = TreeRunner(outcome.validation_model)
         self.parts = _parts_of_columns(outcome.scorer.reading, self.runner.program.inputs)
 
     @property

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tabmill.display import first_few, number, percent
-from tabmill.errors import counted, listed, quoted
-from tabmill.findings import Finding
+from tabmill.core.display import first_few, number, percent
+from tabmill.core.errors import counted, listed, quoted
+from tabmill.core.findings import Finding
 from tabmill.report.facts import Facts
 from tabmill.report.wording import metric_name
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 
-from tabmill.cleaning.cleaned import ColumnRule
-from tabmill.errors import InputError, quoted
-from tabmill.report.page import rendered
+from tabmill.core.errors import InputError, quoted
+from tabmill.report.page import render
 from tabmill.report.profile_facts import profile_facts
 from tabmill.report.profile_terminal import profile_view
+from tabmill.schema.cleaned import ColumnRule
 from tabmill.tables.atomic import replacing
 from tabmill.tables.cells import Cells
 
@@ -28,7 +28,7 @@ class Profile:
 
     def html(self) -> str:
         """One page that works offline."""
-        return rendered("profile.html", facts=self.facts)
+        return render("profile.html", facts=self.facts)
 
     def json(self) -> str:
         return json.dumps(self.facts, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
@@ -60,7 +60,7 @@ class Profile:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return rendered("profile_card.html", facts=self.facts)
+        return render("profile_card.html", facts=self.facts)
 
 
 def profile(

@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from tabmill.cleaning.clean import clean, require_column
-from tabmill.cleaning.cleaned import Cleaned, ColumnRule
-from tabmill.cleaning.redundancy import uninformative
+from tabmill.core.parallel import each
 from tabmill.kinds import Kind
-from tabmill.parallel import each
 from tabmill.plan.table import Table
 from tabmill.report.comparisons import against_file, against_target
 from tabmill.report.distributions import distribution
 from tabmill.report.facts import plain
 from tabmill.report.problems import problems
 from tabmill.report.relations import associations, missing_values, principal_components
-from tabmill.scoring.inputs import found_names
+from tabmill.schema.clean import clean, require_column
+from tabmill.schema.cleaned import Cleaned, ColumnRule
+from tabmill.schema.redundancy import find_uninformative
+from tabmill.schema.runtime.inputs import found_names
 from tabmill.tables.cells import Cells
 
 
@@ -32,7 +32,7 @@ def profile_facts(
     cleaned = clean(cells, rules)
     table, kinds = cleaned.table.select(cells.frame.columns), cleaned.kinds
     features = table.select(name for name in table if name != target)
-    columns = _columns(table, cleaned, uninformative(features, kinds))
+    columns = _columns(table, cleaned, find_uninformative(features, kinds))
     varying = table.select(column["name"] for column in columns if _varies(column))
     features = varying.select(name for name in varying if name != target)
     # These matrices are small, and on a busy machine BLAS threads mostly wait for each other.

@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tabmill.display import percent, shortened, visible
-from tabmill.errors import counted, listed, quoted
+from tabmill.core.display import percent, shortened, visible
+from tabmill.core.errors import counted, listed, quoted
 from tabmill.report.facts import Facts
 from tabmill.report.wording import in_brief, metric_name, score, sparkline
 

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.kinds import NUMERIC, Kind
-from tabmill.plan.sample import sampled
-from tabmill.plan.table import Table
+from tabmill.plan.table import Table, sample_table
 from tabmill.report.groups import GROUPABLE, ORDERED, groups_of, positions
 
 MOST_COLUMNS = 300
@@ -61,7 +60,7 @@ def associations(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Any] | No
 
 def _sample(table: Table, names: Sequence[str]) -> Table:
     kept = table.select(names[:MOST_COLUMNS])
-    return sampled(kept, int(np.clip(MOST_CELLS // len(kept), FEWEST_SAMPLED_ROWS, MOST_ROWS)))
+    return sample_table(kept, int(np.clip(MOST_CELLS // len(kept), FEWEST_SAMPLED_ROWS, MOST_ROWS)))
 
 
 def _association_matrix(table: Table, kinds: Mapping[str, Kind], ordered: np.ndarray) -> np.ndarray:

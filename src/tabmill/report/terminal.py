@@ -9,12 +9,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from tabmill.cleaning.cleaned import Repair
-from tabmill.display import number, percent, shortened, visible
-from tabmill.errors import counted, listed, quoted
-from tabmill.findings import Finding
+from tabmill.core.display import number, percent, shortened, visible
+from tabmill.core.errors import counted, listed, quoted
+from tabmill.core.findings import Finding
 from tabmill.report.facts import Facts
 from tabmill.report.wording import cell, metric_name, other_scores, score
+from tabmill.schema.cleaned import Repair
 
 MOST_REPAIRS, MOST_FINDINGS, MOST_SET_ASIDE, MOST_CANDIDATES, MOST_COLUMNS = 6, 6, 4, 4, 5
 MOST_CLASSES, MOST_COMPARED = 12, 25

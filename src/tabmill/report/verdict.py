@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from tabmill.display import number, percent
-from tabmill.errors import listed, quoted
+from tabmill.core.display import number, percent
+from tabmill.core.errors import listed, quoted
 from tabmill.report.facts import Facts
 from tabmill.report.wording import metric_name, other_scores, score
 from tabmill.validation.metrics import METRICS

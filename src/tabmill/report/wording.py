@@ -4,8 +4,8 @@ import math
 from datetime import datetime, timedelta
 from typing import Any
 
-from tabmill.display import number, shortened
-from tabmill.plan.units import EPOCH
+from tabmill.core.display import number, shortened
+from tabmill.core.time_units import EPOCH
 from tabmill.report.facts import Facts
 
 BLOCKS = " ▁▂▃▄▅▆▇█"

@@ -13,11 +13,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
+from tabmill.core.records import REGISTRY, Record
 from tabmill.kinds import Kind, Task
-from tabmill.records import REGISTRY, Record
 
-PACKAGES_WITH_RECORDS = ("tabmill.predictors", "tabmill.plan.ops", "tabmill.scoring")
+PACKAGES_WITH_RECORDS = (
+    "tabmill.learners.predictors",
+    "tabmill.plan.ops",
+    "tabmill.schema.runtime",
+    "tabmill.scoring",
+    "tabmill.related.runtime",
+    "tabmill.forecast.runtime",
+)
 LONGEST_INLINE_TEXT = 4096
 SPELLED: dict[str, Any] = {
     "kind": Kind,

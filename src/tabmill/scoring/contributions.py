@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabmill.parallel import each, one_blas_thread
+from tabmill.core.parallel import each, one_blas_thread
+from tabmill.learners.predictors.base import Contributions, through_link
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.predictors.base import Contributions, through_link
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Route, Shifted
 

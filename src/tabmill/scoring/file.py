@@ -9,7 +9,7 @@ from typing import IO, Any
 import msgspec
 
 from tabmill import __version__
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.scoring.codec import Decoder, Encoder
 
 FORMAT = 1

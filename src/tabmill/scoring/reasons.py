@@ -6,7 +6,7 @@ from datetime import datetime, time
 import numpy as np
 import polars as pl
 
-from tabmill.display import number, shortened
+from tabmill.core.display import number, shortened
 from tabmill.plan.table import Table
 
 LONGEST_CELL = 40

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.parallel import ROWS_WORTH_A_THREAD, each, one_blas_thread, thread_count
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each, one_blas_thread, thread_count
 from tabmill.plan.context import Context
 from tabmill.plan.program import Program, RecordProgram, picker
 from tabmill.plan.table import LARGEST_FEATURE, Table
@@ -22,7 +22,7 @@ MOST_DENSE_FEATURES = 1_000
 WIDEST_IN_SLOTS = 64
 
 
-class Runner:
+class TreeRunner:
     def __init__(self, tree: Node) -> None:
         self.tree = tree
         self.plans = tree.all_plans()

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.core.records import SAVED_AS, Record
 from tabmill.kinds import Task
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.records import Record
-from tabmill.scoring.runner import Runner
-from tabmill.scoring.target import Target
+from tabmill.schema.runtime.target import Target
+from tabmill.scoring.runner import TreeRunner
 from tabmill.scoring.tree import Node
 
 
@@ -35,7 +35,7 @@ class Side(Record, ABC):
         """One sentence on what data of this side the model file holds."""
 
 
-class Spread(Record, tag="Spread"):
+class ConformalBounds(Record, tag="Spread"):
     """Conformal intervals: validation errors, each divided by its row's expected size of error."""
 
     errors: np.ndarray
@@ -51,7 +51,7 @@ class Spread(Record, tag="Spread"):
     def size(self, predicted: np.ndarray, table: Table) -> np.ndarray:
         return np.interp(predicted, self.knots, self.sizes)
 
-    def bounds(
+    def around(
         self, predicted: np.ndarray, table: Table, coverage: float
     ) -> tuple[np.ndarray, np.ndarray]:
         outside = max(0, math.floor((len(self.errors) + 1) * (1 - coverage) / 2) - 1)
@@ -63,7 +63,7 @@ class Spread(Record, tag="Spread"):
         return lower, predicted + above * size
 
 
-class ScaledSpread(Spread, tag="ScaledSpread"):
+class ScaledBounds(ConformalBounds, tag="ScaledSpread"):
     """The expected size of error is also multiplied by the one output of each plan."""
 
     plans: tuple[Plan, ...]
@@ -80,14 +80,14 @@ class Scorer(Record, tag="Scorer"):
     tree: Node
     target: Target
     threshold: float | None = None
-    spread: Spread | None = None
+    bounds: ConformalBounds | None = field(default=None, metadata={SAVED_AS: "spread"})
     sides: tuple[Side, ...] = ()
     kinds: dict[str, str] = field(default_factory=dict)
     """The kind of each column that training saw besides the target, used or not."""
 
     @cached_property
-    def runner(self) -> Runner:
-        return Runner(self.tree)
+    def runner(self) -> TreeRunner:
+        return TreeRunner(self.tree)
 
     def predictions(self, predicted: np.ndarray) -> np.ndarray:
         """Each row's class in the user's own type, or its number."""

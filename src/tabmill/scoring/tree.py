@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from tabmill.core.records import Record
+from tabmill.learners.predictors.base import Contributions, Link, Matrix, Predictor, through_link
 from tabmill.plan.plan import Plan
-from tabmill.predictors.base import Contributions, Link, Matrix, Predictor, through_link
-from tabmill.records import Record
 
 Features = Mapping["Node", Matrix]
 """For each node that has plans of its own, their outputs side by side as float32."""
@@ -117,7 +117,7 @@ class Calibrate(Adjustment, tag="Calibrate"):
     shifts: np.ndarray
 
     def adjust(self, predicted: np.ndarray) -> np.ndarray:
-        return calibrated(predicted, self.slope, self.shifts)
+        return calibrate(predicted, self.slope, self.shifts)
 
 
 class Exponentiate(Adjustment, tag="Exponentiate"):
@@ -128,7 +128,7 @@ class Exponentiate(Adjustment, tag="Exponentiate"):
     ceiling: float
 
     def adjust(self, predicted: np.ndarray) -> np.ndarray:
-        return exponentiated(predicted, self.shift, self.factor, self.ceiling)
+        return exponentiate(predicted, self.shift, self.factor, self.ceiling)
 
 
 class Shifted(Node):
@@ -171,10 +171,10 @@ def log_odds(probabilities: np.ndarray) -> np.ndarray:
     return logs - np.log(np.maximum(1 - probabilities, SMALLEST_PROBABILITY))
 
 
-def calibrated(probabilities: np.ndarray, slope: float, shifts: np.ndarray) -> np.ndarray:
+def calibrate(probabilities: np.ndarray, slope: float, shifts: np.ndarray) -> np.ndarray:
     raw = slope * log_odds(probabilities) + shifts
     return through_link("logit" if len(shifts) == 1 else "softmax", raw)
 
 
-def exponentiated(logs: np.ndarray, shift: float, factor: float, ceiling: float) -> np.ndarray:
+def exponentiate(logs: np.ndarray, shift: float, factor: float, ceiling: float) -> np.ndarray:
     return factor * np.exp(np.minimum(logs, ceiling)) - shift

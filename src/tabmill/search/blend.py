@@ -6,8 +6,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from tabmill.search.ledger import POWERS, SMALLEST_LIKELIHOOD, Ledger, losses, positive
 from tabmill.validation.metrics import probability_of_truth
+from tabmill.validation.out_of_fold import (
+    POWERS,
+    SMALLEST_LIKELIHOOD,
+    OutOfFold,
+    floor_means,
+    losses,
+)
 
 MOST_ENTRIES = 30_000
 NEWTON_STEPS = 4
@@ -31,7 +37,7 @@ class Blender:
 
     def __init__(
         self,
-        ledger: Ledger,
+        out_of_fold: OutOfFold,
         predictions: Sequence[np.ndarray],
         families: Sequence[str],
         costs: Sequence[float],
@@ -39,11 +45,11 @@ class Blender:
     ) -> None:
         count = len(predictions[0])
         self._entries = slice(0, count, -(-count // MOST_ENTRIES))
-        self._loss, self._target = ledger.loss, ledger.target[self._entries]
+        self._loss, self._target = out_of_fold.loss, out_of_fold.target[self._entries]
         self._costs, self._most_cost = np.array(costs), most_cost
         # A family gains no weight merely because many variants of it were tried.
         self._siblings = np.array([families.count(family) for family in families])
-        self._rows = min(count, len(np.unique(ledger.rows)))
+        self._rows = min(count, len(np.unique(out_of_fold.rows)))
         self._affordable = np.flatnonzero(self._costs <= max(most_cost, self._costs.min()))
         self._sampled = sampled = [predicted[self._entries] for predicted in predictions]
         if self._loss == "log":
@@ -79,7 +85,9 @@ class Blender:
         if self._loss == "relative":
             shares = shares / (np.abs(self._target) + np.abs(self._target + blended) + 1e-300)
         if self._loss in POWERS:
-            shares = shares / positive(self._target + blended, self._target) ** POWERS[self._loss]
+            shares = (
+                shares / floor_means(self._target + blended, self._target) ** POWERS[self._loss]
+            )
         gram = (errors * shares) @ errors.T
         own = np.diag(gram)
         apart = (own[:, None] + own - 2 * gram)[np.triu_indices(len(own), 1)]
@@ -129,5 +137,5 @@ def _best_mixture(gram: np.ndarray, members: np.ndarray) -> np.ndarray:
     return weights
 
 
-def blended(predictions: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def apply_weights(predictions: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
     return np.sum([w * each for w, each in zip(weights, predictions, strict=True) if w], axis=0)

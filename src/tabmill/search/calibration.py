@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from tabmill.learners.predictors.base import through_link
 from tabmill.plan.plan import Plan
-from tabmill.predictors.base import through_link
-from tabmill.scoring.scorer import ScaledSpread, Spread
+from tabmill.scoring.scorer import ConformalBounds, ScaledBounds
 from tabmill.scoring.tree import log_odds
 from tabmill.search.trend import along_time, unit_of
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.training import Training
 from tabmill.validation.metrics import TINY
 
 TRUST_IN_SLOPE, TRUST_IN_SHIFTS = 30.0, 10.0
@@ -19,7 +19,7 @@ MOST_ERRORS = 2_000
 SIZE_KNOTS, ROWS_FOR_A_KNOT = 6, 100
 
 
-def calibration(
+def fit_calibration(
     target: np.ndarray, predicted: np.ndarray, weights: np.ndarray, *, resampled: bool
 ) -> tuple[float, np.ndarray]:
     """The slope and shifts of `Calibrate`. Only resampling calls for much of a shift."""
@@ -74,7 +74,7 @@ def best_threshold(
     return float(best[np.abs(best - 0.5).argmin()])
 
 
-def spread(target: np.ndarray, predicted: np.ndarray) -> Spread:
+def fit_bounds(target: np.ndarray, predicted: np.ndarray) -> ConformalBounds:
     errors = target - predicted
     count = int(np.clip(len(errors) // ROWS_FOR_A_KNOT, 1, SIZE_KNOTS))
     bands = np.array_split(np.argsort(predicted, kind="stable"), count)
@@ -84,30 +84,38 @@ def spread(target: np.ndarray, predicted: np.ndarray) -> Spread:
     scaled = np.sort(errors / np.interp(predicted, knots, sizes))
     if len(scaled) > MOST_ERRORS:
         scaled = np.quantile(scaled, np.arange(1, MOST_ERRORS + 1) / (MOST_ERRORS + 1))
-    return Spread(scaled, knots, sizes, floor=0.0 if target.min() >= 0 else None)
+    return ConformalBounds(scaled, knots, sizes, floor=0.0 if target.min() >= 0 else None)
 
 
-def scaled_by(spread: Spread, plan: Plan) -> ScaledSpread:
-    earlier = spread.plans if isinstance(spread, ScaledSpread) else ()
-    return ScaledSpread(
-        spread.errors, spread.knots, spread.sizes, (*earlier, plan), floor=spread.floor
+def scale_bounds(bounds: ConformalBounds, plan: Plan) -> ScaledBounds:
+    earlier = bounds.plans if isinstance(bounds, ScaledBounds) else ()
+    return ScaledBounds(
+        bounds.errors,
+        bounds.knots,
+        bounds.sizes,
+        (*earlier, plan),
+        floor=bounds.floor,
     )
 
 
-def widening_with_time(
-    spread: Spread, errors: np.ndarray, ahead: np.ndarray, training: Training, column: str
-) -> Spread:
+def widen_with_time(
+    bounds: ConformalBounds,
+    errors: np.ndarray,
+    ahead: np.ndarray,
+    training: Training,
+    column: str,
+) -> ConformalBounds:
     """Where errors grew with the time `ahead` of what was learned, bounds go on growing so."""
     assert training.times is not None
     far = ahead > np.median(ahead)
     if far.sum() < ROWS_FOR_A_KNOT:
-        return spread
+        return bounds
     sizes = np.abs(errors)
     growth, chance = sizes[far].mean() - sizes[~far].mean(), 2 * sizes.std() / np.sqrt(len(sizes))
     if growth <= 2 * chance:
-        return spread
+        return bounds
     slope = growth / (ahead[far].mean() - ahead[~far].mean()) / sizes.mean()
     span, unit = np.ptp(training.times), unit_of(training, column)
     knots = (training.times.max() + ahead.mean() + np.array([0, span])) / unit
     factors = np.array([[1], [1 + slope * span]])
-    return scaled_by(spread, along_time(column, unit, knots, factors, knots[0]))
+    return scale_bounds(bounds, along_time(column, unit, knots, factors, knots[0]))

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabmill.core.records import Record
 from tabmill.learners.base import Learner
 from tabmill.learners.catalog import learner_named
 from tabmill.recipe import Recipe, step_key
-from tabmill.records import Record
 from tabmill.scoring.tree import Node
 
 
@@ -57,7 +57,7 @@ class Job(NamedTuple):
     """A path ends at its first stop past this, so that its other folds get their turn."""
 
 
-class Fitted(Record, tag="Fitted"):
+class JobResult(Record, tag="Fitted"):
     """What a job gives back. Its predictions are logs if `Workbench.in_logs` says so."""
 
     node: Node | None = None

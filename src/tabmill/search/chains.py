@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tabmill import selectors, steps
-from tabmill.audit.solo import solo_scores
+from tabmill.audit.univariate import univariate_scores
 from tabmill.kinds import Kind
-from tabmill.steps.base import Learned, Step
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import Learned, Step
+from tabmill.steps.machinery.training import Training
 
 
 class Chain(NamedTuple):
@@ -33,7 +33,9 @@ class _KeepBest(Step):
         assert training.target is not None
         assert training.task is not None
         kinds = dict.fromkeys(names, Kind.CATEGORY)
-        scores = solo_scores(training.table, kinds, training.target, training.task, training.groups)
+        scores = univariate_scores(
+            training.table, kinds, training.target, training.task, training.groups
+        )
         return Learned(drop=sorted(names, key=lambda name: -scores[name])[self.count :])
 
 
@@ -63,7 +65,9 @@ def on_the_best(count: int, columns: list[str], *sequence: Step, each: float = 1
     return chain._replace(outputs=each * count)
 
 
-def combined(columns: list[str], most: int, *sequence: Step, then: Iterable[Step] = ()) -> Chain:
+def combine_best(
+    columns: list[str], most: int, *sequence: Step, then: Iterable[Step] = ()
+) -> Chain:
     count = min(len(columns), most)
     originals = Drop(selectors.named(*columns))
     chain = on_the_best(most, columns if count > 1 else [], *sequence, originals, *then)

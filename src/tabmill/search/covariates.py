@@ -7,8 +7,8 @@ import numpy as np
 
 from tabmill.kinds import CATEGORICAL, NUMERIC
 from tabmill.plan.levels import factorize
-from tabmill.steps.matrices import standardised
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.matrices import standardise
 
 MOST_NUMBERS, MOST_CATEGORIES, FEW_LEVELS = 60, 10, 8
 
@@ -22,13 +22,13 @@ def covariates(training: Training, time: str) -> np.ndarray:
         codes[:, None] == np.arange(count)
         for codes, count in small_categories(training, MOST_CATEGORIES, FEW_LEVELS)
     ]
-    return scaled_numbers(training, MOST_NUMBERS, *indicators)
+    return standardise_numbers(training, MOST_NUMBERS, *indicators)
 
 
-def scaled_numbers(training: Training, most: int, *more: np.ndarray) -> np.ndarray:
+def standardise_numbers(training: Training, most: int, *more: np.ndarray) -> np.ndarray:
     """The first `most` numbers and flags, then `more` columns, standardised and clipped."""
     names = [name for name in training.table if training.kind(name) in NUMERIC][:most]
-    return standardised(np.hstack([training.table.select(names).matrix(), *more])).clip(-4, 4)
+    return standardise(np.hstack([training.table.select(names).matrix(), *more])).clip(-4, 4)
 
 
 def small_categories(

@@ -7,10 +7,10 @@ import numpy as np
 
 from tabmill.kinds import Task
 from tabmill.options import Options
-from tabmill.scoring.tree import Calibrate, Node, calibrated, log_odds
-from tabmill.search.calibration import best_threshold, calibration
-from tabmill.search.ledger import Ledger
+from tabmill.scoring.tree import Calibrate, Node, calibrate, log_odds
+from tabmill.search.calibration import best_threshold, fit_calibration
 from tabmill.validation.metrics import Metric
+from tabmill.validation.out_of_fold import OutOfFold
 
 BALANCED_FROM = 0.35
 """If the rarer class has this share of the rows, the default threshold is 0.5."""
@@ -26,8 +26,8 @@ class Decisions(NamedTuple):
     rule: str | None = None
 
 
-def decided(
-    ledger: Ledger,
+def decide(
+    out_of_fold: OutOfFold,
     predicted: np.ndarray,
     final: np.ndarray,
     task: Task,
@@ -38,36 +38,36 @@ def decided(
     if task is Task.REGRESSION:
         return Decisions(predicted)
     resampled = bool(options.balance or (options.recipe and options.recipe.resamples))
-    repeats = len(ledger.rows) / len(np.unique(ledger.rows))
+    repeats = len(out_of_fold.rows) / len(np.unique(out_of_fold.rows))
 
     def fitted(chances: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        return calibration(ledger.target, chances, weights / repeats, resampled=resampled)
+        return fit_calibration(out_of_fold.target, chances, weights / repeats, resampled=resampled)
 
     adjusted = np.empty_like(predicted)
-    for inside, others in ledger.each_part():
-        adjusted[inside] = calibrated(predicted[inside], *fitted(predicted, others))
-    slope, shifts = fitted(final, ledger.weights)
+    for inside, others in out_of_fold.each_part():
+        adjusted[inside] = calibrate(predicted[inside], *fitted(predicted, others))
+    slope, shifts = fitted(final, out_of_fold.weights)
     decisions = Decisions(adjusted, lambda node: Calibrate(node, slope, shifts))
     if task is Task.MULTICLASS:
         return decisions
 
-    goal, rule = _goal(ledger, metric, options)
+    goal, rule = _goal(out_of_fold, metric, options)
 
     def cut(chances: np.ndarray, weights: np.ndarray) -> float:
         if isinstance(goal, float):
             return goal
-        return best_threshold(goal, ledger.target, chances[:, 0], weights)
+        return best_threshold(goal, out_of_fold.target, chances[:, 0], weights)
 
-    threshold = cut(calibrated(final, slope, shifts), ledger.weights)
+    threshold = cut(calibrate(final, slope, shifts), out_of_fold.weights)
     if metric.of_labels and not isinstance(goal, float):
         unshifted = adjusted.copy()
-        for inside, others in ledger.each_part():
+        for inside, others in out_of_fold.each_part():
             own, theirs = log_odds(np.array([[threshold], [cut(unshifted, others)]]))
-            adjusted[inside] = calibrated(unshifted[inside], 1.0, own - theirs)
+            adjusted[inside] = calibrate(unshifted[inside], 1.0, own - theirs)
     return decisions._replace(threshold=threshold, rule=rule)
 
 
-def _goal(ledger: Ledger, metric: Metric, options: Options) -> tuple[float | str, str]:
+def _goal(out_of_fold: OutOfFold, metric: Metric, options: Options) -> tuple[float | str, str]:
     """A threshold or a metric to maximise, and the reason in words."""
     if options.cost:
         false_positive, false_negative = options.cost
@@ -76,7 +76,7 @@ def _goal(ledger: Ledger, metric: Metric, options: Options) -> tuple[float | str
         return options.threshold, "as given"
     if goal := options.threshold or (metric.of_labels and metric.name):
         return goal, f"best {goal}"
-    positives = np.average(ledger.target, weights=ledger.weights)
+    positives = np.average(out_of_fold.target, weights=out_of_fold.weights)
     if min(positives, 1 - positives) >= BALANCED_FROM:
         return 0.5, "the classes are balanced"
     return "rare_f1", "best f1 of the rarer class"

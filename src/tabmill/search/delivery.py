@@ -4,47 +4,50 @@ from contextlib import suppress
 
 import numpy as np
 
-from tabmill.errors import InputError
-from tabmill.findings import Finding
+from tabmill.core.errors import InputError
+from tabmill.core.findings import Finding
+from tabmill.core.sampling import sample_rows
 from tabmill.plan.context import Context
-from tabmill.plan.sample import sample_rows
 from tabmill.scoring.codec import Decoder, Encoder
-from tabmill.scoring.runner import Runner
+from tabmill.scoring.runner import TreeRunner
 from tabmill.scoring.tree import Node
-from tabmill.search.assembly import Assembly, refitted
-from tabmill.search.ledger import losses
+from tabmill.search.ensemble import Ensemble, refit_blend
 from tabmill.search.race import Race
+from tabmill.validation.out_of_fold import losses
 
 MOST_ROWS, MOST_PREDICTIONS = 500, 50_000
 TIMES_THE_LOSS, SIGMAS = 1.15, 3.0
 
 
-def checked(node: Node, race: Race, assembly: Assembly) -> tuple[Node, list[Finding]]:
+def check_delivery(node: Node, race: Race, ensemble: Ensemble) -> tuple[Node, list[Finding]]:
     """On rows that it learned from, a sound model does no worse than models that had not."""
-    ledger = race.ledger
-    entries, times = np.arange(len(ledger.rows)), race.bench.training.times
+    out_of_fold = race.out_of_fold
+    entries, times = np.arange(len(out_of_fold.rows)), race.runner.training.times
     if times is not None:
         # Where the rule changes, a final model owes nothing to rows long past.
-        entries = entries[times[ledger.rows] >= np.quantile(times[ledger.rows], 0.75)]
-    count = min(MOST_ROWS, MOST_PREDICTIONS // race.bench.width)
+        entries = entries[times[out_of_fold.rows] >= np.quantile(times[out_of_fold.rows], 0.75)]
+    count = min(MOST_ROWS, MOST_PREDICTIONS // race.runner.width)
     entries = entries[sample_rows(len(entries), count)]
-    table, target = race.bench.training.table.take(ledger.rows[entries]), ledger.target[entries]
+    table, target = (
+        race.runner.training.table.take(out_of_fold.rows[entries]),
+        out_of_fold.target[entries],
+    )
 
     def weighed(predicted: np.ndarray) -> np.ndarray:
-        return losses(ledger.loss, target, predicted) * ledger.weights[entries]
+        return losses(out_of_fold.loss, target, predicted) * out_of_fold.weights[entries]
 
     def as_saved(tree: Node) -> np.ndarray:
         # A model that holds the user's own objects has no saved form.
         with suppress(InputError):
             tree = Decoder(Encoder().parts(tree)).root()
-        return weighed(Runner(tree).predict(table, Context()))
+        return weighed(TreeRunner(tree).predict(table, Context()))
 
-    promised, got = weighed(assembly.predicted[entries]), as_saved(node)
+    promised, got = weighed(ensemble.predicted[entries]), as_saved(node)
     chance = SIGMAS * (got - promised).std() / np.sqrt(len(entries))
     if got.mean() <= max(TIMES_THE_LOSS * promised.mean(), promised.mean() + chance) + 1e-12:
         return node, []
     message = "The final fit did clearly worse on training rows than validation had promised"
-    of_folds = refitted(race, assembly.weights, refit=False)
+    of_folds = refit_blend(race, ensemble.weights, refit=False)
     if not as_saved(of_folds).mean() >= got.mean():
         node, message = of_folds, f"{message}, so the models that were validated serve instead."
     else:
@@ -52,9 +55,9 @@ def checked(node: Node, race: Race, assembly: Assembly) -> tuple[Node, list[Find
     return node, [Finding("delivery", None, message)]
 
 
-def lost_to_the_budget(race: Race, assembly: Assembly) -> list[Finding]:
+def budget_findings(race: Race, ensemble: Ensemble) -> list[Finding]:
     """Whether time ended a member early, or left the model without a learner that was to run."""
-    early = [trial.candidate.name for trial in assembly.weights if trial.was_cut_short]
+    early = [trial.candidate.name for trial in ensemble.weights if trial.was_cut_short]
     families = {trial.candidate.learner.name for trial in race.finished}
     lost = [
         trial.candidate.name

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Condition
 
-from tabmill.memory import in_units, memory_limit, room
+from tabmill.core.memory import in_units, memory_limit, room
 from tabmill.search.candidate import Candidate
-from tabmill.search.features import feature_count
-from tabmill.search.shape import Shape
+from tabmill.search.feature_sets import feature_count
+from tabmill.search.shape import TableShape
 
 ALWAYS_ALLOWED = 32 * 2**20
 BYTES_A_CELL = {"lightgbm": 10, "xgboost": 12}
@@ -46,7 +46,7 @@ class Memory:
                 self._changed.notify_all()
 
 
-def needed(candidate: Candidate, shape: Shape, columns: int, rows: int) -> int:
+def bytes_needed(candidate: Candidate, shape: TableShape, columns: int, rows: int) -> int:
     """About the most bytes that a fit holds, with `rows` to learn from or to watch."""
     learner, features = candidate.learner, feature_count(candidate.features, shape)
     settings = {**learner.defaults(shape.rows, max(features, 1), shape.task), **candidate.settings}

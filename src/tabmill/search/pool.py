@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from tabmill.cluster import Cluster
-from tabmill.search.candidate import Fitted, Job
-from tabmill.search.workbench import Workbench
+from tabmill.core.cluster import Cluster
+from tabmill.search.candidate import Job, JobResult
+from tabmill.search.fold_runner import FoldRunner
 
-Submit = Callable[[Job], "Future[Fitted]"]
+Submit = Callable[[Job], "Future[JobResult]"]
 
 
 class Pool(NamedTuple):
     slots: int
     """How many jobs run at once."""
 
-    opened: Callable[[Workbench], AbstractContextManager[Submit]]
+    opened: Callable[[FoldRunner], AbstractContextManager[Submit]]
     shares_cores: bool = True
     """Whether one job can use the cores of idle slots."""
 
@@ -29,23 +29,25 @@ class Pool(NamedTuple):
 
 def threads(count: int) -> Pool:
     @contextmanager
-    def opened(bench: Workbench) -> Iterator[Submit]:
+    def opened(runner: FoldRunner) -> Iterator[Submit]:
         # OpenMP keeps its limit for each thread apart.
         one_core = partial(threadpool_limits, 1, "openmp")
         with ThreadPoolExecutor(count, initializer=one_core) as executor:
             try:
-                yield lambda job: executor.submit(bench.perform, job)
+                yield lambda job: executor.submit(runner.perform, job)
             finally:
-                _stop(bench)
+                _stop(runner)
 
     return Pool(count, opened)
 
 
 def workers(cluster: Cluster) -> Pool:
-    deadly = Fitted(status="skipped", reason="workers died trying it, probably for lack of memory")
-    opened = partial(cluster.sharing, work=Workbench.perform, stop=_stop, if_deadly=deadly)
+    deadly = JobResult(
+        status="skipped", reason="workers died trying it, probably for lack of memory"
+    )
+    opened = partial(cluster.sharing, work=FoldRunner.perform, stop=_stop, if_deadly=deadly)
     return Pool(cluster.slots, opened, shares_cores=False)
 
 
-def _stop(bench: Workbench) -> None:
-    bench.stopped.set()
+def _stop(runner: FoldRunner) -> None:
+    runner.stopped.set()

@@ -1,197 +1,129 @@
-"""Chooses the waves of candidates that a race runs."""
+"""What to try next, given the table's shape and the best models so far."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
 
-from tabmill.learners.catalog import learner_named
-from tabmill.options import Options
-from tabmill.search import ideas
+from tabmill.kinds import Task
+from tabmill.ranges import Choice
 from tabmill.search.candidate import Candidate
-from tabmill.search.features import AUTOMATIC, BY_NEEDS
-from tabmill.search.ledger import POWERS
-from tabmill.search.race import Race
-from tabmill.search.sizing import FEWEST_SAMPLED_ROWS, affordable_rows
-from tabmill.search.trial import Trial
+from tabmill.search.feature_sets import BY_NEEDS, feature_count
+from tabmill.search.shape import TableShape
 
-WAVE = 3
-"""Fixed, so that the candidates do not depend on the number of cores."""
-
-PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 14, 400, 80
-SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.45
-FEWEST_ROWS_TO_RACE_ON = 1_000
-CLOSE_ENOUGH = 1.005
-SLOWEST_RATE = 0.015
-TINY_TABLE, PLENTY_OF_ROWS = 500, 50_000
+SKEWED_FROM, RARE_BELOW = 1.0, 0.04
+MOST_ROWS_FOR_NEIGHBOURS, MOST_ROWS_FOR_KERNELS = 25_000, 8_000
+PATIENT = 2.5
+FAR_FROM_LINEAR = 1.2
+"""A linear model with this many times the booster's loss points to sharp, local structure."""
 
 
-def explore(race: Race, options: Options) -> dict[str, Any]:
-    """Run the search that the options ask for, and return any facts for the summary."""
-    if options.is_tuned:
-        from tabmill.search.tuning import Tuner
-
-        return Tuner(race, options).run()
-    explorer = _Explorer(race, options)
-    if options.learners:
-        explorer.compare()
-    else:
-        explorer.open()
-    if race.finished and (not options.learners or race.allowance.timed):
-        explorer.improve()
-    return {}
+def is_skewed(target: np.ndarray, task: Task) -> bool:
+    if task is not Task.REGRESSION or target.min() < 0:
+        return False
+    return bool(((target - target.mean()) ** 3).mean() > SKEWED_FROM * target.std() ** 3)
 
 
-def plain(family: Any, options: Options) -> Candidate:
-    """A learner as it comes, with the user's settings and recipe."""
-    learner = learner_named(family)
-    settings = options.settings.get(learner.name, {})
-    return Candidate(learner.name, family, BY_NEEDS[learner.needs], settings, recipe=options.recipe)
+def openers(shape: TableShape, target: np.ndarray, blank: Candidate) -> list[Candidate]:
+    """A linear model, which is ready almost at once, and a booster."""
+    linear = replace(blank, name="linear", family="linear", features=BY_NEEDS["expanded"])
+    booster = replace(blank, name="lightgbm", family="lightgbm", features=BY_NEEDS["gaps"])
+    if shape.task is Task.BINARY and (rare := np.bincount(target).min()) < RARE_BELOW * shape.rows:
+        # It is the rare class's rows that limit how much a tree can learn.
+        leaves = int(np.clip(rare // 45, 6, 63))
+        settings = {"num_leaves": leaves, "lambda_l2": 30.0, **_few_features(booster, shape)}
+        booster = replace(booster, settings=settings, patience=PATIENT)
+    return [linear, booster]
 
 
-def cheapest(race: Race) -> Candidate:
-    """Of the candidates that have not failed, the cheapest, on a small sample."""
-    tried = [trial.candidate for trial in race.trials if trial.status != "failed"]
-    small = [replace(candidate, rows=2 * FEWEST_SAMPLED_ROWS) for candidate in tried]
-    candidate = min(small, key=race.price)
-    if candidate.family == "lightgbm":
-        candidate = race.pricer.paced(candidate, race.fold_rows, 0, 0.1)
-    return replace(candidate, name=f"{candidate.learner.name}, on a sample")
+def _few_features(booster: Candidate, shape: TableShape) -> dict[str, float]:
+    """Each tree sees a share of the features that falls as there are more of them."""
+    share = 2 / max(feature_count(booster.features, shape), 1) ** 0.5
+    return {"feature_fraction": round(float(np.clip(share, 0.1, 0.6)), 2)}
 
 
-def helpful_features(trials: Iterable[Trial]) -> list[str]:
-    """The automatic features that validation let into the model."""
-    members = [trial.candidate for trial in trials]
-    names = [AUTOMATIC[name] for member in members for name in member.features if name in AUTOMATIC]
-    names += ["the log of the target" for member in members if member.log_target]
-    return list(dict.fromkeys(names))
+def _variant(parent: Candidate, label: str, *added: str, **settings: Any) -> Candidate:
+    return replace(
+        parent,
+        name=f"{parent.family}, {label}",
+        features=tuple(dict.fromkeys(parent.features + added)),
+        settings={**parent.settings, **settings},
+    )
 
 
-class _Explorer:
-    def __init__(self, race: Race, options: Options) -> None:
-        self.race, self.options, self.shape = race, options, race.pricer.shape
-        skewed = race.ledger.loss not in POWERS and ideas.is_skewed(
-            race.bench.target, race.bench.task
-        )
-        blank = Candidate("", "", (), log_target=skewed, recipe=options.recipe)
-        openers = ideas.openers(self.shape, race.bench.target, blank)
-        self.linear, self.booster = map(self._with_users_settings, openers)
-        self.fit_seconds = race.spare() / (race.folds + 1)
-        self.rng = np.random.default_rng(options.seed)
-        self.variants = count(1)
-        self.tried: set[str] = set()
+def _of_family(parent: Candidate, family: str, *added: str) -> Candidate:
+    features = (*added, *BY_NEEDS["scaled"])
+    return replace(parent, name=family, family=family, features=features, settings={})
 
-    def _with_users_settings(self, candidate: Candidate) -> Candidate:
-        given = self.options.settings.get(candidate.family, {})
-        return replace(candidate, settings={**candidate.settings, **given})
 
-    def _sampled(self, candidate: Candidate, seconds: float) -> Candidate:
-        rows = affordable_rows(candidate, self.race.pricer, self.race.fold_rows, seconds)
-        return replace(candidate, rows=rows)
+def planned(
+    shape: TableShape, booster: Candidate, linear: Candidate, loss_ratio: float
+) -> Iterator[Candidate]:
+    """Likeliest gain for its cost first. Each builds on the best booster or linear model so far.
 
-    def _paced(self, candidate: Candidate, seconds: float) -> Candidate:
-        """With time to spare a booster learns slowly; when it is short, fast enough to finish."""
-        if candidate.family != "lightgbm" or "lightgbm" in self.options.settings:
-            return candidate
-        race = self.race
-        unpaced = replace(candidate, settings={})
-        usual = race.pricer.settings(unpaced, race.fold_rows)["learning_rate"]
-        ample = race.pricer.fit(unpaced, race.fold_rows) * 40 < self.fit_seconds
-        slowest = max(usual / candidate.patience / (2 if ample else 1), SLOWEST_RATE)
-        return race.pricer.paced(candidate, race.fold_rows, seconds, slowest)
+    `loss_ratio` is the linear model's loss over the booster's.
+    """
+    coded = len(shape.many) >= 3 and len(shape.levels) > len(shape.numbers) + len(shape.wordy)
+    measured = len(shape.numbers) >= 4 and shape.rows <= MOST_ROWS_FOR_NEIGHBOURS
+    sharp, small = loss_ratio > FAR_FROM_LINEAR, shape.rows <= MOST_ROWS_FOR_KERNELS
+    named = bool(shape.wordy or shape.codes or shape.numbered)
+    crosses = _variant(booster, "crosses", "cross_means")
+    nearby = _variant(booster, "neighbours", "neighbours")
+    prefixed = ("prefix_indicators",) if shape.codes and not coded else ()
+    kernel = _of_family(booster, "svm", *prefixed)
+    straight = ("ranked_numbers", *prefixed, *(f for f in linear.features if f != "curves"))
+    by_codes = tuple(name.replace("level_means", "level_codes") for name in booster.features)
+    native = _variant(booster, "native categories", min_data_per_group=10, cat_smooth=10.0)
+    slow = replace(_variant(booster, "slow", **_few_features(booster, shape)), patience=PATIENT)
+    ideas = [
+        (coded, crosses),
+        (measured and sharp and small, nearby),
+        (small, kernel),
+        (
+            small and not sharp and bool(shape.numbers),
+            replace(_variant(linear, "straight"), features=tuple(dict.fromkeys(straight))),
+        ),
+        (booster.log_target, replace(_variant(booster, "plain target"), log_target=False)),
+        (not small and not coded, _of_family(booster, "mlp", "curves")),
+        (bool(shape.wordy), _variant(linear, "letters", "spellings")),
+        (coded, _variant(linear, "crosses", "cross_indicators")),
+        (len(shape.numbers) >= 2, _variant(booster, "ratios", "ratios")),
+        (named, _variant(booster, "prefixes", "prefixes")),
+        (bool(shape.levels), replace(native, features=by_codes)),
+        (True, _of_family(booster, "mlp", "curves")),
+        (bool(shape.levels and shape.numbers), _variant(booster, "groups", "group_statistics")),
+        (small, replace(kernel, name="svm, plain scale", features=_unranked(kernel.features))),
+        (not small, slow),
+        (True, _variant(booster, "shallow", num_leaves=5, feature_fraction=0.3)),
+        (True, _variant(booster, "random splits", extra_trees=True, min_data_in_leaf=3)),
+        (True, slow),
+        (measured, nearby),
+        (len(shape.levels) >= 2, crosses),
+        (True, kernel),
+        (True, _variant(booster, "deep", num_leaves=96, feature_fraction=0.3, min_data_in_leaf=5)),
+    ]
+    return (candidate for fitting, candidate in ideas if fitting)
 
-    def compare(self) -> None:
-        """The user's learners, the quickest first, each within its share of a budget."""
-        wave = [plain(family, self.options) for family in self.options.learners]
-        if self.race.allowance.timed:
-            seconds = 0.7 * self.fit_seconds / len(wave)
-            wave = [self._paced(self._sampled(c, 2 * seconds), seconds) for c in wave]
-            wave.sort(key=self.race.price)
-        self.race.run(wave, insist=True)
 
-    def open(self) -> None:
-        seconds = SHARE_FOR_THE_FIRST_BOOSTER * self.fit_seconds
-        # Rows are given up only when even a hurried booster is too slow, or they are plentiful.
-        plentiful = self.race.fold_rows > PLENTY_OF_ROWS
-        self.booster = self._sampled(self.booster, seconds / 2 if plentiful else 2 * seconds)
-        self.linear = self._sampled(self.linear, seconds / 3)
-        wave = [self.linear, self._paced(self.booster, seconds)]
-        # Settings ask for their learner, whether or not the search would have come to it.
-        others = [name for name in self.options.settings if name not in [c.family for c in wave]]
-        asked = [
-            plain(n, self.options) for n in others if self.shape.task in learner_named(n).tasks
-        ]
-        self.race.run([*wave, *(self._sampled(c, seconds) for c in asked)], insist=True)
+def _unranked(features: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.replace("ranked_numbers", "scaled_numbers") for name in features)
 
-    def improve(self) -> None:
-        race = self.race
-        self.tried = {trial.candidate.name for trial in race.trials}
-        # Among many candidates, few rows would pick the luckiest rather than the best.
-        most = min(PLANNED_TRIALS + race.rows // ROWS_FOR_A_TRIAL, MOST_TRIALS)
-        if not race.allowance.timed:
-            most = 2 + WAVE if race.rows < TINY_TABLE else PLANNED_TRIALS
-            most = max(2 + WAVE, round(most * race.allowance.trials))
-        while len(race.trials) < most:
-            wave = list(islice(self._affordable(), WAVE))
-            if not wave or not race.run(wave, self._referee):
-                return
 
-    def _best(self, family: str, default: Candidate) -> tuple[Candidate, float]:
-        """A later trial takes over only if it is better beyond doubt."""
-        best = None
-        for trial in self.race.finished:
-            if trial.candidate.family == family and (
-                best is None or self.race.ledger.is_better(trial.predicted, best.predicted)
-            ):
-                best = trial
-        return (default, np.nan) if best is None else (best.candidate, best.loss)
-
-    def _affordable(self) -> Iterator[Candidate]:
-        race, spare = self.race, self.race.spare()
-        booster, booster_loss = self._best("lightgbm", self.booster)
-        linear, linear_loss = self._best("linear", self.linear)
-        ratio = linear_loss / (booster_loss or np.nan)
-        planned = ideas.planned(self.shape, booster, linear, ratio)
-        for idea in chain(planned, self._mutations()):
-            if idea.name in self.tried or not self._allowed(idea):
-                continue
-            seconds = SHARE_FOR_A_LATER_ONE * spare / (race.folds + 1)
-            candidate = self._paced(idea, max(seconds, self.fit_seconds / 10))
-            # A booster can be hurried to fit. Any other learner must leave time for the rest.
-            most = spare if idea.family == "lightgbm" else SHARE_FOR_A_LATER_ONE * spare
-            if (price := race.price(candidate)) <= max(most, min(spare, self.fit_seconds)):
-                self.tried.add(idea.name)
-                spare -= price
-                yield candidate
-
-    def _allowed(self, idea: Candidate) -> bool:
-        """Learners that the user did not name stay out, and settings that they gave stay fixed."""
-        named = not self.options.learners or idea.family in self.options.learners
-        if self.booster.rows and self.race.fold_rows > PLENTY_OF_ROWS:
-            # The final fit has many more rows to learn from, which only a booster can afford.
-            named &= idea.family == "lightgbm"
-        return named and idea.family not in self.options.settings
-
-    def _mutations(self) -> Iterator[Candidate]:
-        leaders = {t: w for t, w in self.race.leaders.items() if t.candidate.family != "linear"}
-        trials = list(leaders) or [min(self.race.finished, key=lambda trial: trial.loss)]
-        chances = np.array([leaders.get(trial, 1.0) for trial in trials])
-        for position in self.rng.choice(len(trials), 2 * WAVE, p=chances / chances.sum()):
-            trial = trials[position]
-            if trial.candidate.learner.space and trial.candidate.family != "linear":
-                number = next(self.variants)
-                yield ideas.mutated(trial.candidate, trial.fits[0].settings, number, self.rng)
-
-    def _referee(self, trials: list[Trial]) -> None:
-        """A candidate goes on if it would join the blend, or is about as good as the best alone."""
-        race = self.race
-        if not trials or len(trials[0].predicted) < FEWEST_ROWS_TO_RACE_ON:
-            return
-        entries, field = len(trials[0].predicted), [*trials, *race.leaders]
-        weights = race.chooser(field)(race.ledger.weights)
-        best = min(race.ledger.mean_loss(trial.predicted[:entries]) for trial in field)
-        for trial, weight in zip(trials, weights, strict=False):
-            if not weight and trial.loss > CLOSE_ENOUGH * best:
-                trial.end("pruned", "its first folds added nothing")
+def mutated(
+    parent: Candidate, settings: Mapping[str, Any], number: int, rng: np.random.Generator
+) -> Candidate:
+    """A neighbour of `parent` in its learner's search space; `settings` includes the defaults."""
+    space = {name: r for name, r in parent.learner.space.items() if name != "learning_rate"}
+    changes: dict[str, Any] = {}
+    for name in rng.permutation(list(space))[:3].tolist():
+        bounds = space[name]
+        if isinstance(bounds, Choice):
+            changes[name] = bounds.options[rng.integers(len(bounds.options))]
+            continue
+        to_line, back = (np.log, np.exp) if bounds.log else (float, float)
+        low, high = to_line(bounds.low), to_line(bounds.high)
+        start = to_line(np.clip(settings.get(name, bounds.low), bounds.low, bounds.high))
+        value = back(np.clip(start + rng.normal(0, 0.3) * (high - low), low, high))
+        changes[name] = round(value) if isinstance(bounds.low, int) else float(f"{value:.2g}")
+    return _variant(parent, f"variant {number}", **changes)

@@ -10,12 +10,12 @@ from typing import TypeVar
 import numpy as np
 
 from tabmill.search.blend import Blender
-from tabmill.search.candidate import Candidate, Fitted, Job
-from tabmill.search.cost import Allowance, Pricer
-from tabmill.search.ledger import Ledger
+from tabmill.search.candidate import Candidate, Job, JobResult
+from tabmill.search.cost_model import Budget, CostModel
+from tabmill.search.fold_runner import FoldRunner
 from tabmill.search.pool import Pool, Submit
 from tabmill.search.trial import Trial
-from tabmill.search.workbench import Workbench
+from tabmill.validation.out_of_fold import OutOfFold
 
 Tag = TypeVar("Tag")
 Referee = Callable[[list[Trial]], None]
@@ -34,12 +34,12 @@ SECONDS_BETWEEN_SIGNALS = 0.1
 
 @dataclass
 class Race:
-    bench: Workbench
-    ledger: Ledger
+    runner: FoldRunner
+    out_of_fold: OutOfFold
     pool: Pool
     submit: Submit
-    allowance: Allowance
-    pricer: Pricer
+    budget: Budget
+    cost_model: CostModel
     progress: Callable[[str], None]
     generosity: float = 1.0
     """How many times the usual cost at scoring a blend may have."""
@@ -52,10 +52,10 @@ class Race:
     """The trials in the best model so far, with their weights."""
 
     def __post_init__(self) -> None:
-        self.folds = len(self.bench.design.folds)
-        self.fold_rows = sum(len(fold.fit) for fold in self.bench.design.folds) // self.folds
-        self.rows = len(self.bench.target)
-        self._most_reserve = MOST_KEPT_FOR_REFITS * self.allowance.left()
+        self.folds = len(self.runner.splits.folds)
+        self.fold_rows = sum(len(fold.fit) for fold in self.runner.splits.folds) // self.folds
+        self.rows = len(self.runner.target)
+        self._most_reserve = MOST_KEPT_FOR_REFITS * self.budget.left()
 
     @property
     def finished(self) -> list[Trial]:
@@ -66,15 +66,15 @@ class Race:
         leaders = sorted(self.leaders, key=lambda trial: -self.leaders[trial])
         if self.rows < SLIGHT_GROWTH * self.fold_rows:
             leaders[1:] = [trial for trial in leaders[1:] if trial.candidate.rows]
-        wanted = sum(self.pricer.refit(trial, self.fold_rows, self.rows) for trial in leaders)
-        return min(1.15 * wanted, self._most_reserve) if self.allowance.timed else 0.0
+        wanted = sum(self.cost_model.refit(trial, self.fold_rows, self.rows) for trial in leaders)
+        return min(1.15 * wanted, self._most_reserve) if self.budget.timed else 0.0
 
     def spare(self) -> float:
-        return self.allowance.left() - self.reserve()
+        return self.budget.left() - self.reserve()
 
     def price(self, candidate: Candidate) -> float:
         """Of every fold, and of the final fit if it comes to that."""
-        return self.pricer.fit(candidate, self.fold_rows) * (self.folds + 0.5)
+        return self.cost_model.fit(candidate, self.fold_rows) * (self.folds + 0.5)
 
     def run(
         self,
@@ -91,11 +91,11 @@ class Race:
         admitted, spare = [], self.spare()
         for candidate in wave:
             price = self.price(candidate)
-            longest = self.pricer.fit(candidate, self.fold_rows) * self.pool.slots
-            if insist or (price <= spare and (longest <= spare or not self.allowance.timed)):
+            longest = self.cost_model.fit(candidate, self.fold_rows) * self.pool.slots
+            if insist or (price <= spare and (longest <= spare or not self.budget.timed)):
                 admitted.append(Trial(candidate, insist))
                 spare -= price
-                self.allowance.work -= price
+                self.budget.work -= price
         self.trials += admitted
         opening = opening if referee and self.folds > opening + 1 else self.folds
         try:
@@ -113,7 +113,7 @@ class Race:
                 for fold in folds:
                     if trial.status == "running":
                         self.progress(f"Trying {trial.candidate.name}")
-                        seconds = self.allowance.seconds_left() - reserve
+                        seconds = self.budget.seconds_left() - reserve
                         fair = FAIR_SHARE * seconds / math.ceil((self.folds - fold) / slots)
                         yield (
                             (trial, fold),
@@ -126,17 +126,17 @@ class Race:
         for (trial, fold), fitted in self.results(jobs()):
             trial.record(fold, fitted)
             if trial.status == "running" and len(trial.fits) == folds.stop:
-                trial.settle(self.ledger, self.bench)
+                trial.settle(self.out_of_fold, self.runner)
 
     def threads_for(self, jobs: int) -> int:
         # Threads within a fit only pay on long tables.
         useful = self.pool.shares_cores and self.fold_rows >= 20_000
         return max(1, self.pool.slots // max(jobs, 1)) if useful else 1
 
-    def results(self, jobs: Iterator[tuple[Tag, Job]]) -> Iterator[tuple[Tag, Fitted]]:
+    def results(self, jobs: Iterator[tuple[Tag, Job]]) -> Iterator[tuple[Tag, JobResult]]:
         """Each job is drawn only when a slot is free for it."""
-        running: dict[Future[Fitted], Tag] = {}
-        done: deque[tuple[Tag, Fitted]] = deque()
+        running: dict[Future[JobResult], Tag] = {}
+        done: deque[tuple[Tag, JobResult]] = deque()
         while True:
             while len(running) < self.pool.slots and (entry := next(jobs, None)):
                 running[self.submit(entry[1])] = entry[0]
@@ -152,10 +152,10 @@ class Race:
             if trial.status == "running":
                 trial.end("cut short", "the search was interrupted")
             elif trial.status == "ok":
-                self.pricer.observe(trial, self.fold_rows)
+                self.cost_model.observe(trial, self.fold_rows)
         if any(trial.status == "ok" for trial in trials):
             finished = self.finished
-            weights = self.chooser(finished)(self.ledger.weights)
+            weights = self.chooser(finished)(self.out_of_fold.weights)
             self.leaders = {t: float(w) for t, w in zip(finished, weights, strict=True) if w}
             for trial in finished:
                 if trial not in self.leaders:
@@ -169,5 +169,5 @@ class Race:
         predictions = [trial.predicted[:count] for trial in trials]
         costs = costs or [trial.scoring_cost / self.generosity for trial in trials]
         families = [trial.candidate.learner.name for trial in trials]
-        blender = Blender(self.ledger, predictions, families, costs, most_cost)
+        blender = Blender(self.out_of_fold, predictions, families, costs, most_cost)
         return blender.weights if self.blends else blender.best_single

@@ -8,28 +8,34 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.errors import InputError
-from tabmill.findings import Finding
+from tabmill.core.errors import InputError
+from tabmill.core.findings import Finding
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.scoring.tree import Node
-from tabmill.search import portfolio
-from tabmill.search.assembly import Assembly, assembled, measured_latency, refitted, replayed
-from tabmill.search.cost import Allowance, Pricer
-from tabmill.search.decisions import decided
-from tabmill.search.delivery import checked, lost_to_the_budget
-from tabmill.search.ledger import Ledger, loss_for
+from tabmill.search import explore
+from tabmill.search.cost_model import Budget, CostModel
+from tabmill.search.decisions import decide
+from tabmill.search.delivery import budget_findings, check_delivery
+from tabmill.search.ensemble import (
+    Ensemble,
+    build_blend,
+    measure_latency,
+    refit_blend,
+    replay_blend,
+)
+from tabmill.search.fold_runner import FoldRunner, Setup
 from tabmill.search.pool import Pool
 from tabmill.search.race import Race
-from tabmill.search.segments import routed, segments_of, where_it_helps
-from tabmill.search.shape import Shape
-from tabmill.search.sizing import design_for
-from tabmill.search.workbench import Setup, Workbench
-from tabmill.steps.training import Training
-from tabmill.validation.design import DEFAULT_FOLDS, Layout, holdout
+from tabmill.search.segments import route_segments, segments_of, where_it_helps
+from tabmill.search.shape import TableShape
+from tabmill.search.sizing import choose_splits
+from tabmill.steps.machinery.training import Training
 from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import Metric
+from tabmill.validation.out_of_fold import OutOfFold, loss_for
 from tabmill.validation.scores import NewRows, Score
+from tabmill.validation.splits import DEFAULT_FOLDS, SplitConstraints, holdout
 
 SHARE_BEFORE_SEGMENTS = 0.5
 ENOUGH_ROWS_AT_RANDOM, MOST_ROWS_AT_RANDOM = 500, 20_000
@@ -38,9 +44,9 @@ USUAL_BUDGET = 15.0
 
 
 @dataclass
-class Searched:
+class SearchResult:
     race: Race
-    assembly: Assembly
+    ensemble: Ensemble
     node: Node
     interrupted: bool = False
     findings: list[Finding] = field(default_factory=list)
@@ -59,10 +65,10 @@ class Searcher:
     def search(
         self,
         training: Training,
-        allowance: Allowance,
+        budget: Budget,
         latency: float | None,
         known: np.ndarray | None = None,
-    ) -> Searched:
+    ) -> SearchResult:
         """`latency` is the microseconds that the model's tree may take for one record.
 
         With each row's entity as `known`, the model is chosen for rows whose entity it has seen.
@@ -70,116 +76,120 @@ class Searcher:
         assert training.target is not None
         assert training.task is not None
         options = self.options
-        own = allowance.share(SHARE_BEFORE_SEGMENTS) if options.segment else allowance
-        layout = Layout(training.target, training.groups, training.times, options.seed)
-        pricer = Pricer(Shape.of(training), timed=own.timed)
-        design = design_for(layout, options, pricer, self.pool.as_at_first(own.left()))
-        design = design if known is None else design.of_known(known) or design
+        own = budget.share(SHARE_BEFORE_SEGMENTS) if options.segment else budget
+        layout = SplitConstraints(training.target, training.groups, training.times, options.seed)
+        cost_model = CostModel(TableShape.of(training), timed=own.timed)
+        splits = choose_splits(layout, options, cost_model, self.pool.as_at_first(own.left()))
+        splits = splits if known is None else splits.of_known(known) or splits
         time = None if training.times is None else self.time
         loss = loss_for(training.task, self.metric, training.target)
-        bench = Workbench(training, design, Setup(loss, options.balance, time))
+        runner = FoldRunner(training, splits, Setup(loss, options.balance, time))
 
-        with self._race(bench, own, pricer) as race:
+        with self._race(runner, own, cost_model) as race:
             interrupted, details = False, {}
             try:
-                details = portfolio.explore(race, options)
+                details = explore.explore(race, options)
             except KeyboardInterrupt:
                 if not race.finished:
                     raise
-                bench.stopped.set()
+                runner.stopped.set()
                 interrupted = True
             findings = [] if race.finished else _fall_back(race)
-            assembly = assembled(race, latency)
+            ensemble = build_blend(race, latency)
             try:
-                node = refitted(race, assembly.weights, refit=not interrupted)
+                node = refit_blend(race, ensemble.weights, refit=not interrupted)
             except KeyboardInterrupt:
-                node, interrupted = refitted(race, assembly.weights, refit=False), True
+                node, interrupted = refit_blend(race, ensemble.weights, refit=False), True
         if not interrupted:
-            node, faults = checked(node, race, assembly)
-            findings += faults + ([] if findings else lost_to_the_budget(race, assembly))
-        if latency is not None and measured_latency(node, training.table) > latency:
+            node, faults = check_delivery(node, race, ensemble)
+            findings += faults + ([] if findings else budget_findings(race, ensemble))
+        if latency is not None and measure_latency(node, training.table) > latency:
             # The folds' models together may be too slow, where one of each is not.
-            node = min(node, assembly.witness, key=lambda n: measured_latency(n, training.table))
-        searched = Searched(race, assembly, node, interrupted, findings, details)
+            node = min(
+                node, ensemble.validation_model, key=lambda n: measure_latency(n, training.table)
+            )
+        searched = SearchResult(race, ensemble, node, interrupted, findings, details)
         if options.segment and not interrupted:
             try:
-                return self._by_segment(searched, options.segment, allowance, latency)
+                return self._by_segment(searched, options.segment, budget, latency)
             except KeyboardInterrupt:
                 searched.interrupted = True
         return searched
 
-    def score_at_random(self, searched: Searched, allowance: Allowance) -> list[Score]:
+    def score_at_random(self, searched: SearchResult, budget: Budget) -> list[Score]:
         """The score of the same members and weights on rows drawn at random, if time allows."""
         if searched.interrupted or self.options.segment:
             return []
-        old, weights = searched.race.bench, searched.assembly.weights
+        old, weights = searched.race.runner, searched.ensemble.weights
         count = min(math.ceil(ENOUGH_ROWS_AT_RANDOM / len(old.target) * DEFAULT_FOLDS), 3)
         share = min(1 / DEFAULT_FOLDS, MOST_ROWS_AT_RANDOM / len(old.target))
-        design = holdout(Layout(old.target, seed=self.options.seed), share, count)
-        bench = Workbench(old.training, design, old.setup)
-        with self._race(bench, allowance, searched.race.pricer) as race:
+        splits = holdout(SplitConstraints(old.target, seed=self.options.seed), share, count)
+        runner = FoldRunner(old.training, splits, old.setup)
+        with self._race(runner, budget, searched.race.cost_model) as race:
             try:
-                predicted = replayed(race, weights)
+                predicted = replay_blend(race, weights)
             except KeyboardInterrupt:
                 searched.interrupted, predicted = True, None
         if predicted is None:
             return []
-        ledger, metric = race.ledger, self.metric
-        made = decided(ledger, predicted, predicted, bench.task, metric, self.options)
-        judged = (ledger.target, made.predicted, ledger.weights, made.threshold)
+        out_of_fold, metric = race.out_of_fold, self.metric
+        made = decide(out_of_fold, predicted, predicted, runner.task, metric, self.options)
+        judged = (out_of_fold.target, made.predicted, out_of_fold.weights, made.threshold)
         bounds = interval_of(metric, *judged, crossed=count > 1)
         return [Score(NewRows.LIKE_TRAINING, metric(*judged), bounds)]
 
     @contextmanager
-    def _race(self, bench: Workbench, allowance: Allowance, pricer: Pricer) -> Iterator[Race]:
-        ledger = Ledger.of(bench.design, bench.target, bench.training.weights, bench.setup.loss)
+    def _race(self, runner: FoldRunner, budget: Budget, cost_model: CostModel) -> Iterator[Race]:
+        out_of_fold = OutOfFold.of(
+            runner.splits, runner.target, runner.training.weights, runner.setup.loss
+        )
         blends = not wants_one_model(self.options)
         generosity = max(1.0, (self.options.budget or 0) / USUAL_BUDGET) ** 1.5
-        with self.pool.opened(bench) as submit:
+        with self.pool.opened(runner) as submit:
             yield Race(
-                bench,
-                ledger,
+                runner,
+                out_of_fold,
                 self.pool,
                 submit,
-                allowance,
-                pricer,
+                budget,
+                cost_model,
                 self.progress,
                 generosity,
                 blends,
             )
 
     def _by_segment(
-        self, shared: Searched, column: str, allowance: Allowance, latency: float | None
-    ) -> Searched:
+        self, shared: SearchResult, column: str, budget: Budget, latency: float | None
+    ) -> SearchResult:
         """Each segment tries the shared model's members on its own rows."""
-        ledger, predicted = shared.race.ledger, shared.assembly.predicted.copy()
-        members = [trial.candidate for trial in shared.assembly.weights]
-        segments = list(segments_of(shared.race.bench, column))
-        waiting = sum(isinstance(segment.bench, Workbench) for segment in segments)
-        nodes, witnesses, facts = {}, {}, []
-        for level, inside, bench in segments:
-            entries, own = inside[ledger.rows], None
-            before, reason = shared.assembly.predicted[entries], "the budget ran out"
-            if isinstance(bench, str):
-                reason = bench
+        out_of_fold, predicted = shared.race.out_of_fold, shared.ensemble.predicted.copy()
+        members = [trial.candidate for trial in shared.ensemble.weights]
+        segments = list(segments_of(shared.race.runner, column))
+        waiting = sum(isinstance(segment.runner, FoldRunner) for segment in segments)
+        nodes, validation_models, facts = {}, {}, []
+        for level, inside, runner in segments:
+            entries, own = inside[out_of_fold.rows], None
+            before, reason = shared.ensemble.predicted[entries], "the budget ran out"
+            if isinstance(runner, str):
+                reason = runner
             else:
-                share = allowance.share(1 / waiting)
-                pricer = Pricer(Shape.of(bench.training), timed=share.timed)
+                share = budget.share(1 / waiting)
+                cost_model = CostModel(TableShape.of(runner.training), timed=share.timed)
                 waiting -= 1
-                with self._race(bench, share, pricer) as race:
+                with self._race(runner, share, cost_model) as race:
                     race.run(members, insist=True)
                     if race.finished:
-                        assembly = assembled(race, latency)
-                        own = assembly.predicted
-                        predicted[entries], helps = where_it_helps(race.ledger, own, before)
+                        ensemble = build_blend(race, latency)
+                        own = ensemble.predicted
+                        predicted[entries], helps = where_it_helps(race.out_of_fold, own, before)
                         reason = "" if helps else "its own model did no better"
                         if helps:
-                            nodes[level] = refitted(race, assembly.weights)
-                            witnesses[level] = assembly.witness
+                            nodes[level] = refit_blend(race, ensemble.weights)
+                            validation_models[level] = ensemble.validation_model
                     elif race.trials[-1].status != "cut short":
                         reason = race.trials[-1].reason
             scores = [
-                self.metric(ledger.target[entries], each, ledger.weights[entries])
+                self.metric(out_of_fold.target[entries], each, out_of_fold.weights[entries])
                 for each in (before if own is None else own, before)
             ]
             facts.append(
@@ -193,11 +203,13 @@ class Searcher:
                     "reason": reason,
                 }
             )
-        witness = routed(column, shared.assembly.witness, witnesses)
+        validation_model = route_segments(
+            column, shared.ensemble.validation_model, validation_models
+        )
         return replace(
             shared,
-            assembly=Assembly(shared.assembly.weights, predicted, witness),
-            node=routed(column, shared.node, nodes),
+            ensemble=Ensemble(shared.ensemble.weights, predicted, validation_model),
+            node=route_segments(column, shared.node, nodes),
             details=shared.details | {"segments": facts},
         )
 
@@ -212,9 +224,9 @@ def _fall_back(race: Race) -> list[Finding]:
     failures = [trial.reason for trial in race.trials if trial.status == "failed"]
     lacks_memory = any(trial.status == "skipped" for trial in race.trials)
     if len(failures) < len(race.trials):
-        allowance, race.allowance = race.allowance, Allowance(race.pool.slots)
-        race.run([portfolio.cheapest(race)], insist=True)
-        race.allowance = allowance
+        budget, race.budget = race.budget, Budget(race.pool.slots)
+        race.run([explore.cheapest(race)], insist=True)
+        race.budget = budget
     if not race.finished:
         raise InputError(f"No model could be trained. {race.trials[-1].reason}")
     limit, cure = ("memory", "Give more") if lacks_memory else ("the budget", "Raise --budget")

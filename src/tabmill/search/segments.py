@@ -12,9 +12,9 @@ from tabmill.plan.levels import factorize
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.plan.plan import Plan
 from tabmill.scoring.tree import Node, Route
-from tabmill.search.ledger import Ledger, losses
-from tabmill.search.workbench import Workbench
+from tabmill.search.fold_runner import FoldRunner
 from tabmill.validation.folds import Fold
+from tabmill.validation.out_of_fold import OutOfFold, losses
 
 FEWEST_ROWS, FEWEST_OUTSIDE_THE_COMMONEST_CLASS = 100, 10
 MOST_SEGMENTS = 30
@@ -25,49 +25,53 @@ class Segment(NamedTuple):
     inside: np.ndarray
     """A mask of the training rows."""
 
-    bench: Workbench | str
+    runner: FoldRunner | str
     """Or why it cannot have a model of its own."""
 
 
-def segments_of(bench: Workbench, column: str) -> Iterator[Segment]:
+def segments_of(runner: FoldRunner, column: str) -> Iterator[Segment]:
     """Largest first."""
-    codes, levels = factorize(bench.training.table[column])
+    codes, levels = factorize(runner.training.table[column])
     sizes = np.bincount(codes, minlength=len(levels))[: len(levels)]
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     for place, code in enumerate(order[: 2 * MOST_SEGMENTS].tolist()):
         inside = codes == code
         own = (
-            _restricted(bench, inside)
+            _restricted(runner, inside)
             if place < MOST_SEGMENTS
             else f"not among the {MOST_SEGMENTS} largest"
         )
         yield Segment(levels[code], inside, own)
 
 
-def _restricted(bench: Workbench, inside: np.ndarray) -> Workbench | str:
+def _restricted(runner: FoldRunner, inside: np.ndarray) -> FoldRunner | str:
     rows, position = np.flatnonzero(inside), np.cumsum(inside) - 1
-    folds = [Fold(*(position[side[inside[side]]] for side in fold)) for fold in bench.design.folds]
+    folds = [Fold(*(position[side[inside[side]]] for side in fold)) for fold in runner.splits.folds]
     if len(rows) < FEWEST_ROWS or min(len(side) for fold in folds for side in fold) < 5:
         return "too few rows"
-    if bench.task is not Task.REGRESSION:
-        others = len(rows) - np.bincount(bench.target[rows]).max()
+    if runner.task is not Task.REGRESSION:
+        others = len(rows) - np.bincount(runner.target[rows]).max()
         if others < FEWEST_OUTSIDE_THE_COMMONEST_CLASS:
             return "almost one class only"
-    design = replace(bench.design, folds=folds, parts=bench.design.parts[rows])
-    return Workbench(bench.training.take(rows), design, bench.setup)
+    splits = replace(runner.splits, folds=folds, parts=runner.splits.parts[rows])
+    return FoldRunner(runner.training.take(rows), splits, runner.setup)
 
 
-def where_it_helps(ledger: Ledger, own: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, bool]:
+def where_it_helps(
+    out_of_fold: OutOfFold, own: np.ndarray, shared: np.ndarray
+) -> tuple[np.ndarray, bool]:
     """Each part's predictions by the model that the other parts favour, and whether `own` wins."""
-    gains = losses(ledger.loss, ledger.target, shared) - losses(ledger.loss, ledger.target, own)
+    gains = losses(out_of_fold.loss, out_of_fold.target, shared) - losses(
+        out_of_fold.loss, out_of_fold.target, own
+    )
     predicted = shared.copy()
-    for inside, others in ledger.each_part():
+    for inside, others in out_of_fold.each_part():
         if gains @ others > 0:
             predicted[inside] = own[inside]
-    return predicted, bool(gains @ ledger.weights > 0)
+    return predicted, bool(gains @ out_of_fold.weights > 0)
 
 
-def routed(column: str, shared: Node, own: dict[str, Node]) -> Node:
+def route_segments(column: str, shared: Node, own: dict[str, Node]) -> Node:
     """Any level without a model of its own, and null, goes to the shared one."""
     if not own:
         return shared

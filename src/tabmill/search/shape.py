@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
-from tabmill.search.anonymous import AS_LEVELS
-from tabmill.steps.training import Training
+from tabmill.search.anonymise import AS_LEVELS
+from tabmill.steps.machinery.training import Training
 
 ROWS_LOOKED_AT = 20_000
 LEVELS_LOOKED_AT = 200
@@ -15,7 +15,7 @@ FEW_LEVELS = 16
 
 
 @dataclass
-class Shape:
+class TableShape:
     rows: int
     columns: int
     task: Task
@@ -39,7 +39,7 @@ class Shape:
     gappy: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, training: Training) -> "Shape":
+    def of(cls, training: Training) -> "TableShape":
         assert training.task is not None
         width = len(training.classes) if training.task is Task.MULTICLASS else 1
         shape = cls(training.table.height, len(training.table), training.task, width)

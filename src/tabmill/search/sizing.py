@@ -7,9 +7,15 @@ import numpy as np
 from tabmill.kinds import Task
 from tabmill.options import Options
 from tabmill.search.candidate import Candidate
-from tabmill.search.cost import Pricer
-from tabmill.search.features import BY_NEEDS
-from tabmill.validation.design import DEFAULT_FOLDS, Design, Layout, cross_validation, holdout
+from tabmill.search.cost_model import CostModel
+from tabmill.search.feature_sets import BY_NEEDS
+from tabmill.validation.splits import (
+    DEFAULT_FOLDS,
+    SplitConstraints,
+    Splits,
+    cross_validation,
+    holdout,
+)
 
 YARDSTICK = Candidate("lightgbm", "lightgbm", BY_NEEDS["gaps"])
 REPEATED_BELOW, MOST_REPEATS = 1_000, 4
@@ -29,8 +35,10 @@ def nominal_work(rows: int, columns: int) -> float:
     return min(7 + 1.2e-5 * rows * columns, 180.0)
 
 
-def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) -> Design:
-    rows, columns = len(layout.target), pricer.shape.columns
+def choose_splits(
+    layout: SplitConstraints, options: Options, cost_model: CostModel, work: float
+) -> Splits:
+    rows, columns = len(layout.target), cost_model.shape.columns
     if options.holdout:
         return holdout(layout, options.holdout)
     if options.folds:
@@ -38,16 +46,16 @@ def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) ->
     if options.is_tuned:
         # The config that tuning writes has no budget, and must lead to the same folds.
         work = nominal_work(rows, columns)
-    fits = work / FEWEST_CANDIDATES / pricer.fit(YARDSTICK, rows)
+    fits = work / FEWEST_CANDIDATES / cost_model.fit(YARDSTICK, rows)
     if fits >= DEFAULT_FOLDS or rows < (3 if fits >= 1 else 1) * REPEATED_BELOW:
         repeats = 2 if rows < REPEATED_BELOW and fits >= 2 * DEFAULT_FOLDS else 1
         if options.budget and not options.is_tuned and rows < 5 * REPEATED_BELOW:
             repeats = max(repeats, min(MOST_REPEATS, int(fits / 6 / DEFAULT_FOLDS)))
         return cross_validation(layout, DEFAULT_FOLDS, repeats)
     share = max(0.1, ENOUGH_HELD_ROWS / rows)
-    most = max(MOST_HELD_CELLS / pricer.shape.width, ENOUGH_HELD_ROWS / 2) / rows
+    most = max(MOST_HELD_CELLS / cost_model.shape.width, ENOUGH_HELD_ROWS / 2) / rows
     needed = 0.0
-    if pricer.shape.task is Task.BINARY:
+    if cost_model.shape.task is Task.BINARY:
         rare = max(np.bincount(layout.target).min(), 1)
         share, needed = max(share, ENOUGH_RARE_ROWS / rare), FEWEST_RARE_ROWS / rare
     share = min(max(min(share, most), needed), 1 / DEFAULT_FOLDS)
@@ -58,9 +66,11 @@ def design_for(layout: Layout, options: Options, pricer: Pricer, work: float) ->
     return holdout(layout, share, count)
 
 
-def affordable_rows(candidate: Candidate, pricer: Pricer, rows: int, seconds: float) -> int | None:
+def affordable_rows(
+    candidate: Candidate, cost_model: CostModel, rows: int, seconds: float
+) -> int | None:
     """The largest sample on which one fit takes this long, or None if every row is affordable."""
     sample = rows
-    while sample > FEWEST_SAMPLED_ROWS and pricer.fit(candidate, sample) > seconds:
+    while sample > FEWEST_SAMPLED_ROWS and cost_model.fit(candidate, sample) > seconds:
         sample = int(sample / 1.25)
     return sample if sample < rows else None

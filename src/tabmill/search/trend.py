@@ -9,20 +9,20 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tabmill.audit.periods import DAYS_IN_A_MONTH, TWO_YEARS, Periods, months
+from tabmill.core.time_units import DAY
 from tabmill.kinds import Kind, Task
-from tabmill.learners.base import LINKS, Rows
+from tabmill.learners.base import LINKS, Dataset
+from tabmill.learners.predictors.base import Link, through_link
 from tabmill.plan.op import Op
 from tabmill.plan.ops.dates import ELAPSED, SplitDate
 from tabmill.plan.ops.fill import Fill
 from tabmill.plan.ops.numeric import Interpolate
 from tabmill.plan.plan import Plan
-from tabmill.plan.units import DAY
-from tabmill.predictors.base import Link, through_link
 from tabmill.scoring.tree import Node, Offset, log_odds, offset
 from tabmill.search.covariates import covariates
-from tabmill.search.level import aligned_with_steps, curve, season_of
-from tabmill.steps.matrices import standardised
-from tabmill.steps.training import Training
+from tabmill.search.trend_level import align_with_steps, level_curve, season_of
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.matrices import standardise
 from tabmill.validation.metrics import probability_of_truth
 
 FEWEST_PERIODS = 4
@@ -53,12 +53,12 @@ class Trend(NamedTuple):
             [np.interp(times / self.unit, self.knots, h) for h in self.heights.T]
         )
 
-    def removed(self, rows: Rows, times: np.ndarray) -> Rows:
+    def removed(self, rows: Dataset, times: np.ndarray) -> Dataset:
         """Rows whose level never changes. Classes are reweighed, which shifts their log-odds."""
         level, weights = self.at(times), rows.weights_or_ones()
         if self.power:
             size = np.exp(level[:, 0])
-            return Rows(rows.features, rows.target / size, weights * size ** (2 - self.power))
+            return Dataset(rows.features, rows.target / size, weights * size ** (2 - self.power))
         if self.link == "log":
             return rows._replace(target=rows.target / np.exp(level[:, 0]))
         if self.link == "identity":
@@ -104,7 +104,7 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
         return None
     weights = np.ones(len(times)) if training.weights is None else training.weights
     adjusted = _adjusted(training, column, periods, weights)
-    periods, steps = aligned_with_steps(periods, times, adjusted[:, 0])
+    periods, steps = align_with_steps(periods, times, adjusted[:, 0])
     means, variances = _means(adjusted, periods, weights)
     centre = np.average(training.targets, axis=0, weights=weights)
     if power and not centre.all():
@@ -121,7 +121,7 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
     heights = []
     for own, noise in zip((means - centre).T, variances.T, strict=True):
         season = season_of(own, noise, middles, periods)
-        heights.append(curve(knots, middles, own - season, noise, steps))
+        heights.append(level_curve(knots, middles, own - season, noise, steps))
         if yearly:
             # Folds too short to show learners a season twice could not prepare them for one.
             _, first = np.unique(months(middles) % 12, return_index=True)
@@ -141,7 +141,7 @@ def _adjusted(training: Training, column: str, periods: Periods, weights: np.nda
     """The target, less what other columns explain within periods and between neighbouring ones."""
     assert training.times is not None
     # With the time among them, a column that only grows with it explains nothing.
-    columns = np.hstack([covariates(training, column), standardised(training.times[:, None])])
+    columns = np.hstack([covariates(training, column), standardise(training.times[:, None])])
     both, width = np.hstack([training.targets, columns]), training.targets.shape[1]
     means, totals = periods.means(both, weights), np.bincount(periods.of_row, weights)
     moves = np.diff(means, axis=0)

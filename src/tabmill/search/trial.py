@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from tabmill.learners.base import mean_of_log
-from tabmill.scoring.tree import Exponentiate, Member, Node, exponentiated
-from tabmill.search.candidate import Candidate, Fitted
-from tabmill.search.features import SLOW_TO_SCORE
-from tabmill.search.ledger import Ledger, losses
-from tabmill.search.workbench import Workbench
+from tabmill.scoring.tree import Exponentiate, Member, Node, exponentiate
+from tabmill.search.candidate import Candidate, JobResult
+from tabmill.search.feature_sets import SLOW_TO_SCORE
+from tabmill.search.fold_runner import FoldRunner
+from tabmill.validation.out_of_fold import OutOfFold, losses
 
 BOOSTERS = ("lightgbm", "xgboost")
 SLACK, USUAL_SLACK = {"log": 0.0007, "tweedie": 0.0007, "squared": 0.005}, 0.002
@@ -26,7 +26,7 @@ class Trial:
     insisted: bool = False
     """It was started whatever it would cost."""
 
-    fits: dict[int, Fitted] = field(default_factory=dict)
+    fits: dict[int, JobResult] = field(default_factory=dict)
     status: str = "running"
     reason: str = ""
     seconds: float = 0.0
@@ -37,7 +37,7 @@ class Trial:
     loss: float = np.inf
     unlog: tuple[float, float, float] | None = None
 
-    def record(self, fold: int, fitted: Fitted) -> None:
+    def record(self, fold: int, fitted: JobResult) -> None:
         self.seconds += fitted.seconds
         if self.status == "running" and fitted.status == "ok":
             self.fits[fold] = fitted
@@ -47,19 +47,23 @@ class Trial:
     def end(self, status: str, reason: str) -> None:
         self.status, self.reason, self.fits = status, reason, {}
 
-    def settle(self, ledger: Ledger, bench: Workbench) -> None:
+    def settle(self, out_of_fold: OutOfFold, runner: FoldRunner) -> None:
         """Predict each part's rows at the stop that did best on the other parts."""
         fits = [self.fits[fold] for fold in range(len(self.fits))]
         staged = [fit.held for fit in fits if fit.held is not None]
-        by_part = self._losses_by_stop_and_part(staged, ledger, bench)
+        by_part = self._losses_by_stop_and_part(staged, out_of_fold, runner)
         overall = by_part.sum(axis=1)
         elsewhere = overall[:, None] - by_part
         # After one fold, a race has no other part to go by.
-        stop_of = self._best(np.where(elsewhere.any(axis=0), elsewhere, overall[:, None]), ledger)
+        stop_of = self._best(
+            np.where(elsewhere.any(axis=0), elsewhere, overall[:, None]), out_of_fold
+        )
         self.predicted = np.concatenate(
             [
                 held[
-                    np.minimum(stop_of[ledger.parts[ledger.of_fold(fold)]], len(held) - 1),
+                    np.minimum(
+                        stop_of[out_of_fold.parts[out_of_fold.of_fold(fold)]], len(held) - 1
+                    ),
                     np.arange(held.shape[1]),
                 ]
                 for fold, held in enumerate(staged)
@@ -67,53 +71,57 @@ class Trial:
             dtype=np.float64,
         )
         stops = max((fit.stops for fit in fits), key=len)
-        self.stop = stops[self._best(overall, ledger)] if stops else None
-        if bench.in_logs(self.candidate):
-            self._leave_logs(ledger, bench)
-        self.loss = ledger.mean_loss(self.predicted)
-        if len(fits) == len(ledger.ends):
+        self.stop = stops[self._best(overall, out_of_fold)] if stops else None
+        if runner.in_logs(self.candidate):
+            self._leave_logs(out_of_fold, runner)
+        self.loss = out_of_fold.mean_loss(self.predicted)
+        if len(fits) == len(out_of_fold.ends):
             self.status = "ok"
             self.fits = {fold: replace(fit, held=None) for fold, fit in self.fits.items()}
 
-    def _best(self, by_stop: np.ndarray, ledger: Ledger) -> np.ndarray:
+    def _best(self, by_stop: np.ndarray, out_of_fold: OutOfFold) -> np.ndarray:
         """A booster's curve ends flat, and every further round slows scoring."""
         slack = (
-            SLACK.get(ledger.loss, USUAL_SLACK) if self.candidate.learner.name in BOOSTERS else 0
+            SLACK.get(out_of_fold.loss, USUAL_SLACK)
+            if self.candidate.learner.name in BOOSTERS
+            else 0
         )
         least = by_stop.min(axis=0)
         return (by_stop <= least + slack * np.abs(least)).argmax(axis=0)
 
     def _losses_by_stop_and_part(
-        self, staged: list[np.ndarray], ledger: Ledger, bench: Workbench
+        self, staged: list[np.ndarray], out_of_fold: OutOfFold, runner: FoldRunner
     ) -> np.ndarray:
-        target, loss = ledger.target, ledger.loss
+        target, loss = out_of_fold.target, out_of_fold.loss
         if self.candidate.log_target:
-            target, loss = bench.logged(target), "absolute" if bench.absolute_error else "squared"
-        totals = np.zeros((max(map(len, staged)), ledger.parts.max() + 1))
+            target, loss = runner.logged(target), "absolute" if runner.absolute_error else "squared"
+        totals = np.zeros((max(map(len, staged)), out_of_fold.parts.max() + 1))
         for fold, held in enumerate(staged):
-            entries = ledger.of_fold(fold)
-            in_part = ledger.parts[entries, None] == np.arange(totals.shape[1])
-            means = mean_of_log(held) if bench.power(self.candidate) else held
-            curve = losses(loss, target[entries], means) @ (in_part * ledger.weights[entries, None])
+            entries = out_of_fold.of_fold(fold)
+            in_part = out_of_fold.parts[entries, None] == np.arange(totals.shape[1])
+            means = mean_of_log(held) if runner.power(self.candidate) else held
+            curve = losses(loss, target[entries], means) @ (
+                in_part * out_of_fold.weights[entries, None]
+            )
             totals += curve[np.minimum(np.arange(len(totals)), len(curve) - 1)]
         return totals
 
-    def _leave_logs(self, ledger: Ledger, bench: Workbench) -> None:
-        count, shift = len(self.predicted), bench.log_shift if self.candidate.log_target else 0.0
+    def _leave_logs(self, out_of_fold: OutOfFold, runner: FoldRunner) -> None:
+        count, shift = len(self.predicted), runner.log_shift if self.candidate.log_target else 0.0
         ceiling = float(
-            np.log((bench.target.max() + shift) * (HEADROOM if bench.setup.time else 1))
+            np.log((runner.target.max() + shift) * (HEADROOM if runner.setup.time else 1))
         )
         factor = 1.0
-        if not bench.absolute_error:
+        if not runner.absolute_error:
             # The mean of logs falls short of the log of the mean, and Tweedie's loss of the total.
-            plain = exponentiated(self.predicted[:, 0], 0.0, 1.0, ceiling)
-            weights = ledger.weights[:count]
-            factor = float((ledger.target[:count] + shift) @ weights / (plain @ weights))
+            plain = exponentiate(self.predicted[:, 0], 0.0, 1.0, ceiling)
+            weights = out_of_fold.weights[:count]
+            factor = float((out_of_fold.target[:count] + shift) @ weights / (plain @ weights))
         self.unlog = (shift, factor, ceiling)
         self.predicted = self.in_target_units(self.predicted)
 
     @property
-    def last(self) -> Fitted:
+    def last(self) -> JobResult:
         return self.fits[max(self.fits)]
 
     @property
@@ -141,8 +149,8 @@ class Trial:
         return 1 + 0.02 * ops + slow + sum(member.predictor.cost() for member in members)
 
     def in_target_units(self, predicted: np.ndarray) -> np.ndarray:
-        return exponentiated(predicted, *self.unlog) if self.unlog else predicted
+        return exponentiate(predicted, *self.unlog) if self.unlog else predicted
 
-    def node_of(self, fitted: Fitted) -> Node:
+    def node_of(self, fitted: JobResult) -> Node:
         assert fitted.node is not None
         return Exponentiate(fitted.node, *self.unlog) if self.unlog else fitted.node

@@ -12,7 +12,7 @@ from tabmill.options import Options
 from tabmill.ranges import Choice, Search
 from tabmill.search.blend import PRICE_OF_COST
 from tabmill.search.candidate import Candidate
-from tabmill.search.features import BY_NEEDS
+from tabmill.search.feature_sets import BY_NEEDS
 from tabmill.search.race import Race
 from tabmill.search.sizing import affordable_rows
 from tabmill.search.trial import Trial
@@ -34,7 +34,7 @@ class Tuner:
         self._study = optuna.create_study(sampler=sampler)
         self._race, self._options = race, options
         self._families = Choice(options.learners or DEFAULT_LEARNERS)
-        self._opening = 1 if race.ledger.ends[0] >= ROWS_TO_PRUNE_ON else 2
+        self._opening = 1 if race.out_of_fold.ends[0] >= ROWS_TO_PRUNE_ON else 2
         self._opening_losses: list[float] = []
         self._fit_seconds = race.spare() / FEWEST_TRIALS / race.folds
         self._choices: dict[Candidate, dict[str, Any]] = {}
@@ -57,7 +57,7 @@ class Tuner:
         return {"tuning": facts, "winner": fixed | {"trials": None, "budget": None}}
 
     def _search(self) -> None:
-        timed = self._race.allowance.timed
+        timed = self._race.budget.timed
         wanted = self._options.trials or (MOST_TRIALS if timed else TRIALS_WITHOUT_A_BUDGET)
         for done in range(0, wanted, BATCH):
             asked = [self._study.ask() for _ in range(min(BATCH, wanted - done))]
@@ -105,9 +105,9 @@ class Tuner:
             settings[name] = choose(f"{learner.name}__{name}", space) if searched else value
         name = f"{learner.name}, trial {question.number + 1}"
         candidate = Candidate(name, family, BY_NEEDS[learner.needs], settings, recipe=recipe)
-        if self._race.allowance.timed:
+        if self._race.budget.timed:
             race = self._race
-            rows = affordable_rows(candidate, race.pricer, race.fold_rows, self._fit_seconds)
+            rows = affordable_rows(candidate, race.cost_model, race.fold_rows, self._fit_seconds)
             candidate = replace(candidate, rows=rows)
         self._choices[candidate] = chosen
         return candidate

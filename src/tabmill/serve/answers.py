@@ -10,21 +10,21 @@ from typing import Any
 import polars as pl
 from starlette.responses import Response
 
-from tabmill.errors import InputError, listed
+from tabmill.core.errors import InputError, listed
 from tabmill.model import Model
 from tabmill.model.output import added_columns, check_extras, output_frame
 from tabmill.model.record import RecordScorer, under_known_names
-from tabmill.model.session import Batch, Session, scored
+from tabmill.model.session import Batch, Session, score_cells
 from tabmill.plan.context import Note
-from tabmill.scoring.inputs import FEWEST_UNREADABLE_TO_REFUSE, record_notes
+from tabmill.schema.runtime.inputs import FEWEST_UNREADABLE_TO_REFUSE, record_notes
 from tabmill.serve.guard import json_response, too_large
 from tabmill.serve.question import Question
 from tabmill.tables.cells import Cells
-from tabmill.tables.delimited import read_delimited
+from tabmill.tables.csv.read import read_delimited
 from tabmill.tables.files import File
 from tabmill.tables.frames import frame_from_records
-from tabmill.tables.rows import joined
-from tabmill.tables.write import delimited
+from tabmill.tables.rows import concat_cells
+from tabmill.tables.write import encode_delimited
 
 MOST_ROWS = 500_000
 SOURCE = "the request"
@@ -57,11 +57,11 @@ class Answers:
             replies = self._to_records([given] if type(given) is dict else given, sides, extras)
             replies = list(map(self._keyed, replies))
             return json_response(replies[0] if type(given) is dict else replies)
-        batch = scored(self._scorer, sides, self._csv_cells(question))
+        batch = score_cells(self._scorer, sides, self._csv_cells(question))
         if not question.wants_csv:
             return json_response(list(map(self._keyed, self._to_batch(batch, extras))))
         frame = output_frame(self._scorer, batch, **extras)
-        return Response(b"".join(delimited(iter([frame]), ",")), media_type="text/csv")
+        return Response(b"".join(encode_delimited(iter([frame]), ",")), media_type="text/csv")
 
     def _keyed(self, reply: dict[str, Any]) -> dict[str, Any]:
         """JSON's keys are text, so a class such as true or 2.5 is spelled as its value is."""
@@ -84,7 +84,7 @@ class Answers:
         for cells in read_delimited(file, None, None, self._inputs, keep_empty=True, whole=False):
             batches.append(cells)
             _check_rows(rows := rows + cells.frame.height)
-        return joined(batches)
+        return concat_cells(batches)
 
     def _to_records(self, given: Any, sides: Any, extras: dict[str, Any]) -> list[Any]:
         """Each record is read as if it had come alone, since a request may gather many authors'."""
@@ -115,7 +115,7 @@ class Answers:
     def _as_batch(self, records: list[Any], sides: Any, extras: dict[str, Any]) -> list[Any]:
         # Unlike a file's, the cells of an unnamed table are never read in each other's style.
         cells = Cells(frame_from_records(records, SOURCE))
-        return self._to_batch(scored(self._scorer, sides, cells), extras)
+        return self._to_batch(score_cells(self._scorer, sides, cells), extras)
 
     def _to_batch(self, batch: Batch, extras: dict[str, Any]) -> list[dict[str, Any]]:
         """What `predict_one` gives for each row, and what else was asked for."""

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 
 MOST_BODY_BYTES = 32 * 2**20
 SECONDS_TO_DRAIN = 10

@@ -3,11 +3,11 @@
 from typing import Any
 
 from tabmill import __version__
+from tabmill.forecast.runtime.history import History
 from tabmill.kinds import Kind, Task
 from tabmill.model import Model
 from tabmill.model.output import MOST_REASONS
-from tabmill.scoring.history import History
-from tabmill.scoring.related import RelatedTable
+from tabmill.related.runtime.table import RelatedTable
 
 Schema = dict[str, Any]
 
@@ -55,7 +55,7 @@ def openapi(model: Model, *, secured: bool) -> Schema:
 
 def _predict(model: Model) -> Schema:
     parameters = {"reasons": {"type": "integer", "minimum": 0, "maximum": MOST_REASONS}}
-    if model.scorer.spread is not None:
+    if model.scorer.bounds is not None:
         parameters["interval"] = NUMBER | {"exclusiveMinimum": 0, "exclusiveMaximum": 1}
     record, prediction, csv = _named("Record"), _named("Prediction"), {"text/csv": {"schema": TEXT}}
     bodies = _json({"anyOf": [record, _list_of(record), _named("Envelope")]}) | csv

@@ -9,7 +9,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from tabmill.errors import InputError, listed, quoted, suggestion
+from tabmill.core.errors import InputError, listed, quoted, suggestion
 from tabmill.options import Related
 from tabmill.serve.guard import too_large
 from tabmill.tables.limits import MAX_CELL_LENGTH, cell_too_long

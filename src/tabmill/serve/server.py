@@ -10,7 +10,7 @@ from ipaddress import ip_address
 import uvicorn
 from starlette.types import ASGIApp
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
 
 TOKEN_VARIABLE = "TABMILL_TOKEN"
 PORTS = range(2**16)

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import Any
 
 _FAMILIES = {
-    "base": ("ColumnStep", "Learned", "RowStep", "Step", "TaskName"),
-    "training": ("Training",),
-    "clean": ("Clean", "DropSparse", "DropUninformative"),
-    "rows": ("DropDuplicateRows", "DropSparseRows"),
-    "balance": ("Oversample", "Smote", "Undersample"),
-    "missing": ("FlagMissing", "Impute"),
-    "model_impute": ("ImputeWithModel",),
-    "levels": ("GroupByPrefix", "GroupRare"),
-    "cluster": ("GroupByClusters", "GroupTags"),
-    "encode": ("EncodeCount", "EncodeOneHot", "EncodeOrdinal"),
-    "target": (
+    "steps.machinery.base": ("ColumnStep", "Learned", "RowStep", "Step", "TaskName"),
+    "steps.machinery.training": ("Training",),
+    "steps.clean": ("Clean", "DropSparse", "DropUninformative"),
+    "steps.rows": ("DropDuplicateRows", "DropSparseRows"),
+    "steps.balance": ("Oversample", "Smote", "Undersample"),
+    "steps.missing": ("FlagMissing", "Impute"),
+    "steps.model_impute": ("ImputeWithModel",),
+    "steps.levels": ("GroupByPrefix", "GroupRare"),
+    "steps.cluster": ("GroupByClusters", "GroupTags"),
+    "steps.encode": ("EncodeCount", "EncodeOneHot", "EncodeOrdinal"),
+    "steps.target_encode": (
         "EncodeGLMM",
         "EncodeLeaveOneOut",
         "EncodeMEstimate",
@@ -22,9 +22,15 @@ _FAMILIES = {
         "EncodeTarget",
         "EncodeWoE",
     ),
-    "text": ("EncodeTags", "EncodeTermTarget", "EncodeText", "ExtractNumbers", "ExtractWords"),
-    "likeness": ("EncodeNeighbours",),
-    "scale": (
+    "steps.text": (
+        "EncodeTags",
+        "EncodeTermTarget",
+        "EncodeText",
+        "ExtractNumbers",
+        "ExtractWords",
+    ),
+    "steps.neighbours": ("EncodeNeighbours",),
+    "steps.scale": (
         "ClipOutliers",
         "ScaleMinMax",
         "ScaleRobust",
@@ -33,13 +39,13 @@ _FAMILIES = {
         "TransformPower",
         "TransformQuantile",
     ),
-    "bins": ("Bin", "EncodePiecewise"),
-    "derive": ("DateParts", "Derive", "GroupStatistics", "Interactions"),
-    "select": ("SelectByScore", "SelectUncorrelated"),
-    "select_by_model": ("SelectByModel", "SelectRecursive"),
-    "project": ("ProjectPCA",),
-    "related": ("AggregateTable", "JoinTable"),
-    "lags": ("Lags",),
+    "steps.bins": ("Bin", "EncodePiecewise"),
+    "steps.derive": ("DateParts", "Derive", "GroupStatistics", "Interactions"),
+    "steps.select": ("SelectByScore", "SelectUncorrelated"),
+    "steps.select_by_model": ("SelectByModel", "SelectRecursive"),
+    "steps.project": ("ProjectPCA",),
+    "related.steps": ("AggregateTable", "JoinTable"),
+    "forecast.steps": ("Lags",),
 }
 _HOMES = {name: family for family, names in _FAMILIES.items() for name in names}
 __all__ = sorted(_HOMES)
@@ -48,7 +54,7 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tabmill.steps' has no attribute {name!r}")
-    return getattr(import_module(f"tabmill.steps.{_HOMES[name]}"), name)
+    return getattr(import_module(f"tabmill.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

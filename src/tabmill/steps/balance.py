@@ -7,20 +7,20 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
+from tabmill.core.parallel import each
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
-from tabmill.parallel import each
 from tabmill.plan.levels import factorize
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import RowStep, TaskName
-from tabmill.steps.neighbours import nearest
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import RowStep, TaskName
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.nearest import nearest
 
 ROUNDING_SLACK = 1e-9
 
 
-def copied(training: Training, rows: np.ndarray) -> Training:
+def copy_rows(training: Training, rows: np.ndarray) -> Training:
     """These rows. Copies of one row share a group, so that none is used to predict another."""
     taken = training.take(rows)
     if training.groups is None and np.bincount(rows).max(initial=0) > 1:
@@ -89,7 +89,7 @@ class Oversample(_Balance):
 
 
 def _with_copies(training: Training, added: list[np.ndarray]) -> Training:
-    return copied(training, np.concatenate([np.arange(training.table.height), *added]))
+    return copy_rows(training, np.concatenate([np.arange(training.table.height), *added]))
 
 
 class Smote(_Balance):

@@ -7,16 +7,16 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
 from tabmill.kinds import NUMERIC, Kind
 from tabmill.plan.levels import level_of
 from tabmill.plan.ops.numeric import Bucket, Ramps
 from tabmill.ranges import Between, Search
-from tabmill.steps import cuts
-from tabmill.steps.base import ColumnStep, Learned, TaskName
-from tabmill.steps.elbow import curve, elbow
-from tabmill.steps.sample import Sample
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods import cuts
+from tabmill.steps.methods.elbow import curve, elbow
+from tabmill.steps.methods.weighted_sample import WeightedSample
 
 MOST_BINS = 1000
 MOST_AUTOMATIC_BINS = 12
@@ -104,7 +104,7 @@ class EncodePiecewise(ColumnStep):
     replaces = True
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
-        knots = Sample(column, training.weights).knots(np.arange(self.bins + 1) / self.bins)
+        knots = WeightedSample(column, training.weights).knots(np.arange(self.bins + 1) / self.bins)
         names = tuple([f"{name}_piece{piece}" for piece in range(1, len(knots))])
         if not names:
             return Learned()

@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from tabmill.cleaning.clean import clean
-from tabmill.cleaning.redundancy import uninformative
-from tabmill.cleaning.rules import column_rules
-from tabmill.errors import warn
+from tabmill.core.errors import warn
 from tabmill.kinds import ANY_KIND, Kind
 from tabmill.plan.table import Table
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import Columns, Learned, Step
-from tabmill.steps.picking import picked
-from tabmill.steps.training import Training
+from tabmill.schema.clean import clean
+from tabmill.schema.redundancy import find_uninformative
+from tabmill.schema.rules import column_rules
+from tabmill.steps.machinery.base import Columns, Learned, Step
+from tabmill.steps.machinery.selection import select_columns
+from tabmill.steps.machinery.training import Training
 from tabmill.tables.cells import Cells
 from tabmill.tables.frames import plain_series
 
@@ -56,7 +56,7 @@ class _Drop(Step):
 
     def _spared(self, training: Training) -> set[str]:
         keep: Columns = self.keep
-        return set() if keep is None else set(picked(keep, ANY_KIND, training))
+        return set() if keep is None else set(select_columns(keep, ANY_KIND, training))
 
 
 class DropUninformative(_Drop):
@@ -66,7 +66,7 @@ class DropUninformative(_Drop):
         spared = self._spared(training)
         # Of two copies, the first stays.
         table = training.table.select(sorted(names, key=lambda name: name not in spared))
-        reasons = uninformative(table, {name: _kind(name, training) for name in names})
+        reasons = find_uninformative(table, {name: _kind(name, training) for name in names})
         gone = [name for name in names if name in reasons and name not in spared]
         return Learned(drop=gone, facts=[{"column": gone, "reason": [reasons[n] for n in gone]}])
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.ops.dates import LOCAL_PARTS
@@ -14,14 +14,14 @@ from tabmill.plan.ops.regroup import Regroup, RegroupTags
 from tabmill.plan.table import as_floats
 from tabmill.plan.terms import count_terms
 from tabmill.ranges import Between
-from tabmill.steps.arguments import among, column_names
-from tabmill.steps.base import ColumnStep, Learned
-from tabmill.steps.clustering import Count, Method, clustered
 from tabmill.steps.derive import DateParts
 from tabmill.steps.encode import commonest
-from tabmill.steps.matrices import standardised
-from tabmill.steps.statistics import STATISTICS, by_group
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.arguments import among, column_names
+from tabmill.steps.machinery.base import ColumnStep, Learned
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.clustering import Count, Method, cluster_points
+from tabmill.steps.methods.matrices import standardise
+from tabmill.steps.methods.statistics import STATISTICS, by_group
 
 OTHER = "other"
 LARGEST_PROFILE = 100_000_000
@@ -42,7 +42,7 @@ class _Clusters(ColumnStep):
         self, name: str, points: np.ndarray, training: Training
     ) -> tuple[np.ndarray, list[dict[str, Any]]]:
         rng = np.random.default_rng([training.seed, self.seed])
-        labels, curves = clustered(points, self.method, self.k, self.max_k, rng)
+        labels, curves = cluster_points(points, self.method, self.k, self.max_k, rng)
         return labels, [{"column": name, **curve} for curve in curves]
 
 
@@ -73,7 +73,7 @@ class GroupByClusters(_Clusters):
         codes, levels, counts = tally(column)
         order = levels.arg_sort().to_numpy()
         profiles = self._profiles(name, codes, len(levels), training)
-        points = np.hstack(profiles or [standardised(np.log(counts[:-1, None]))])
+        points = np.hstack(profiles or [standardise(np.log(counts[:-1, None]))])
         labels, curves = self._clustered(name, points[order], training)
         groups = "cluster " + pl.Series(labels + 1).cast(pl.String)
         op = Regroup(name, levels.gather(order), groups, OTHER)
@@ -124,7 +124,7 @@ class GroupByClusters(_Clusters):
                 apart = apart.reshape(shape)[:-1, :-1]
                 table = np.where(np.isnan(apart), table, apart)
             # One scale for all periods, or a quiet period's noise would count as much as a peak.
-            scaled = standardised(table.reshape(-1, shape[2])).reshape(table.shape)
+            scaled = standardise(table.reshape(-1, shape[2])).reshape(table.shape)
             profiles += list(scaled.transpose(2, 0, 1))
         return profiles
 

@@ -7,22 +7,22 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, listed, quoted
+from tabmill.core.errors import InputError, listed, quoted
 from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, UTC_OFFSET_SUFFIX, Kind
 from tabmill.plan.context import Context
 from tabmill.plan.levels import factorize
 from tabmill.plan.op import Op
-from tabmill.plan.ops.cross import Cross, CrossLookup, crossed
+from tabmill.plan.ops.cross import Cross, CrossLookup, cross_codes
 from tabmill.plan.ops.dates import ELAPSED, LOCAL_PARTS, SplitDate
 from tabmill.plan.ops.formula import Formula, Tree
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between
-from tabmill.steps.arguments import among, column_names
-from tabmill.steps.base import ColumnStep, Learned, Step
-from tabmill.steps.formulas import FormulaReader, Sort
-from tabmill.steps.statistics import STATISTICS, by_group
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.arguments import among, column_names
+from tabmill.steps.machinery.base import ColumnStep, Learned, Step
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.formulas import FormulaReader, Sort
+from tabmill.steps.methods.statistics import STATISTICS, by_group
 
 USUAL_PARTS = ("year", "month", "day", "weekday", "hour", "minute", "day_of_year", ELAPSED)
 SORTS: dict[Kind, Sort] = {Kind.NUMBER: "number", Kind.BOOLEAN: "truth", Kind.DATE: "date"}
@@ -131,7 +131,7 @@ class GroupStatistics(Step):
         for by in groupings:
             summarised = [name for name in names if name not in by]
             keys = [training.table[key] for key in by]
-            codes, levels = crossed(keys) if len(by) > 1 else factorize(keys[0])
+            codes, levels = cross_codes(keys) if len(by) > 1 else factorize(keys[0])
             for name in summarised:
                 values = as_floats(training.table[name])
                 table = _by_level(values, codes, len(levels), statistics, training.weights)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, listed, quoted
+from tabmill.core.errors import InputError, listed, quoted
 from tabmill.kinds import CATEGORICAL
 from tabmill.plan.levels import codes_in, level_of, tally
 from tabmill.plan.op import Op
@@ -14,8 +14,8 @@ from tabmill.plan.ops.lookup import Lookup, OneHot
 from tabmill.plan.program import as_columns
 from tabmill.plan.table import Column
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import ColumnStep, Learned
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import ColumnStep, Learned
+from tabmill.steps.machinery.training import Training
 from tabmill.tables.names import distinct_names
 
 

@@ -9,8 +9,8 @@ from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.levels import factorize, tally
 from tabmill.plan.ops.lookup import KeepLevels, LongestPrefix
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import ColumnStep, Learned
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import ColumnStep, Learned
+from tabmill.steps.machinery.training import Training
 
 LONGEST_PREFIX = 40
 

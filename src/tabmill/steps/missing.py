@@ -5,15 +5,15 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import NUMERIC, STRINGS
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.ops.fill import Fill, IsMissing
 from tabmill.ranges import Choice
 from tabmill.selectors import Selector
-from tabmill.steps.base import ColumnStep, Learned
-from tabmill.steps.sample import Sample
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import ColumnStep, Learned
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.weighted_sample import WeightedSample
 
 MISSING_LEVEL = "missing"
 
@@ -72,9 +72,9 @@ class Impute(ColumnStep):
                 return self._text_among_numbers(name, column)
             value = 0.0 if self.value is None or isinstance(self.value, str) else float(self.value)
         elif self.strategy == "mode" or is_flag:
-            value = Sample(column, weights).mode
+            value = WeightedSample(column, weights).mode
         else:
-            sample = Sample(column, weights)
+            sample = WeightedSample(column, weights)
             return sample.mean if self.strategy == "mean" else sample.median
         if is_flag and value in (0, 1):
             return bool(value)

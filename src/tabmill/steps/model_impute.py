@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, Task
-from tabmill.learners.base import Learner, Problem, Rows
+from tabmill.learners.base import Dataset, Learner, Problem
 from tabmill.learners.catalog import learner_named
 from tabmill.plan.context import Context
 from tabmill.plan.levels import tally
@@ -15,13 +15,13 @@ from tabmill.plan.op import Op
 from tabmill.plan.ops.predict import Clue, Predict, features_of
 from tabmill.plan.table import Table, as_floats
 from tabmill.ranges import Between, Choice
-from tabmill.steps.base import Learned, Step
 from tabmill.steps.encode import commonest
-from tabmill.steps.fitting import quick_fit
-from tabmill.steps.matrices import standardised
+from tabmill.steps.machinery.base import Learned, Step
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.fitting import quick_fit
+from tabmill.steps.methods.matrices import standardise
+from tabmill.steps.methods.weighted_sample import WeightedSample
 from tabmill.steps.missing import Impute
-from tabmill.steps.sample import Sample
-from tabmill.steps.training import Training
 
 FEWEST_ROWS = 10
 MOST_ROWS = 30_000
@@ -91,7 +91,7 @@ class _Filler:
         task = Task.BINARY if len(answers) == 2 else Task.MULTICLASS
         weights = None if self.training.weights is None else self.training.weights[rows]
         problem = Problem(
-            Rows(features_of(numbers, clues, dense=self.dense), target[rows], weights),
+            Dataset(features_of(numbers, clues, dense=self.dense), target[rows], weights),
             task if classifies else Task.REGRESSION,
             width=len(answers) if len(answers) > 2 else 1,
             categorical=tuple(
@@ -108,7 +108,7 @@ class _Filler:
         if self.training.has_kind(name, STRINGS):
             classes = _common_levels(column, MOST_CLASSES)
             return tuple(classes), True, Clue(levels=classes).numbers(column)
-        values, sample = as_floats(column), Sample(column)
+        values, sample = as_floats(column), WeightedSample(column)
         low, high = sample.ends
         if not ((sample.values == low) | (sample.values == high)).all():
             return (low, high), False, values
@@ -122,7 +122,7 @@ class _Filler:
                 most = MOST_LEVELS["indicators" if self.dense else "codes"]
                 self._clues[name] = Clue(levels=_common_levels(column, most))
             else:
-                sample = Sample(column)
+                sample = WeightedSample(column)
                 self._clues[name] = Clue(sample.mean, sample.deviation or 1.0)
         return self._clues[name]
 
@@ -136,7 +136,7 @@ class _Filler:
         if self._glimpse is None:
             table = self.training.table
             rows = self.rng.permutation(table.height)[:ROWS_THAT_RANK_CLUES]
-            self._glimpse = standardised(self._numbers(self.usable, table, rows))
+            self._glimpse = standardise(self._numbers(self.usable, table, rows))
         closeness = np.abs(self._glimpse[:, self.usable.index(name)] @ self._glimpse)
         closest = np.sort(np.argsort(-closeness, kind="stable")[:MOST_CLUES])
         return [self.usable[position] for position in closest if self.usable[position] != name]
@@ -153,9 +153,9 @@ def _with_watched(problem: Problem) -> Problem:
     if count < WATCH_FROM_ROWS:
         return problem
 
-    def part(rows: slice) -> Rows:
+    def part(rows: slice) -> Dataset:
         features, target, weights = problem.rows
-        return Rows(features[rows], target[rows], None if weights is None else weights[rows])
+        return Dataset(features[rows], target[rows], None if weights is None else weights[rows])
 
     held = count // WATCH_EVERY
-    return replace(problem, rows=part(slice(held, None)), watched=part(slice(held)))
+    return replace(problem, rows=part(slice(held, None)), validation=part(slice(held)))

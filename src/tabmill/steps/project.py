@@ -6,17 +6,17 @@ import numpy as np
 from sklearn import config_context
 from sklearn.decomposition import PCA
 
+from tabmill.core.parallel import each
 from tabmill.kinds import NUMERIC
-from tabmill.parallel import each
 from tabmill.plan.ops.project import Project
 from tabmill.plan.program import as_columns
 from tabmill.plan.table import Table, as_floats
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import Learned, Step
-from tabmill.steps.elbow import curve
-from tabmill.steps.matrices import filled, spreads
-from tabmill.steps.ranking import how_many
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import Learned, Step
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.elbow import curve
+from tabmill.steps.methods.matrices import fill_gaps, spreads
+from tabmill.steps.methods.ranking import how_many
 
 
 def _centred(table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -24,7 +24,7 @@ def _centred(table: Table) -> tuple[np.ndarray, np.ndarray]:
     names, centred = list(table), np.empty((table.height, len(table)), order="F")
 
     def centre(position: int) -> float:
-        values, (mean,) = filled(as_floats(table[names[position]])[:, None])
+        values, (mean,) = fill_gaps(as_floats(table[names[position]])[:, None])
         np.subtract(values[:, 0], mean, out=centred[:, position])
         return mean
 

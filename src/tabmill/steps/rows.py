@@ -5,11 +5,11 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import ROWS_WORTH_A_THREAD, each
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import RowStep
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import RowStep
+from tabmill.steps.machinery.training import Training
 
 GLANCE = 1_000
 

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.optimize import minimize_scalar
 from scipy.special import ndtr, ndtri
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import Kind
 from tabmill.plan.op import Op
 from tabmill.plan.ops.numeric import (
@@ -22,9 +22,9 @@ from tabmill.plan.ops.numeric import (
 )
 from tabmill.plan.table import piecemeal
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import ColumnStep, Learned
-from tabmill.steps.sample import Sample
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import ColumnStep, Learned
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.weighted_sample import WeightedSample
 
 QUARTILES = np.array([0.25, 0.5, 0.75])
 LARGEST_POWER = 5.0
@@ -44,10 +44,10 @@ class NumberStep(ColumnStep):
     accepts = frozenset({Kind.NUMBER})
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
-        ops, facts = self.shape(name, Sample(column, training.weights))
+        ops, facts = self.shape(name, WeightedSample(column, training.weights))
         return Learned(ops, facts=[{"column": name, **facts}])
 
-    def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
+    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         """The ops for a column, and the facts to show for it."""
         raise NotImplementedError
 
@@ -60,14 +60,14 @@ def _scaled(name: str, centre: float, scale: float) -> tuple[list[Op], dict[str,
 class ScaleStandard(NumberStep):
     """Subtract the mean and divide by the standard deviation."""
 
-    def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
+    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         return _scaled(name, sample.mean, sample.deviation)
 
 
 class ScaleMinMax(NumberStep):
     """Map the smallest training value to 0 and the largest to 1."""
 
-    def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
+    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = sample.ends
         return _scaled(name, low, high - low)
 
@@ -75,7 +75,7 @@ class ScaleMinMax(NumberStep):
 class ScaleRobust(NumberStep):
     """Subtract the median and divide by the interquartile range, or if that is 0, the deviation."""
 
-    def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
+    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, median, high = sample.quantiles(QUARTILES).tolist()
         return _scaled(name, median, high - low or sample.deviation)
 
@@ -92,13 +92,13 @@ class ClipOutliers(NumberStep):
     factor: Annotated[float, Between(0), Search(1.5, 6.0)] = 3.0
     share: Annotated[float, Between(0, 0.5), Search(0.001, 0.05, log=True)] = 0.01
 
-    def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
+    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = (-np.inf, np.inf) if sample.is_empty else self._limits(sample)
         if low == high:
             low, high = sample.ends
         return [Clip(name, low, high)], {"low": low, "high": high}
 
-    def _limits(self, sample: Sample) -> tuple[float, float]:
+    def _limits(self, sample: WeightedSample) -> tuple[float, float]:
         if self.method == "std":
             reach = self.factor * sample.deviation
             return sample.mean - reach, sample.mean + reach
@@ -129,7 +129,7 @@ class TransformLog(ColumnStep):
 class TransformPower(NumberStep):
     """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1."""
 
-    def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
+    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         logs, shares = _condensed(piecemeal(signed_log, sample.values), sample.weights)
         pivot = float(shares @ logs)
 
@@ -175,7 +175,7 @@ class TransformQuantile(NumberStep):
     distribution: Literal["normal", "uniform"] = "normal"
     knots: Annotated[int, Between(2, 10_000)] = 100
 
-    def shape(self, name: str, sample: Sample) -> tuple[list[Op], dict[str, Any]]:
+    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         knots = sample.knots(_knot_shares(self.distribution, self.knots))
         before = sample.rows_before(sample.ordered.searchsorted(knots, side="left"))
         through = sample.rows_before(sample.ordered.searchsorted(knots, side="right"))

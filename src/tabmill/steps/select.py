@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
+from tabmill.core.parallel import each
 from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, Task
-from tabmill.parallel import each
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Choice, Search
-from tabmill.steps import relevance
-from tabmill.steps.base import Learned, Step, TaskName
-from tabmill.steps.correlation import Centred, correlations
-from tabmill.steps.ranking import Keep, by_merit, how_many, keeping
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import Learned, Step, TaskName
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods import relevance
+from tabmill.steps.methods.correlation import Centred, correlations
+from tabmill.steps.methods.ranking import Keep, by_merit, how_many, keeping
 
 COLUMNS_IN_A_BLOCK = 500
 

@@ -8,14 +8,14 @@ from sklearn.inspection import permutation_importance
 from sklearn.utils.validation import has_fit_parameter
 
 from tabmill.kinds import NUMERIC, Task
-from tabmill.learners.base import Problem, Rows
+from tabmill.learners.base import Dataset, Problem
 from tabmill.learners.catalog import learner_named
 from tabmill.ranges import Between, Choice
-from tabmill.steps.base import Learned, Step, TaskName
-from tabmill.steps.fitting import quick_fit
-from tabmill.steps.matrices import filled, standardised
-from tabmill.steps.ranking import Keep, by_merit, how_many, keeping
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import Learned, Step, TaskName
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.fitting import quick_fit
+from tabmill.steps.methods.matrices import fill_gaps, standardise
+from tabmill.steps.methods.ranking import Keep, by_merit, how_many, keeping
 
 Model = Annotated[Any, Choice(("linear", "lightgbm"))]
 """A learner's name, or a scikit-learn estimator."""
@@ -45,12 +45,12 @@ class _ByModel(Step):
         rng = np.random.default_rng([training.seed, self.seed])
         seed = int(rng.integers(2**31))
         if hasattr(model, "get_params"):
-            return _of_estimator(model, filled(features)[0], training, seed, self.norm)
-        learner, scaled = learner_named(model), standardised(features).astype(np.float32)
+            return _of_estimator(model, fill_gaps(features)[0], training, seed, self.norm)
+        learner, scaled = learner_named(model), standardise(features).astype(np.float32)
         if learner.needs == "gaps":
             scaled[np.isnan(features)] = np.nan
         width = len(training.classes) if training.task is Task.MULTICLASS else 1
-        rows = Rows(scaled, training.target, training.weights)
+        rows = Dataset(scaled, training.target, training.weights)
         problem = Problem(rows, training.task, width, seed=seed)
         some = scaled[rng.permutation(len(scaled))[:ROWS_EXPLAINED]]
         typical = np.zeros(features.shape[1], np.float32)

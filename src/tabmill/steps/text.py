@@ -23,12 +23,12 @@ from tabmill.plan.ops.text import (
 )
 from tabmill.plan.terms import Analyzer, count_terms
 from tabmill.ranges import Between, Search
-from tabmill.steps.base import ColumnStep, Learned, TaskName
 from tabmill.steps.encode import commonest, named_outputs, output_names
-from tabmill.steps.learned import Values
-from tabmill.steps.sums import ratio, sums_by_level
-from tabmill.steps.target import for_each_target
-from tabmill.steps.training import Training
+from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
+from tabmill.steps.machinery.learned import Values
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.sums import ratio, sums_by_level
+from tabmill.steps.target_encode import for_each_target
 
 MOST_TEXTS_FOR_AXES = 20_000
 NEGLIGIBLE_AXIS = 1e-6

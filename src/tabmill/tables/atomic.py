@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
+from tabmill.tables.database.urls import sqlite_file
 from tabmill.tables.files import STANDARD_STREAM, as_path, is_url, parts
 from tabmill.tables.scratch import scratch
-from tabmill.tables.urls import sqlite_file
 
 _FULL = "the disk is full. Free some space, or write somewhere else"
 _FORBIDDEN = "permission was denied. Close it if it is open, or write somewhere else"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from tabmill.findings import Finding
+from tabmill.core.findings import Finding
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import IO, Any, cast
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.tables.folders import parts_in
 from tabmill.tables.limits import MAX_PACKING, check_fits, check_packing
 
@@ -70,7 +70,7 @@ class File:
             yield from self._unpacking(raw, size)
 
     def _unpacking(self, raw: IO[bytes], size: int) -> Iterator[bytes]:
-        stream = unpacked(raw)
+        stream = unpack_gzip(raw)
         while chunk := stream.read(size):
             check_packing(stream.tell(), raw.tell(), self.name, "If it is a table, unpack it.")
             yield chunk
@@ -93,7 +93,7 @@ class File:
     def path_or_bytes(self) -> Path | bytes:
         """The content, for a library that reads either but does not unpack gzip."""
         with self.stored() as raw:
-            return self.content if unpacked(raw) is raw else self.whole()
+            return self.content if unpack_gzip(raw) is raw else self.whole()
 
     def format(self) -> Format:
         """Judged by content, since exports are often named .xls whatever they hold."""
@@ -129,7 +129,7 @@ class File:
         )
 
 
-def unpacked(raw: IO[bytes]) -> IO[bytes]:
+def unpack_gzip(raw: IO[bytes]) -> IO[bytes]:
     is_packed = raw.read(len(_GZIP)) == _GZIP
     raw.seek(0)
     return cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if is_packed else raw
@@ -197,7 +197,7 @@ def _unreadable(name: str, error: OSError) -> InputError:
     )
 
 
-def decoded(file: File, encoding: str | None, size: int = CHUNK_BYTES) -> Iterator[str]:
+def decode_chunks(file: File, encoding: str | None, size: int = CHUNK_BYTES) -> Iterator[str]:
     """The file's text, a chunk at a time."""
     try:
         "".encode(encoding or "utf-8")

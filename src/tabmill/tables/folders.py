@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tabmill.errors import InputError, quoted
+from tabmill.core.errors import InputError, quoted
 
 PART_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".pq", ".parq")
 VERSIONED = {

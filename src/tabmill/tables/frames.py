@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, counted, import_extra, quoted
+from tabmill.core.errors import InputError, counted, import_extra, quoted
 from tabmill.kinds import TAG_SEPARATOR
 from tabmill.tables.limits import check_width
 from tabmill.tables.names import distinct_names, nameless

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from tabmill.errors import InputError, quoted
-from tabmill.memory import in_units, memory_limit, room
+from tabmill.core.errors import InputError, quoted
+from tabmill.core.memory import in_units, memory_limit, room
 from tabmill.tables.names import nameless
 
 MAX_COLUMNS = 60_000

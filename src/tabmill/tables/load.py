@@ -4,10 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from tabmill.tables.cells import Cells
-from tabmill.tables.columns import find_spare
+from tabmill.tables.layout.spare_columns import find_spare
 from tabmill.tables.limits import too_deep
-from tabmill.tables.rows import all_that_fit, joined
-from tabmill.tables.sources import Reading, batches_of
+from tabmill.tables.rows import all_that_fit, concat_cells
+from tabmill.tables.sources import ReadOptions, batches_of
 
 
 def load(
@@ -32,14 +32,14 @@ def load(
     if isinstance(source, Cells):
         return source
     return load_whole(
-        source, Reading(sheet, header, encoding, query, table, expected, keep_index, keep_empty)
+        source, ReadOptions(sheet, header, encoding, query, table, expected, keep_index, keep_empty)
     )
 
 
-def load_whole(source: Any, reading: Reading) -> Cells:
+def load_whole(source: Any, reading: ReadOptions) -> Cells:
     try:
         batches = all_that_fit(batches_of(source, reading))
     except RecursionError as error:
         raise too_deep("The table") from error
     spare = find_spare(batches[0], batches[1:], reading.expected, reading.as_stored)
-    return spare.drop_from(joined(batches))
+    return spare.drop_from(concat_cells(batches))

@@ -20,13 +20,13 @@ def nameless(frame: pl.DataFrame) -> dict[str, pl.Series]:
     return {column.name: column.alias("") for column in frame.iter_columns()}
 
 
-def trimmed(label: object) -> str:
+def trim(label: object) -> str:
     return "" if label is None else str(label).replace("\ufeff", "").strip()
 
 
 def distinct_names(labels: Iterable[object]) -> list[str]:
     """Blanks become `Unnamed: 0` and repeats `w.1`, as pandas names them."""
-    given = [trimmed(label) for label in labels]
+    given = [trim(label) for label in labels]
     names = [name or f"Unnamed: {place}" for place, name in enumerate(given)]
     taken = set(names)
     repeats: dict[str, int] = {}

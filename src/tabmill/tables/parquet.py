@@ -14,7 +14,7 @@ from tabmill.tables.cells import Cells
 from tabmill.tables.files import File
 from tabmill.tables.frames import frame_from_polars
 from tabmill.tables.limits import check_cells, check_width
-from tabmill.tables.stored import stored_columns
+from tabmill.tables.source_types import stored_columns
 
 BATCH_CELLS = 4_000_000
 BATCH_ROWS = range(1_000, 250_001)

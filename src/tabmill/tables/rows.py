@@ -8,7 +8,7 @@ import polars as pl
 
 from tabmill.tables.cells import Cells
 from tabmill.tables.limits import check_fits, memory_of
-from tabmill.tables.stored import joined_columns
+from tabmill.tables.source_types import joined_columns
 
 
 def row_numbers(cells: Cells) -> np.ndarray:
@@ -16,7 +16,7 @@ def row_numbers(cells: Cells) -> np.ndarray:
     return np.arange(rows, rows + cells.frame.height) if isinstance(rows, int) else rows
 
 
-def joined(batches: Sequence[Cells]) -> Cells:
+def concat_cells(batches: Sequence[Cells]) -> Cells:
     first = batches[0]
     if len(batches) == 1:
         return first

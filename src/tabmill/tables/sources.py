@@ -9,24 +9,24 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from tabmill.errors import InputError, listed, quoted
-from tabmill.parallel import check_polars_threads
+from tabmill.core.errors import InputError, listed, quoted
+from tabmill.core.parallel import check_polars_threads
 from tabmill.tables import frames
 from tabmill.tables.cells import Cells
-from tabmill.tables.database import Source
-from tabmill.tables.delimited import read_delimited
-from tabmill.tables.documents import read_json
+from tabmill.tables.csv.read import read_delimited
+from tabmill.tables.database.read import DatabaseSource
 from tabmill.tables.files import File, Format, as_path, file_of, is_folder, is_url, parts
+from tabmill.tables.json import read_json
 from tabmill.tables.limits import check_cells
 from tabmill.tables.names import is_unnamed
 from tabmill.tables.parquet import read_parquet
-from tabmill.tables.stored import stored_columns
+from tabmill.tables.source_types import stored_columns
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The options of `load`, and whether it wants the table whole or in batches."""
 
     sheet: str | int | None
@@ -49,12 +49,18 @@ class Reading:
             )
 
 
-def batches_of(source: Any, reading: Reading) -> Iterator[Cells]:
+def batches_of(source: Any, reading: ReadOptions) -> Iterator[Cells]:
     """At least one batch, and all with the same columns."""
     check_polars_threads()
     if is_url(source):
         return iter(
-            [_checked(Source(str(source), reading.query, reading.table).cells(reading.as_stored))]
+            [
+                _checked(
+                    DatabaseSource(str(source), reading.query, reading.table).cells(
+                        reading.as_stored
+                    )
+                )
+            ]
         )
     source = _with_all_columns(source, reading.expected)
     if (frame := _in_memory(source)) is not None:
@@ -103,11 +109,17 @@ def _in_memory(source: Any) -> pl.DataFrame | None:
     return None
 
 
-def _file(file: File, reading: Reading) -> Iterator[Cells]:
+def _file(file: File, reading: ReadOptions) -> Iterator[Cells]:
     found = file.format()
     if found is Format.SQLITE and isinstance(file.content, Path):
         return iter(
-            [_checked(Source(file.content, reading.query, reading.table).cells(reading.as_stored))]
+            [
+                _checked(
+                    DatabaseSource(file.content, reading.query, reading.table).cells(
+                        reading.as_stored
+                    )
+                )
+            ]
         )
     if reading.query or reading.table:
         raise InputError(
@@ -119,7 +131,7 @@ def _file(file: File, reading: Reading) -> Iterator[Cells]:
     if found is Format.JSON:
         return iter([_checked(read_json(file, reading.encoding, reading.as_stored))])
     if found is Format.EXCEL:
-        from tabmill.tables.excel import read_excel
+        from tabmill.tables.excel.read import read_excel
 
         return read_excel(file, reading.sheet, reading.header, reading.expected, reading.keep_empty)
     return read_delimited(
@@ -127,7 +139,7 @@ def _file(file: File, reading: Reading) -> Iterator[Cells]:
     )
 
 
-def _folder(folder: Path, reading: Reading) -> Iterator[Cells]:
+def _folder(folder: Path, reading: ReadOptions) -> Iterator[Cells]:
     """The parts as one table, whose rows are numbered from 1 throughout."""
     paths = parts(folder)
     if not paths:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from tabmill.tables.cells import Cells
-from tabmill.tables.columns import find_spare
-from tabmill.tables.dialect import SEPARATORS
-from tabmill.tables.files import File, Format, parts, unpacked
+from tabmill.tables.csv.dialect import SEPARATORS
+from tabmill.tables.files import File, Format, parts, unpack_gzip
+from tabmill.tables.layout.spare_columns import find_spare
 from tabmill.tables.limits import TEXT_CELL_BYTES, memory_of
 from tabmill.tables.load import load_whole
 from tabmill.tables.parquet import scanning
-from tabmill.tables.sources import Reading, batches_of
+from tabmill.tables.sources import ReadOptions, batches_of
 
 __all__ = ["estimate", "parts", "stream"]
 
@@ -34,7 +34,7 @@ def stream(
     keep_empty: bool = False,
 ) -> Iterator[Cells]:
     """At least one batch. Each notice comes once, with the batch that it is about."""
-    reading = Reading(sheet, header, encoding, query, table, expected, keep_index, keep_empty)
+    reading = ReadOptions(sheet, header, encoding, query, table, expected, keep_index, keep_empty)
     if not parts(source):
         yield source if isinstance(source, Cells) else load_whole(source, reading)
         return
@@ -73,7 +73,7 @@ def _estimate_file(path: Path, size: int) -> tuple[float, float] | None:
     if found is not Format.DELIMITED:
         return None
     with file.stored() as raw:
-        text = unpacked(raw).read(SAMPLE_BYTES)
+        text = unpack_gzip(raw).read(SAMPLE_BYTES)
         scale = size / raw.tell()
     lines = text.count(b"\n") or text.count(b"\r")
     cells = lines + max(text.count(separator.encode()) for separator in SEPARATORS)

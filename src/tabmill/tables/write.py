@@ -15,9 +15,9 @@ from typing import Any, get_args
 
 import polars as pl
 
-from tabmill.errors import InputError, listed, quoted
+from tabmill.core.errors import InputError, listed, quoted
 from tabmill.tables.atomic import check_writable, replacing, writing
-from tabmill.tables.database_write import IfExists, check_database, write_database
+from tabmill.tables.database.write import IfExists, check_database, write_database
 from tabmill.tables.files import as_path, is_url
 from tabmill.tables.frames import plain_series, series_as_text, with_each
 from tabmill.tables.origin import Origin
@@ -108,7 +108,7 @@ def _write_standard_output(frames: Frames) -> None:
     with writing("to standard output"):
         sys.stdout.flush()
         binary = getattr(sys.stdout, "buffer", None)
-        for chunk in delimited(frames, ","):
+        for chunk in encode_delimited(frames, ","):
             if binary:
                 binary.write(chunk)
             else:
@@ -119,11 +119,11 @@ def _write_standard_output(frames: Frames) -> None:
 def _write_delimited(frames: Frames, path: Path, separator: str, pack: bool) -> None:
     # Appending leaves alone what a shell's >> has put behind /dev/stdout.
     with path.open("ab") as file:
-        for chunk in delimited(frames, separator):
+        for chunk in encode_delimited(frames, separator):
             file.write(gzip.compress(chunk, GZIP_LEVEL, mtime=0) if pack else chunk)
 
 
-def delimited(frames: Frames, separator: str) -> Iterator[memoryview]:
+def encode_delimited(frames: Frames, separator: str) -> Iterator[memoryview]:
     is_first = True
     for frame in frames:
         frame = with_each(frame, _for_text)
@@ -154,7 +154,7 @@ def _for_text(column: pl.Series) -> pl.Series:
 
 
 def _write_workbook(frames: Frames, path: Path, from_text: bool) -> None:
-    from tabmill.tables.workbook import workbook_bytes
+    from tabmill.tables.excel.write import workbook_bytes
 
     path.write_bytes(workbook_bytes((with_each(frame, _for_people) for frame in frames), from_text))
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from tabmill.errors import InputError, listed, quoted, suggestion
-from tabmill.history.models import LEARNERS
+from tabmill.core.errors import InputError, listed, quoted, suggestion
+from tabmill.forecast.models import LEARNERS
 from tabmill.kinds import Task
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.options import Options, flag
@@ -65,7 +65,7 @@ def foreign_parts(options: Options) -> str:
     return ", ".join(filter(None, [*own, *(options.recipe.foreign() if options.recipe else ())]))
 
 
-def checked_against(source: Source) -> Options:
+def check_against_task(source: Source) -> Options:
     """The options, once the task is known, with `all` spelled out as learners."""
     options, task = source.options, source.target.task
     metric_for(task, options.metric)

@@ -6,22 +6,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tabmill.audit.leaks import judge_leaks, telling_identifiers
-from tabmill.audit.repeats import repeats, tied
+from tabmill.audit.repeats import find_repeats, merge_ties
 from tabmill.audit.timing import time_columns
-from tabmill.cleaning.redundancy import uninformative
-from tabmill.errors import InputError, listed, quoted
-from tabmill.findings import Finding
+from tabmill.core.errors import InputError, listed, quoted
+from tabmill.core.findings import Finding
 from tabmill.kinds import Kind, Task
 from tabmill.recipe import Recipe, step_key
-from tabmill.search.quick import quick_score
-from tabmill.steps.training import Training
+from tabmill.schema.redundancy import find_uninformative
+from tabmill.search.quick_score import quick_score
+from tabmill.steps.machinery.training import Training
 from tabmill.training.reading import Source
-from tabmill.training.structure import Structure, Survey
+from tabmill.training.structure import Structure, StructureFinder
 
 LEAK = "leak: it gives the answer away"
 
 
-class Audited(NamedTuple):
+class ColumnAudit(NamedTuple):
     structure: Structure
     """Its table has the features and any key, and nothing else."""
 
@@ -29,16 +29,16 @@ class Audited(NamedTuple):
     findings: list[Finding]
 
 
-def audited(source: Source, rows: Training) -> Audited:
+def audit_columns(source: Source, rows: Training) -> ColumnAudit:
     """Leaks go first, since beside one no entity or date would seem to matter."""
     training, aside, identifiers = _features(source, rows)
     table, kinds, target = rows.table, training.kinds, rows.target
     assert target is not None
     compared = [name for name in training.table if kinds[name] is not Kind.IDENTIFIER]
-    groups, repeated = tied(repeats(table, kinds, compared, target), training.groups)
+    groups, repeated = merge_ties(find_repeats(table, kinds, compared, target), training.groups)
     training = replace(training, groups=groups)
     keys = table.select(f.column for f in repeated if f.column in identifiers and f.column)
-    survey = Survey(source, training, keys)
+    survey = StructureFinder(source, training, keys)
     apart = survey.with_fixing_ties()[0]
 
     def score_of(names: Sequence[str], one_class: int | None) -> float:
@@ -51,7 +51,7 @@ def audited(source: Source, rows: Training) -> Audited:
         training = replace(
             training, table=table.select(n for n in training.table if n not in leaks)
         )
-        survey = Survey(source, training, keys)
+        survey = StructureFinder(source, training, keys)
     structure = survey.structure()
     findings += structure.findings + ([] if structure.entities else repeated)
     identifiers = [name for name in identifiers if name not in structure.training.table]
@@ -60,7 +60,7 @@ def audited(source: Source, rows: Training) -> Audited:
         findings.append(Finding("identifier", identifiers[0], message))
         if structure.time is None:
             findings += telling_identifiers(table.select(identifiers), target, source.target.task)
-    return Audited(structure, aside | dict.fromkeys(leaks, LEAK), findings)
+    return ColumnAudit(structure, aside | dict.fromkeys(leaks, LEAK), findings)
 
 
 def _clocks(source: Source, training: Training) -> set[str | None]:
@@ -72,12 +72,12 @@ def _clocks(source: Source, training: Training) -> set[str | None]:
 def _features(source: Source, training: Training) -> tuple[Training, dict[str, str], list[str]]:
     """The rows with only their features; why each other column is none; the identifiers."""
     options, table = source.options, training.table
-    aside = withheld(source)
+    aside = withheld_columns(source)
     kinds = {
         name: Kind.CODE if kind is Kind.IDENTIFIER and name in options.keep else kind
         for name, kind in training.kinds.items()
     }
-    useless = uninformative(table.select(name for name in table if name not in aside), kinds)
+    useless = find_uninformative(table.select(name for name in table if name not in aside), kinds)
     aside |= {name: why for name, why in useless.items() if not _asked_for(name, source)}
     features = [name for name in table if name not in aside]
     if not features:
@@ -91,7 +91,7 @@ def _features(source: Source, training: Training) -> tuple[Training, dict[str, s
     return replace(training, table=table.select(features), kinds=kinds), aside, identifiers
 
 
-def withheld(source: Source) -> dict[str, str]:
+def withheld_columns(source: Source) -> dict[str, str]:
     """The cleaned columns that the options keep from the model, and why."""
     options = source.options
     why = dict.fromkeys(options.drop, "dropped with --drop")

@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from tabmill.history.forecaster import train_forecaster
-from tabmill.training.columns import withheld
+from tabmill.forecast.train import train_forecaster
+from tabmill.training.columns import withheld_columns
 from tabmill.training.reading import Source
-from tabmill.training.tabular import Fitting
+from tabmill.training.tabular import TableFit
 from tabmill.validation.scores import all_scores
 
 SHARE_FOR_CONCLUDING = 0.04
 
 
-def fit_history(source: Source, deadline: float, progress: Callable[[str], None]) -> Fitting:
-    aside, cleaned = withheld(source), source.cleaned
+def fit_history(source: Source, deadline: float, progress: Callable[[str], None]) -> TableFit:
+    aside, cleaned = withheld_columns(source), source.cleaned
     table = cleaned.table.select(name for name in cleaned.table if name not in aside)
     kinds = {name: cleaned.kinds[name] for name in table}
     kept = replace(cleaned, table=table, kinds=kinds, reading=cleaned.reading.pruned(table))
@@ -24,4 +24,4 @@ def fit_history(source: Source, deadline: float, progress: Callable[[str], None]
         kept, source.cells, source.target, source.values, source.options, until, progress
     )
     outcome.details |= all_scores(source.target.task, (), *outcome.judged[1:], None)
-    return Fitting(outcome, table, aside | outcome.details.pop("columns", {}), [])
+    return TableFit(outcome, table, aside | outcome.details.pop("columns", {}), [])

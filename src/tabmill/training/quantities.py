@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabmill.audit.solo import Judge, chance_level
-from tabmill.cleaning.clean import clean
-from tabmill.cleaning.cleaned import Cleaned, ColumnRule
-from tabmill.cleaning.column import Column
-from tabmill.cleaning.labels import LARGEST_EXACT_FLOAT, is_sequence, is_zero_padded
-from tabmill.cleaning.names import Name
-from tabmill.cleaning.numbers import number_reading
+from tabmill.audit.univariate import UnivariateScorer, chance_level
 from tabmill.kinds import Kind, Task
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table, as_floats
+from tabmill.schema.clean import clean
+from tabmill.schema.cleaned import Cleaned, ColumnRule
+from tabmill.schema.infer.column import RawColumn
+from tabmill.schema.infer.labels import LARGEST_EXACT_FLOAT, is_sequence, is_zero_padded
+from tabmill.schema.infer.names import Name
+from tabmill.schema.infer.numbers import number_reading
 from tabmill.tables.cells import Cells
 
 ROWS_GLANCED_AT = 100
@@ -30,14 +30,16 @@ def with_quantities(
         if cleaned.kinds[name] is not Kind.IDENTIFIER or name in fixed or Name(name).is_label:
             continue
         own = replace(cells, frame=pl.DataFrame([cleaned.table[name].alias(name)]))
-        glance = Column.of(replace(own, frame=own.frame.head(ROWS_GLANCED_AT)), name, None)
+        glance = RawColumn.of(replace(own, frame=own.frame.head(ROWS_GLANCED_AT)), name, None)
         if is_zero_padded(glance) or not number_reading(glance):
             continue
         read = clean(own, {name: ColumnRule(Kind.NUMBER)})
         values = as_floats(read.table[name])
         if np.nanmax(np.abs(values)) >= LARGEST_EXACT_FLOAT or is_sequence(values, Name(name)):
             continue
-        judge = Judge(Table({name: read.table[name]}, len(values)).take(known), target[known], task)
+        judge = UnivariateScorer(
+            Table({name: read.table[name]}, len(values)).take(known), target[known], task
+        )
         if judge.score(name, Kind.NUMBER) > chance_level(target[known], task, sigmas=4):
             cleaned = _with_column(cleaned, read)
     return cleaned

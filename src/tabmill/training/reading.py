@@ -8,21 +8,21 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from tabmill.cleaning.clean import clean
-from tabmill.cleaning.cleaned import Cleaned, ColumnRule
-from tabmill.cleaning.column import Column
-from tabmill.cleaning.labels import label_kind
-from tabmill.cleaning.rules import column_rules
-from tabmill.cleaning.target import read_target
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.kinds import Kind, Task
 from tabmill.options import ROLES, Options, flag, refuse_double_roles
-from tabmill.scoring.inputs import match_names
+from tabmill.schema.clean import clean
+from tabmill.schema.cleaned import Cleaned, ColumnRule
+from tabmill.schema.infer.column import RawColumn
+from tabmill.schema.infer.labels import label_kind
+from tabmill.schema.infer.target import read_target
+from tabmill.schema.rules import column_rules
+from tabmill.schema.runtime.inputs import match_names
+from tabmill.schema.runtime.target import Target
 from tabmill.scoring.scorer import Side
-from tabmill.scoring.target import Target
 from tabmill.tables.cells import Cells
 from tabmill.training.quantities import with_quantities
-from tabmill.training.sampling import Whole, load_cells
+from tabmill.training.sampling import FullTable, load_cells
 
 NAMES_MANY = ("keep", "drop", "entity", "known")
 ROWS_KEPT_AS_TYPED, ROWS_WORTH_FREEING = 20, 20_000
@@ -46,7 +46,7 @@ class Source:
     joined: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each feature of a related table, with that table's columns behind it."""
 
-    whole: Whole | None = None
+    whole: FullTable | None = None
     """What these rows are a sample of, if they are one."""
 
     @property
@@ -147,7 +147,7 @@ def _with_names_as_typed(options: Options, cells: Cells) -> Options:
     return msgspec.structs.replace(options, **changes)
 
 
-def _is_counter(column: Column) -> bool:
+def _is_counter(column: RawColumn) -> bool:
     """As labels, values that never repeat could teach nothing; as numbers they have an order."""
     return column.raw.is_plain and label_kind(column, column.raw.floats) is Kind.IDENTIFIER
 
@@ -156,7 +156,7 @@ def _rules(options: Options, cells: Cells) -> dict[str, ColumnRule]:
     """What the user says of each column, over what its role implies."""
     rules: dict[str, dict[str, Any]] = {}
     for name in (*options.keep, options.horizon and options.time):
-        if name and name in cells.frame and _is_counter(Column.of(cells, name, None)):
+        if name and name in cells.frame and _is_counter(RawColumn.of(cells, name, None)):
             rules[name] = {"kind": Kind.NUMBER, "missing": []}
     if options.weight:
         rules[options.weight] = {"kind": Kind.NUMBER}

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from tabmill.audit.repeats import codes_of
-from tabmill.cleaning.redundancy import repeated_rows
-from tabmill.cleaning.weights import checked_weights
-from tabmill.errors import InputError, counted, quoted
-from tabmill.findings import Finding
+from tabmill.core.errors import InputError, counted, quoted
+from tabmill.core.findings import Finding
 from tabmill.kinds import STRINGS, Kind, Task
 from tabmill.plan.table import as_floats
-from tabmill.steps.training import Training
+from tabmill.schema.redundancy import repeated_rows
+from tabmill.schema.weights import checked_weights
+from tabmill.steps.machinery.training import Training
 from tabmill.training.reading import Source
 
 FEWEST_ROWS = 10

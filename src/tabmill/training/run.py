@@ -9,32 +9,32 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from tabmill.audit import verdicts
-from tabmill.audit.drift import reference
+from tabmill.audit.drift import build_reference
 from tabmill.audit.formulas import few_columns_suffice
-from tabmill.cleaning.cleaned import Repair
-from tabmill.cleaning.privacy import are_keys, hold_contacts, without_private_levels
-from tabmill.cluster import Cluster, connected
-from tabmill.errors import warn
-from tabmill.findings import Finding
+from tabmill.core.cluster import Cluster, connected
+from tabmill.core.errors import warn
+from tabmill.core.findings import Finding
+from tabmill.core.parallel import limited_to, thread_count
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.model import Model
 from tabmill.model.bundle import Bundle, as_json
 from tabmill.options import Options
-from tabmill.parallel import limited_to, thread_count
 from tabmill.plan.levels import tally
 from tabmill.plan.table import Table
+from tabmill.related.runtime.table import narrow_sides
 from tabmill.report.model_facts import model_facts
+from tabmill.schema.cleaned import Repair
+from tabmill.schema.privacy import are_keys, hold_contacts, without_private_levels
 from tabmill.scoring.codec import with_equal_parts_shared
-from tabmill.scoring.related import narrowed
 from tabmill.scoring.scorer import Scorer
-from tabmill.search.outcome import Outcome
 from tabmill.search.pool import threads, workers
-from tabmill.training.checks import check_before_reading, checked_against, foreign_parts
-from tabmill.training.doubts import with_doubts
-from tabmill.training.journal import Journal
+from tabmill.search.result import TrainingResult
+from tabmill.training.checkpoints import Checkpoints
+from tabmill.training.checks import check_against_task, check_before_reading, foreign_parts
+from tabmill.training.range_check import add_range_check
 from tabmill.training.reading import Source, read_source
 from tabmill.training.summary import summary_of
-from tabmill.training.tabular import Fitting, fit_table
+from tabmill.training.tabular import TableFit, fit_table
 from tabmill.validation.metrics import METRICS, metric_for
 
 FINDINGS_FIRST = ("leak", "baseline", "delivery", "totals", "budget", "memory", "sample", "drift")
@@ -80,12 +80,12 @@ def run(
     ):
         progress("Reading")
         source = read_source(data, options)
-        source = replace(source, options=checked_against(source))
+        source = replace(source, options=check_against_task(source))
         started = time.monotonic()
         budget = options.budget or math.inf
         deadline = started + budget - min(importing, budget / 3)
-        journal = Journal(source) if options.output and not options.horizon else None
-        fitting = _fit(source, deadline, cluster, journal, progress)
+        checkpoints = Checkpoints(source) if options.output and not options.horizon else None
+        fitting = _fit(source, deadline, cluster, checkpoints, progress)
         progress("Measuring what the model depends on")
         trained = _finished(source, fitting, started)
     if fitting.interrupted:
@@ -94,8 +94,8 @@ def run(
         trained.model.save(options.output)
     if options.report is not None:
         trained.model.report(options.report)
-    if journal:
-        journal.finish()
+    if checkpoints:
+        checkpoints.finish()
     return trained
 
 
@@ -103,21 +103,21 @@ def _fit(
     source: Source,
     deadline: float,
     cluster: Cluster | None,
-    journal: Journal | None,
+    checkpoints: Checkpoints | None,
     progress: Callable[[str], None],
-) -> Fitting:
+) -> TableFit:
     options = source.options
     metric = metric_for(source.target.task, options.metric)
     if options.horizon is None:
         pool = workers(cluster) if cluster else threads(thread_count())
-        pool = journal.around(pool) if journal else pool
+        pool = checkpoints.around(pool) if checkpoints else pool
         return fit_table(source, metric, deadline, pool, cluster, progress)
     from tabmill.training.forecast import fit_history
 
     return fit_history(source, deadline, progress)
 
 
-def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
+def _finished(source: Source, fitting: TableFit, started: float) -> Trained:
     options, outcome = source.options, fitting.outcome
     scorer = _pruned(outcome, source)
     unnamed = dict.fromkeys(_keys(source, fitting), Kind.IDENTIFIER)
@@ -146,17 +146,19 @@ def _finished(source: Source, fitting: Fitting, started: float) -> Trained:
     summary["seconds"] = round(time.monotonic() - started, 2)
 
     watched = _watched(source, fitting, scorer.reading.outputs)
-    usual = reference(watched, {name: source.cleaned.kinds[name] for name in watched} | unnamed)
+    usual = build_reference(
+        watched, {name: source.cleaned.kinds[name] for name in watched} | unnamed
+    )
     if options.horizon is None:
         # A number that counts time or rows is meant to move on.
         moving = [name for name in scorer.reading.outputs if name not in watched or name in unnamed]
-        reading = with_doubts(scorer.reading, fitting.table, source.cleaned.kinds, moving)
+        reading = add_range_check(scorer.reading, fitting.table, source.cleaned.kinds, moving)
         scorer = replace(scorer, reading=reading)
     documents = {"summary": as_json(summary), "facts": as_json(facts)}
     return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
 
 
-def _pruned(outcome: Outcome, source: Source) -> Scorer:
+def _pruned(outcome: TrainingResult, source: Source) -> Scorer:
     """The scorer with only the reading, and the side data, that its tree needs."""
     scorer = replace(outcome.scorer, tree=with_equal_parts_shared(outcome.scorer.tree))
     kinds = source.cleaned.kinds
@@ -165,13 +167,13 @@ def _pruned(outcome: Outcome, source: Source) -> Scorer:
         return replace(scorer, kinds=typed)
     reading, sides = scorer.reading.pruned(scorer.runner.program.inputs), source.sides
     if sides:
-        sides, reading = narrowed(sides, reading)
+        sides, reading = narrow_sides(sides, reading)
     table, routes_by = source.cleaned.table, source.options.segment
     reading = without_private_levels(reading, table.select(n for n in table if n != routes_by))
     return replace(scorer, reading=reading, sides=tuple(sides), kinds=typed)
 
 
-def _keys(source: Source, fitting: Fitting) -> list[str]:
+def _keys(source: Source, fitting: TableFit) -> list[str]:
     """The columns of which neither the report nor the reference may name a value."""
     table, kinds = fitting.table, source.cleaned.kinds
     found = [name for name in fitting.always_new if kinds[name] is not Kind.DATE]
@@ -184,7 +186,7 @@ def _keys(source: Source, fitting: Fitting) -> list[str]:
     ]
 
 
-def _watched(source: Source, fitting: Fitting, used: tuple[str, ...]) -> Table:
+def _watched(source: Source, fitting: TableFit, used: tuple[str, ...]) -> Table:
     """The columns whose drift would be news: time always moves on, and groups are always new."""
     table = fitting.table
     if source.options.horizon is not None:

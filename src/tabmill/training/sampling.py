@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.cleaning.target import read_target
-from tabmill.errors import InputError
+from tabmill.core.errors import InputError
+from tabmill.core.memory import room
 from tabmill.kinds import Task
-from tabmill.memory import room
 from tabmill.options import Options
-from tabmill.scoring.inputs import found_names
+from tabmill.schema.infer.target import read_target
+from tabmill.schema.runtime.inputs import found_names
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
-from tabmill.tables.rows import joined, rows_of
+from tabmill.tables.rows import concat_cells, rows_of
 from tabmill.tables.stream import estimate, stream
 
 PEAK_OVER_CELLS = 3
@@ -31,7 +31,7 @@ Batches = Callable[[], Iterator[Cells]]
 
 
 @dataclass(frozen=True)
-class Whole:
+class FullTable:
     """The table that a sample came from."""
 
     rows: int
@@ -75,7 +75,7 @@ class _Sample:
     """The lowest tickets of each value of the target, unless it has too many values."""
 
 
-def load_cells(data: Any, options: Options) -> tuple[Cells, Whole | None]:
+def load_cells(data: Any, options: Options) -> tuple[Cells, FullTable | None]:
     names = ("sheet", "header", "encoding", "query", "table")
     reading: dict[str, Any] = {name: getattr(options, name) for name in names}
     roles = (options.target, options.time, options.group, options.segment, *options.entity)
@@ -100,7 +100,7 @@ def load_cells(data: Any, options: Options) -> tuple[Cells, Whole | None]:
         draw, sample = replace(draw, also=tuple(also)), None
         sample = _drawn(batches, draw, options.target)
     assert sample is not None
-    return sample.cells, Whole(sample.rows, size, batches, draw.left)
+    return sample.cells, FullTable(sample.rows, size, batches, draw.left)
 
 
 def _drawn(batches: Batches, draw: _Draw, target: str, most: float = np.inf) -> _Sample | None:
@@ -117,7 +117,9 @@ def _drawn(batches: Batches, draw: _Draw, target: str, most: float = np.inf) -> 
             return None
         if len(lowest) <= MOST_CLASSES:
             _note_lowest(lowest, _folded(_column(cells, target)), tickets)
-    return _Sample(joined(pieces), rows, len(groups), lowest if len(lowest) <= MOST_CLASSES else {})
+    return _Sample(
+        concat_cells(pieces), rows, len(groups), lowest if len(lowest) <= MOST_CLASSES else {}
+    )
 
 
 def _note_lowest(lowest: dict[str, np.ndarray], values: pl.Series, tickets: np.ndarray) -> None:

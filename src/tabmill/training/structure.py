@@ -10,23 +10,23 @@ import numpy as np
 from tabmill.audit.entities import (
     COMMON,
     Basis,
-    Candidate,
     Entities,
-    Finder,
-    Likeness,
+    EntityFinder,
+    Grouping,
+    IntraclassCorrelation,
     share_with_company,
 )
-from tabmill.audit.repeats import Tie, tied
-from tabmill.audit.solo import outcomes_of
+from tabmill.audit.repeats import Tie, merge_ties
 from tabmill.audit.timing import change_over_time, time_columns, without_strays
-from tabmill.errors import quoted
-from tabmill.findings import Finding
+from tabmill.audit.univariate import outcomes_of
+from tabmill.core.errors import quoted
+from tabmill.core.findings import Finding
+from tabmill.core.sampling import sample_rows
 from tabmill.kinds import Kind, Task
-from tabmill.plan.sample import sample_rows
 from tabmill.plan.table import Table, as_floats
-from tabmill.search.covariates import covariates, scaled_numbers, small_categories
-from tabmill.search.quick import errors_on_new_groups
-from tabmill.steps.training import Training
+from tabmill.search.covariates import covariates, small_categories, standardise_numbers
+from tabmill.search.quick_score import errors_on_new_groups
+from tabmill.steps.machinery.training import Training
 from tabmill.training.reading import Source
 
 MOST_CELLS, MOST_ROWS, FEWEST_ROWS = 1_000_000, 40_000, 2_000
@@ -57,7 +57,7 @@ class Structure(NamedTuple):
     findings: list[Finding]
 
 
-class Survey:
+class StructureFinder:
     """A sample of the rows, and the ways in which they may belong together."""
 
     def __init__(self, source: Source, training: Training, identifiers: Table) -> None:
@@ -73,10 +73,12 @@ class Survey:
             self._outcomes = _tamed(self._outcomes)
         keys = {key for join in source.joins for key in join["keys"]}
         own = self._sample.table.select(n for n in self._table if n not in source.joined)
-        found = list(Finder(own, training.kinds, self._outcomes, self._share).candidates(keys))
+        found = list(
+            EntityFinder(own, training.kinds, self._outcomes, self._share).candidates(keys)
+        )
         self._candidates = [each for each in found if not self._is_expected(each, found)]
 
-    def _is_expected(self, candidate: Candidate, found: list[Candidate]) -> bool:
+    def _is_expected(self, candidate: Grouping, found: list[Grouping]) -> bool:
         """--keep says that a key has no new values, and so neither has anything that it fixes."""
         kept = set(self._options.keep)
         basis, columns = candidate.entities
@@ -102,7 +104,7 @@ class Survey:
                 )
                 finding = Finding("repeats", entities.columns[0], message)
                 ties.append((self._all_codes(entities, codes), [finding]))
-        groups, findings = tied(ties, self._training.groups)
+        groups, findings = merge_ties(ties, self._training.groups)
         return replace(self._training, groups=groups), findings[:1]
 
     def structure(self) -> Structure:
@@ -116,7 +118,7 @@ class Survey:
         if chosen is not None:
             codes = self._all_codes(chosen.entities, chosen.codes)
             others: list[Tie] = [] if training.groups is None else [(training.groups, [])]
-            groups = tied([(codes, []), *others, *self._near_copies(chosen)], None)[0]
+            groups = merge_ties([(codes, []), *others, *self._near_copies(chosen)], None)[0]
             training = replace(training, groups=groups)
             if share_with_company(codes) >= COMMON:
                 entities = chosen.entities
@@ -141,11 +143,11 @@ class Survey:
         )
         return Structure(training, entities, time, [*findings, Finding("time", time, message)])
 
-    def _near_copies(self, chosen: Candidate) -> Iterator[Tie]:
+    def _near_copies(self, chosen: Grouping) -> Iterator[Tie]:
         """A copy in which a cell of the key was changed must stay with its original too."""
         for each in self._candidates:
             is_near = each.entities.basis is Basis.NEAR_COPIES and each is not chosen
-            if is_near and Likeness.of(self._errors, each.codes).gain:
+            if is_near and IntraclassCorrelation.of(self._errors, each.codes).gain:
                 yield self._all_codes(each.entities, each.codes), []
 
     def _all_codes(self, entities: Entities, sampled: np.ndarray) -> np.ndarray:
@@ -155,7 +157,7 @@ class Survey:
     @cached_property
     def _errors(self) -> np.ndarray:
         """What a linear model leaves of the target. It is too rigid to learn entities by heart."""
-        numbers = scaled_numbers(self._sample, MOST_NUMBERS)
+        numbers = standardise_numbers(self._sample, MOST_NUMBERS)
         errors = self._outcomes - self._outcomes.mean(axis=0)
         gram = numbers.T @ numbers + (10 + 2 * numbers.shape[1]) * np.eye(numbers.shape[1])
         errors = errors - numbers @ np.linalg.solve(gram, numbers.T @ errors)
@@ -164,17 +166,18 @@ class Survey:
             errors = errors - (sums / (np.bincount(codes)[:, None] + 10))[codes]
         return errors
 
-    def _entities(self) -> Candidate | None:
+    def _entities(self) -> Grouping | None:
         """Of those that a linear model's errors follow, the one that a booster's follow best."""
 
-        def worth(gain: float, candidate: Candidate) -> float:
+        def worth(gain: float, candidate: Grouping) -> float:
             return gain * PREFERENCE[candidate.entities.basis]
 
         if not self._candidates:
             return None
         least = _least_gain(self._errors, self._outcomes)
         gains = [
-            (Likeness.of(self._errors, c.codes, self._share).gain, c) for c in self._candidates
+            (IntraclassCorrelation.of(self._errors, c.codes, self._share).gain, c)
+            for c in self._candidates
         ]
         likely = [pair for pair in gains if pair[0] >= least or self._is_a_panel(pair[1])]
         likely.sort(key=lambda pair: -worth(*pair))
@@ -188,12 +191,12 @@ class Survey:
                 best, most = each, own
         return best
 
-    def _is_a_panel(self, candidate: Candidate) -> bool:
+    def _is_a_panel(self, candidate: Grouping) -> bool:
         """A curve that a linear model misses can hide entities that are plain in the target."""
         whole = share_with_company(candidate.codes) > 0.5
-        return whole and Likeness.of(self._outcomes, candidate.codes).gain >= MATTERS
+        return whole and IntraclassCorrelation.of(self._outcomes, candidate.codes).gain >= MATTERS
 
-    def _confirmed_gain(self, candidate: Candidate) -> float:
+    def _confirmed_gain(self, candidate: Grouping) -> float:
         key = candidate.entities.columns if candidate.entities.basis is Basis.KEY else ()
         kinds = self._sample.kinds
         names = [n for n in self._training.table if n not in key or kinds[n] is Kind.NUMBER]
@@ -203,7 +206,7 @@ class Survey:
         if sample.task is Task.REGRESSION:
             sample = replace(sample, target=self._outcomes[:, 0])
         groups, wanted, errors = errors_on_new_groups(sample)
-        gain = Likeness.of(errors, groups, self._share).gain
+        gain = IntraclassCorrelation.of(errors, groups, self._share).gain
         return gain if gain >= _least_gain(errors, wanted) else 0.0
 
     def _time(self, groups: np.ndarray | None) -> str | None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from tabmill.errors import InputError
-from tabmill.findings import Finding
+from tabmill.core.errors import InputError
+from tabmill.core.findings import Finding
 from tabmill.kinds import Task
 from tabmill.options import Options
 from tabmill.plan.ops.neighbours import Neighbours
 from tabmill.scoring.tree import Node
-from tabmill.search.outcome import Outcome
+from tabmill.search.result import TrainingResult
 from tabmill.training.columns import LEAK
 from tabmill.training.reading import Source
 
@@ -21,7 +21,7 @@ NOT_PART_OF_THE_MODEL = ("output", "report", "resume", "scheduler", "threads", "
 
 def summary_of(
     source: Source,
-    outcome: Outcome,
+    outcome: TrainingResult,
     set_aside: Mapping[str, str],
     findings: Sequence[Finding],
     importance: list[dict[str, Any]],

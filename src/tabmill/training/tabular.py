@@ -11,24 +11,24 @@ import numpy as np
 from tabmill.audit.entities import Basis, Entities, share_with_company
 from tabmill.audit.formulas import computed_target
 from tabmill.audit.verdicts import small_classes
-from tabmill.cluster import Cluster
-from tabmill.findings import Finding
+from tabmill.core.cluster import Cluster
+from tabmill.core.findings import Finding
 from tabmill.plan.context import Context
 from tabmill.plan.table import Table
-from tabmill.search.assembly import measured_latency
-from tabmill.search.conclusion import concluded
-from tabmill.search.cost import Allowance
-from tabmill.search.outcome import Outcome
+from tabmill.search.cost_model import Budget
+from tabmill.search.ensemble import measure_latency
+from tabmill.search.finalise import finalise
 from tabmill.search.pool import Pool
-from tabmill.search.run import Searched, Searcher, wants_one_model
+from tabmill.search.result import TrainingResult
+from tabmill.search.run import Searcher, SearchResult, wants_one_model
 from tabmill.search.sizing import nominal_work
-from tabmill.steps.training import Training
-from tabmill.training import known
-from tabmill.training.columns import audited
+from tabmill.steps.machinery.training import Training
+from tabmill.training import known_entities
+from tabmill.training.columns import audit_columns
 from tabmill.training.reading import Source
 from tabmill.training.rows import usable_rows
 from tabmill.training.structure import Structure
-from tabmill.training.testing import set_test_aside, tested, unlike
+from tabmill.training.test_set import score_test_set, set_test_aside, test_set_drift
 from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import NewRows, Score
 
@@ -40,8 +40,8 @@ OF_A_SEARCH = {"budget", "memory", "sample", "delivery"}
 """The kinds of finding that the search for known entities may add."""
 
 
-class Fitting(NamedTuple):
-    outcome: Outcome
+class TableFit(NamedTuple):
+    outcome: TrainingResult
     table: Table
     """The rows that were learned from."""
 
@@ -59,11 +59,11 @@ def fit_table(
     pool: Pool,
     cluster: Cluster | None,
     progress: Callable[[str], None],
-) -> Fitting:
+) -> TableFit:
     options, target = source.options, source.target
     progress("Looking for leaks and repeats")
     rows, row_findings = usable_rows(source)
-    structure, set_aside, findings = audited(source, rows)
+    structure, set_aside, findings = audit_columns(source, rows)
     training, test, test_findings = set_test_aside(source, structure.training)
     assert training.target is not None
     timeless = training.table.select(name for name in training.table if name != structure.time)
@@ -74,80 +74,85 @@ def fit_table(
     reading = _reading_latency(source) if options.max_latency else 0.0
     latency = options.max_latency and LATENCY_MARGIN * options.max_latency - reading
     time_column = structure.time if structure.time in training.table else None
-    trainer = _Trainer(
+    trainer = _Searches(
         source,
         structure._replace(training=training),
         Searcher(options, metric, pool, progress, time_column),
-        Allowance(pool.slots, deadline - concluding, work),
+        Budget(pool.slots, deadline - concluding, work),
         latency,
         cluster,
     )
     outcome, interrupted = trainer.outcome()
     if options.max_latency:
-        taken = reading + measured_latency(outcome.scorer.tree, training.table)
+        taken = reading + measure_latency(outcome.scorer.tree, training.table)
         outcome.details["latency"] = round(taken, 1)
         findings += _too_slow(taken, options.max_latency)
     entities = structure.entities
     key = entities.columns if entities and entities.basis is Basis.KEY else ()
     always_new = (*key, *filter(None, [time_column]))
     if test is not None:
-        outcome = tested(outcome, test)
+        outcome = score_test_set(outcome, test)
         drawn_at_random = isinstance(options.test, float) and test.times is None
-        findings += [] if drawn_at_random else unlike(test, training, always_new)
+        findings += [] if drawn_at_random else test_set_drift(test, training, always_new)
     findings += row_findings + test_findings
     findings += small_classes(target.name, target.by_code, training.target)
-    return Fitting(outcome, training.table, set_aside, findings, interrupted, always_new)
+    return TableFit(outcome, training.table, set_aside, findings, interrupted, always_new)
 
 
 @dataclass
-class _Trainer:
+class _Searches:
     """Runs the searches that the table's structure calls for, and scores each kind of new row."""
 
     source: Source
     structure: Structure
     searcher: Searcher
-    allowance: Allowance
+    budget: Budget
     latency: float | None
     cluster: Cluster | None
 
-    def outcome(self) -> tuple[Outcome, bool]:
+    def outcome(self) -> tuple[TrainingResult, bool]:
         """And whether the search was interrupted."""
         options, (training, entities, time_column, _) = self.source.options, self.structure
         if entities is None:
             grouped = options.group and not options.time
             rows = NewRows.NEW_ENTITIES if grouped else _usual_rows(training)
             return self._alone(training, rows, again=time_column is not None and not options.time)
-        for_new = known.for_new(training, entities, options.recipe)
+        for_new = known_entities.for_new(training, entities, options.recipe)
         if for_new and entities.basis is not Basis.NEAR_COPIES and not wants_one_model(options):
             outcome, interrupted = self._both(for_new, entities)
         else:
-            training = known.with_key_as_levels(training, entities)
+            training = known_entities.with_key_as_levels(training, entities)
             outcome, interrupted = self._alone(training, NewRows.NEW_ENTITIES, again=True)
         outcome.validation += f", on {entities.new}"
         outcome.findings.insert(
-            0, known.entities_finding(entities, tested=options.test is not None)
+            0, known_entities.entities_finding(entities, tested=options.test is not None)
         )
         return outcome, interrupted
 
-    def _alone(self, training: Training, rows: NewRows, *, again: bool) -> tuple[Outcome, bool]:
-        searched, others = self._searched(training, self.allowance, self.latency, again=again)
+    def _alone(
+        self, training: Training, rows: NewRows, *, again: bool
+    ) -> tuple[TrainingResult, bool]:
+        searched, others = self._searched(training, self.budget, self.latency, again=again)
         outcome = self._concluded(searched)
         outcome.scores += [Score(rows, outcome.score, outcome.interval), *others]
         return outcome, searched.interrupted
 
-    def _both(self, for_new: Training, entities: Entities) -> tuple[Outcome, bool]:
+    def _both(self, for_new: Training, entities: Entities) -> tuple[TrainingResult, bool]:
         training, latency = self.structure.training, self.latency and self.latency / 2
         codes = entities.codes(training.table)
         assert codes is not None
         # Each search has time in proportion to the rows that its model is likely to score.
         share = 1 - share_with_company(codes)
         share = float(np.clip(share, LEAST_SHARE_OF_A_SEARCH, 1 - LEAST_SHARE_OF_A_SEARCH))
-        searched = self._searched(for_new, self.allowance.share(share), latency, again=False)[0]
+        searched = self._searched(for_new, self.budget.share(share), latency, again=False)[0]
         new = self._concluded(searched)
         new.scores.append(Score(NewRows.NEW_ENTITIES, new.score, new.interval))
         if searched.interrupted:
             return new, True
-        training, rest = known.for_known(training, entities, codes), self.allowance.rest(share)
+        training, rest = (
+            known_entities.for_known(training, entities, codes),
+            self.budget.rest(share),
+        )
         try:
             forward = training.times is not None
             searched, others = self._searched(training, rest, latency, codes, again=forward)
@@ -155,10 +160,13 @@ class _Trainer:
             return new, True
         old = self._concluded(searched)
         outcome, said = (
-            known.routed(new, old, entities, training.table),
+            known_entities.route_entities(new, old, entities, training.table),
             {f.kind for f in new.findings},
         )
-        outcome.scores += [known.score_of_both(new, old, _usual_rows(training), codes), *others]
+        outcome.scores += [
+            known_entities.score_of_both(new, old, _usual_rows(training), codes),
+            *others,
+        ]
         outcome.details["known_entities"] = {"score": old.score, "leaderboard": old.leaderboard}
         outcome.findings += [f for f in old.findings if f.kind in OF_A_SEARCH - said]
         return outcome, searched.interrupted
@@ -166,26 +174,26 @@ class _Trainer:
     def _searched(
         self,
         training: Training,
-        allowance: Allowance,
+        budget: Budget,
         latency: float | None,
-        known_entities: np.ndarray | None = None,
+        known: np.ndarray | None = None,
         *,
         again: bool,
-    ) -> tuple[Searched, list[Score]]:
+    ) -> tuple[SearchResult, list[Score]]:
         """With `again`, also the model's score on rows drawn at random."""
-        own = allowance.share(SHARE_BEFORE_ANOTHER_SCORE) if again else allowance
-        searched = self.searcher.search(training, own, latency, known_entities)
-        scores = self.searcher.score_at_random(searched, allowance) if again else []
+        own = budget.share(SHARE_BEFORE_ANOTHER_SCORE) if again else budget
+        searched = self.searcher.search(training, own, latency, known)
+        scores = self.searcher.score_at_random(searched, budget) if again else []
         if self.source.whole is not None:
-            from tabmill.training.all_rows import beyond_the_sample
+            from tabmill.training.distributed_fit import beyond_the_sample
 
             searched, finding = beyond_the_sample(searched, self.source, self.cluster)
             searched.findings.append(finding)
         return searched, scores
 
-    def _concluded(self, searched: Searched) -> Outcome:
+    def _concluded(self, searched: SearchResult) -> TrainingResult:
         source, metric = self.source, self.searcher.metric
-        return concluded(searched, source.cleaned.reading, source.target, metric, source.options)
+        return finalise(searched, source.cleaned.reading, source.target, metric, source.options)
 
 
 def _usual_rows(training: Training) -> NewRows:

@@ -16,7 +16,7 @@ ROWS_TO_COME = 20
 """The tail is followed as far as so many times the rows would reach."""
 
 
-def resampled(
+def bootstrap(
     weighing: Weighing, weights: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> tuple[np.ndarray, int]:
     """Scores from a bootstrap that reweighs whole groups, and the number of groups."""
@@ -69,7 +69,7 @@ def interval(
     """
     from scipy.special import stdtrit
 
-    scores, units = resampled(weighing, weights, groups, seed)
+    scores, units = bootstrap(weighing, weights, groups, seed)
     score, freedom = weighing(weights), max(units - 1, 1)
     error = np.hypot(np.std(scores) * np.sqrt((units + 1) / freedom), extra_error)
     reach = float(stdtrit(freedom, 0.975) * error) * (CROSSED_ERRORS if crossed else 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.errors import InputError, quoted, suggestion
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.kinds import CLASSIFICATION, Task
 
 Weighing = Callable[[np.ndarray], float]

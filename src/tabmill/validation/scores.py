@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabmill.kinds import Task
-from tabmill.validation.intervals import interval_of, resampled
+from tabmill.validation.intervals import bootstrap, interval_of
 from tabmill.validation.metrics import (
     METRICS,
     Metric,
@@ -54,7 +54,7 @@ class Assessment(NamedTuple):
     beats_baseline: bool
 
 
-def assessed(
+def assess(
     metric: Metric,
     target: np.ndarray,
     predicted: np.ndarray,
@@ -84,7 +84,7 @@ def assessed(
     if not beats and metric.name != "roc_auc":
         # One wild row widens the interval, but costs the baseline as much as the model. Only a
         # baseline's AUC is the same on any rows.
-        gains, _ = resampled(
+        gains, _ = bootstrap(
             lambda w: metric.error(rival(w)) - metric.error(model(w)), weights, groups, 0
         )
         beats = bool(np.quantile(gains, 0.02) > 0)

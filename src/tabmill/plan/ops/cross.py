@@ -17,7 +17,7 @@ SLOTS_PER_ROW = 8
 """Up to this many possible keys for each row, marking those in use is quicker than sorting."""
 
 
-def compacted(keys: np.ndarray, possible: int) -> tuple[np.ndarray, np.ndarray]:
+def compact_codes(keys: np.ndarray, possible: int) -> tuple[np.ndarray, np.ndarray]:
     """The distinct keys in order, and each row's position among them."""
     if possible > SLOTS_PER_ROW * len(keys):
         return np.unique(keys, return_inverse=True)
@@ -29,12 +29,12 @@ def compacted(keys: np.ndarray, possible: int) -> tuple[np.ndarray, np.ndarray]:
     return distinct, position.take(keys)
 
 
-def crossed(columns: Sequence[pl.Series]) -> tuple[np.ndarray, pl.Series]:
+def cross_codes(columns: Sequence[pl.Series]) -> tuple[np.ndarray, pl.Series]:
     """Each row's code, and a label for each combination that occurs. Null is a level here."""
     codes, labels = _with_null(columns[0])
     for column in columns[1:]:
         inner, levels = _with_null(column)
-        keys, codes = compacted(codes * len(levels) + inner, len(labels) * len(levels))
+        keys, codes = compact_codes(codes * len(levels) + inner, len(labels) * len(levels))
         left, right = np.divmod(keys, len(levels))
         labels = (labels + JOINER).gather(left) + levels.gather(right)
     return codes, labels
@@ -53,7 +53,7 @@ class Cross(WideOp, tag="Cross"):
     """One level that names the levels of all its sources."""
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
-        return [from_codes(*crossed(columns))]
+        return [from_codes(*cross_codes(columns))]
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         return [_label(cells)]
@@ -63,7 +63,7 @@ class CrossLookup(Lookup, tag="CrossLookup"):
     """Numbers for each combination of levels."""
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
-        codes, labels = crossed(columns)
+        codes, labels = cross_codes(columns)
         return self.at(codes_in(labels, self.levels).take(codes))
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
+from tabmill.core.time_units import DAY, EPOCH, HOUR, MINUTE, SECOND
 from tabmill.plan.context import Context
 from tabmill.plan.op import WideOp
-from tabmill.plan.units import DAY, EPOCH, HOUR, MINUTE, SECOND
 
 WEEKDAY_OF_EPOCH = 3
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabmill.parallel import ROWS_WORTH_A_THREAD
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.op import ColumnOp
 from tabmill.plan.table import as_floats

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tabmill.errors import InputError, listed
+from tabmill.core.errors import InputError, listed
 from tabmill.plan.context import Context
 from tabmill.plan.op import WideOp
 from tabmill.plan.table import Table

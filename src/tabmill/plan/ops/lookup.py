@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.context import Context
-from tabmill.plan.levels import Matcher, codes_in, from_codes, level_of, relabelled
+from tabmill.plan.levels import Matcher, codes_in, from_codes, level_of, relabel
 from tabmill.plan.op import ColumnOp, WideOp
-from tabmill.predictors.base import Matrix
 
 WIDEST_DENSE = 64
 
@@ -113,7 +113,7 @@ class LongestPrefix(ColumnOp, tag="LongestPrefix"):
 
     def column(self, values: pl.Series) -> pl.Series:
         labels = pl.concat([self.prefixes, pl.Series([self.other])]).unique(maintain_order=True)
-        return relabelled(values, self.cell).cast(pl.Enum(labels))
+        return relabel(values, self.cell).cast(pl.Enum(labels))
 
     def cell(self, value: Any) -> str | None:
         level = level_of(value)

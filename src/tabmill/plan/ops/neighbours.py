@@ -24,10 +24,10 @@ class Neighbours(MatrixOp, tag="Neighbours"):
 
     @cached_property
     def _laid_out(self) -> tuple[np.ndarray, np.ndarray]:
-        return laid_out(self.points.astype(np.float64), self.targets.astype(np.float64))
+        return lay_out(self.points.astype(np.float64), self.targets.astype(np.float64))
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
-        return summarised(_finite(values), *self._laid_out)
+        return summarise_neighbours(_finite(values), *self._laid_out)
 
 
 class Prototypes(Neighbours, tag="Prototypes"):
@@ -42,11 +42,13 @@ class Prototypes(Neighbours, tag="Prototypes"):
     @cached_property
     def _laid_out(self) -> tuple[np.ndarray, np.ndarray]:
         points, targets = self.points.astype(np.float64), self.targets.astype(np.float64)
-        return laid_out(points, targets, self.precisions)
+        return lay_out(points, targets, self.precisions)
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         rows = _finite(values)
-        return summarised(rows if self.axes is None else rows @ self.axes, *self._laid_out)
+        return summarise_neighbours(
+            rows if self.axes is None else rows @ self.axes, *self._laid_out
+        )
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -55,7 +57,7 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return rows
 
 
-def laid_out(
+def lay_out(
     points: np.ndarray, targets: np.ndarray, precisions: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """One product with `[row, 1, row²]` then gives the squared distances, and another gives
@@ -66,7 +68,9 @@ def laid_out(
     return np.vstack([-2 * (precisions * points).T, sizes, precisions.T]), counted
 
 
-def summarised(rows: np.ndarray, wide_points: np.ndarray, counted: np.ndarray) -> np.ndarray:
+def summarise_neighbours(
+    rows: np.ndarray, wide_points: np.ndarray, counted: np.ndarray
+) -> np.ndarray:
     count, size = len(rows), max(1, CELLS_IN_A_BLOCK // len(counted))
     width = len(SQUARINGS) * (counted.shape[1] - 1)
     columns, wide = rows.shape[1], np.empty((count, len(wide_points)), rows.dtype)

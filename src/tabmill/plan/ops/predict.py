@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabmill.core.records import Record
+from tabmill.learners.predictors.base import Predictor
 from tabmill.plan.context import Context
 from tabmill.plan.levels import codes_in, factorize, from_codes, level_of
 from tabmill.plan.op import WideOp
 from tabmill.plan.table import as_floats
-from tabmill.predictors.base import Predictor
-from tabmill.records import Record
 
 FARTHEST = 1e6
 """In standard deviations."""

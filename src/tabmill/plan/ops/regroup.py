@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from tabmill.kinds import TAG_SEPARATOR
-from tabmill.plan.levels import codes_in, from_codes, level_of, relabelled
+from tabmill.plan.levels import codes_in, from_codes, level_of, relabel
 from tabmill.plan.op import ColumnOp
 from tabmill.plan.terms import terms_of
 
@@ -35,7 +35,7 @@ class RegroupTags(Regroup, tag="RegroupTags"):
     """Turns a list of tags into the sorted list of their groups."""
 
     def column(self, values: pl.Series) -> pl.Series:
-        return relabelled(values, self.cell)
+        return relabel(values, self.cell)
 
     def cell(self, value: Any) -> str | None:
         tags = terms_of(level_of(value) or "", "tags")

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.context import Context
-from tabmill.plan.levels import codes_in, level_of, relabelled, tally
+from tabmill.plan.levels import codes_in, level_of, relabel, tally
 from tabmill.plan.op import ColumnOp, WideOp
 from tabmill.plan.ops.lookup import WIDEST_DENSE
 from tabmill.plan.terms import Analyzer, count_terms, terms_of
-from tabmill.predictors.base import Matrix
 
 # A hyphen is a minus only at the start of a word, and a comma only groups thousands.
 NUMBER = re.compile(
@@ -170,7 +170,7 @@ class Redact(ColumnOp, tag="Redact"):
     """Puts a word in place of each email address, and each phone or account number."""
 
     def column(self, values: pl.Series) -> pl.Series:
-        return relabelled(values, self.cell)
+        return relabel(values, self.cell)
 
     def cell(self, value: Any) -> str | None:
         text = level_of(value)
@@ -188,7 +188,7 @@ class Opening(ColumnOp, tag="Opening"):
     by_words: bool
 
     def column(self, values: pl.Series) -> pl.Series:
-        return relabelled(values, self.cell)
+        return relabel(values, self.cell)
 
     def cell(self, value: Any) -> str | None:
         text = (level_of(value) or "").strip()

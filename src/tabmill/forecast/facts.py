@@ -1,0 +1,115 @@
+"""What the summary and the report say about a forecaster."""
+
+from typing import Any
+
+import numpy as np
+
+from tabmill.core.display import number
+from tabmill.core.errors import quoted
+from tabmill.core.findings import Finding
+from tabmill.forecast.backtest import Backtest, rows_by
+from tabmill.forecast.features import FeaturePlan
+from tabmill.forecast.runtime.ops import HISTORY
+from tabmill.forecast.runtime.panel import Places
+from tabmill.plan.context import Context
+from tabmill.scoring.scorer import Scorer
+
+MOST_STEPS = 400
+MOST_ENTITIES = 200
+SAMPLED_ENTITIES = 4
+MOST_POINTS = 250
+SAMPLE_COVERAGE = 0.9
+
+
+def baseline_name(feature_plan: FeaturePlan) -> str:
+    return "seasonal naive" if feature_plan.frequency.season > 1 else "last value"
+
+
+def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
+    examples, feature_plan = backtest.examples, backtest.examples.feature_plan
+    panel, timeline = feature_plan.past.panel, feature_plan.past.timeline
+    width = -(-feature_plan.horizon // MOST_STEPS)
+    steps = (examples.periods - examples.origins - 1) // width * width + 1
+    by_entity = _scores(backtest, examples.entities, "entity")
+    by_entity.sort(key=lambda row: -np.nan_to_num(backtest.metric.error(row["score"])))
+    by_origin = _scores(backtest, examples.origins, "origin")
+    ranks = np.unique(np.linspace(0, len(by_entity) - 1, SAMPLED_ENTITIES).round().astype(int))
+    sampled = [by_entity[rank]["entity"] for rank in ranks[::-1]]
+    return {
+        "time": timeline.time,
+        "entity": list(timeline.entity),
+        "columns": [*feature_plan.past.measures[1:], *feature_plan.past.traits],
+        "frequency": panel.frequency.name,
+        "period": panel.frequency.noun,
+        "horizon": feature_plan.horizon,
+        "origin": panel.label(panel.latest),
+        "entities": len(panel.entities),
+        "origins": [panel.label(row["origin"]) for row in by_origin],
+        "baseline_name": baseline_name(feature_plan),
+        "by_step": _scores(backtest, steps, "step"),
+        "by_entity": [
+            row | {"entity": _name(feature_plan, row["entity"])}
+            for row in by_entity[:MOST_ENTITIES]
+        ],
+        "by_origin": [row | {"origin": panel.label(row["origin"])} for row in by_origin],
+        "samples": [_sample(backtest, scorer, entity) for entity in sampled],
+    }
+
+
+def shift_findings(feature_plan: FeaturePlan) -> list[Finding]:
+    if not feature_plan.shifts:
+        return []
+    entity, since, old, new = feature_plan.shifts[0]
+    others = len(feature_plan.shifts) - 1
+    message = (
+        f"{quoted(_name(feature_plan, entity))} moved from about {number(old, 2)} to about "
+        f"{number(new, 2)} on {feature_plan.panel.label(since)}"
+        + f", and {others:,} more moved to a new level too" * bool(others)
+        + ". Forecasts take the new level to last, which the backtest could not check."
+    )
+    return [Finding("level_shift", feature_plan.past.measures[0], message)]
+
+
+def _scores(backtest: Backtest, groups: np.ndarray, heading: str) -> list[dict[str, Any]]:
+    return [
+        {
+            heading: int(groups[rows[0]]),
+            "score": backtest.score(backtest.predicted, rows),
+            "baseline": backtest.score(backtest.naive, rows),
+            "rows": len(rows),
+        }
+        for rows in rows_by(groups)
+    ]
+
+
+def _name(feature_plan: FeaturePlan, entity: int) -> str:
+    return ", ".join(feature_plan.panel.entities[entity]) or feature_plan.past.measures[0]
+
+
+def _sample(backtest: Backtest, scorer: Scorer, entity: int) -> dict[str, Any]:
+    """One entity's last periods, which the saved history holds anyway, and its forecasts."""
+    examples, feature_plan = backtest.examples, backtest.examples.feature_plan
+    panel = feature_plan.past.panel
+    offset = None if panel.offset is None else panel.last_offsets[entity]
+
+    def line(periods: np.ndarray, **values: np.ndarray) -> dict[str, Any]:
+        times = [panel.frequency.label(period, offset) for period in periods.tolist()]
+        return {"time": times} | {name: column.tolist() for name, column in values.items()}
+
+    own = panel.observed[panel.entity[panel.observed] == entity]
+    own = own[panel.period[own] > panel.period[own[-1]] - min(MOST_POINTS, feature_plan.reach)]
+    tested = (examples.entities == entity) & (examples.periods >= panel.period[own[0]])
+    ahead = np.arange(0 if feature_plan.past.known else min(feature_plan.horizon, MOST_POINTS))
+    value = low = high = np.zeros(0)
+    if len(ahead) and scorer.bounds is not None:
+        saved = scorer.sides[0].saved()
+        place = (entity, panel.latest + 1 + ahead, panel.latest, offset or 0.0)
+        table = feature_plan.table(Places(*np.broadcast_arrays(*place)), panel=saved)
+        value = scorer.runner.predict(table, Context({HISTORY: saved}))[:, 0]
+        low, high = scorer.bounds.around(value, table, SAMPLE_COVERAGE)
+    return {
+        "entity": _name(feature_plan, entity),
+        "actual": line(panel.period[own], value=panel.values[own, 0]),
+        "backtest": line(examples.periods[tested], value=backtest.predicted[tested]),
+        "forecast": line(panel.latest + 1 + ahead, value=value, low=low, high=high),
+    }

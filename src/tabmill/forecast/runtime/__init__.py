@@ -1,0 +1,1 @@
+"""Histories, lags and calendars when scoring."""

@@ -1,0 +1,100 @@
+"""A decision tree or a forest, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tabmill.learners.predictors.base import Contributions, Matrix, Predictor, in_blocks, to_dense
+from tabmill.learners.predictors.native import (
+    NativeModel,
+    Nodes,
+    Output,
+    descent_cost,
+    model_text,
+    tree_text,
+)
+
+
+class Trees(Predictor, tag="Trees"):
+    """The mean of the leaves that a row reaches. The arrays are the trees' `Nodes`, end to end."""
+
+    features: int
+    roots: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    gaps_left: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    values: np.ndarray
+    """The prediction at every node, of shape (nodes, width)."""
+
+    @classmethod
+    def of(cls, trees: Sequence[Nodes], features: int) -> "Trees":
+        roots = np.cumsum([0] + [len(tree.left) for tree in trees[:-1]])
+        return cls("identity", features, roots, *map(np.concatenate, zip(*trees, strict=True)))
+
+    @cached_property
+    def _leaves(self) -> NativeModel:
+        unvalued = np.zeros(len(self.left), np.int8)
+        arrays = (self.feature, self.threshold, self.gaps_left, self.left, self.right, unvalued)
+        trees = zip(*(np.split(array, self.roots[1:]) for array in arrays), strict=True)
+        text = model_text((tree_text(Nodes(*tree)) for tree in trees), self.features)
+        return NativeModel(text, Output.LEAVES, len(self.roots))
+
+    @cached_property
+    def _leaf_nodes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every leaf's node, and where each tree's leaves start among them."""
+        nodes = np.flatnonzero(self.left < 0)
+        return nodes, np.searchsorted(nodes, self.roots)
+
+    @cached_property
+    def _parents(self) -> np.ndarray:
+        splits = np.flatnonzero(self.left >= 0)
+        roots = self.roots[np.searchsorted(self.roots, splits, side="right") - 1]
+        parents = np.full(len(self.left), -1)
+        parents[roots + self.left[splits]] = parents[roots + self.right[splits]] = splits
+        return parents
+
+    def _reached(self, features: np.ndarray) -> np.ndarray:
+        """Nodes, of shape (rows, trees)."""
+        nodes, starts = self._leaf_nodes
+        return nodes.take(self._leaves(features).astype(np.intp) + starts)
+
+    def _mean_leaf(self, features: np.ndarray) -> np.ndarray:
+        return self.values.take(self._reached(features).T, axis=0).sum(axis=0) / len(self.roots)
+
+    def raw(self, features: Matrix) -> np.ndarray:
+        return in_blocks(self._mean_leaf, features)
+
+    def rescaled(self, scale: float, shift: float) -> "Trees":
+        return replace(self, values=self.values * scale + shift)
+
+    def used_features(self) -> np.ndarray:
+        return np.unique(self.feature[self.left >= 0])
+
+    def cost(self) -> float:
+        nodes, starts = self._leaf_nodes
+        # A forest's trees are lopsided, and too large for the processor's nearest caches.
+        return 2 * descent_cost(np.diff(starts, append=len(nodes)))
+
+    def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
+        """Each split on the way to a leaf credits its feature with the change that it made."""
+        rows, trees = features.shape[0], len(self.roots)
+        nodes = self._reached(to_dense(features)).ravel()
+        starts = np.repeat(np.arange(rows) * self.features, trees)
+        totals = np.zeros((self.values.shape[1], rows * self.features))
+        while len(nodes):
+            parents = self._parents[nodes]
+            climbing = parents >= 0
+            nodes, parents, starts = nodes[climbing], parents[climbing], starts[climbing]
+            cells, changes = (
+                starts + self.feature[parents],
+                self.values[nodes] - self.values[parents],
+            )
+            for total, change in zip(totals, changes.T, strict=True):
+                np.add.at(total, cells, change)
+            nodes = parents
+        values = totals.reshape(len(totals), rows, self.features).swapaxes(0, 1) / trees
+        return Contributions(np.tile(self.values[self.roots].mean(axis=0), (rows, 1)), values)

@@ -1,1 +1,0 @@
-"""How numbers, dates and levels are written in cells."""

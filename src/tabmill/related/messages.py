@@ -1,0 +1,95 @@
+"""What the user is told about a join."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tabmill.core.errors import counted, listed, quoted
+from tabmill.core.findings import Finding
+from tabmill.related.join import Joined
+from tabmill.related.link import Link
+from tabmill.schema.cleaned import Repair
+
+TIME_OPTION = (
+    "To choose other dates, or none, give time={MAIN: ITS} or time=False in Related(...) or in the "
+    "--config file."
+)
+
+
+def relation(link: Link) -> str:
+    if not link.many:
+        return "many-to-one"
+    return "many-to-many" if link.is_many_to_many else "one-to-many"
+
+
+def record_of(link: Link) -> dict[str, Any]:
+    return {
+        "name": link.name,
+        "keys": link.keys,
+        "relation": relation(link),
+        "rows": link.cleaned.table.height,
+        "match_rate": link.match_rate,
+        "time": link.times and link.times._asdict(),
+    }
+
+
+def columns_behind(link: Link, join: Joined) -> dict[str, tuple[str, ...]]:
+    roots = link.cleaned.reading.sources
+    return {
+        name: tuple(f"{link.name}.{roots[n][0]}" for n in (feature.column, feature.by) if n)
+        for name, feature in zip(join.op.names, join.op.features, strict=True)
+    }
+
+
+def repairs_of(link: Link) -> list[Repair]:
+    return [replace(r, column=f"{link.name}.{r.column}") for r in link.cleaned.repairs]
+
+
+def findings_of(link: Link, answers: Sequence[str]) -> list[Finding]:
+    name, key = quoted(link.name), next(iter(link.keys))
+    findings = [Finding("join", key, " ".join(_about_keys(link)))]
+    if link.times:
+        findings.append(Finding("join_time", link.times.main, " ".join(_about_time(link))))
+    for column in answers:
+        message = (
+            f"{name} has a column {quoted(column)}, named like the target, so it was left out. "
+            "If it is known before the outcome, rename it."
+        )
+        findings.append(Finding("leak", f"{link.name}.{column}", message))
+    for finding in (*link.cells.notices, *link.cleaned.findings):
+        where = finding.column and f"{link.name}.{finding.column}"
+        findings.append(replace(finding, column=where, message=f"In {name}: {finding.message}"))
+    return findings
+
+
+def _about_keys(link: Link) -> Iterator[str]:
+    rows = len(link.our_codes)
+    yield (
+        f"{quoted(link.name)} is joined on {listed(link.keys)} ({relation(link)}): "
+        f"{link.matched:,} of {rows:,} rows ({_share(link.matched, rows)}) have a match."
+    )
+    if keyless := link.their_keys.null_count():
+        yield f"Left out for having no key: {counted(keyless, 'row')} of it."
+    if link.is_many_to_many and not link.times:
+        yield "Main rows that share a key get the same summary of its rows."
+
+
+def _about_time(link: Link) -> Iterator[str]:
+    assert link.times is not None
+    name, (ours, theirs) = quoted(link.name), link.times
+    if theirs is None:
+        yield f"A date in {name} counts only if it is earlier than {quoted(ours)}."
+    else:
+        share = _share(link.served(ours, theirs), len(link.our_codes))
+        yield (
+            f"A row of {name} counts only if its {quoted(theirs)} is earlier than {quoted(ours)}; "
+            f"{share} of the main rows have one."
+        )
+        if undated := link.cleaned.table[theirs].null_count():
+            yield f"Left out for having no date: {counted(undated, 'row')} of it."
+    yield TIME_OPTION
+
+
+def _share(part: int, whole: int) -> str:
+    """Rounded down, so that 100% means every row."""
+    return f"{part * 1000 // whole / 10:g}%"

@@ -1,0 +1,1 @@
+"""Joins and aggregates when scoring."""

@@ -1,0 +1,1 @@
+"""What each column is, how to read it, and the record of repairs."""

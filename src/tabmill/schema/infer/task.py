@@ -1,0 +1,72 @@
+"""Decides whether a target holds classes or a quantity."""
+
+import numpy as np
+import polars as pl
+
+from tabmill.core.errors import quoted
+from tabmill.core.findings import Finding
+from tabmill.kinds import CATEGORICAL, Kind, Task
+from tabmill.schema.infer.column import RawColumn
+from tabmill.schema.infer.names import Name
+
+FEW_NUMBERS = 10
+MOST_NUMBERS_THAT_MAY_BE_CLASSES = 30
+LARGEST_CLASS_NUMBER = 100
+MOST_RISE_AND_FALL_OF_A_COUNT = 1.4
+THIN_TAIL = 0.025
+"""The largest count is in fewer of the rows than this; the last of a few classes seldom is."""
+
+
+def likely_task(column: RawColumn, values: pl.Series) -> Task:
+    if values.dtype != pl.Float64 or column.rule.kind in CATEGORICAL:
+        return Task.MULTICLASS
+    if column.rule.kind is Kind.NUMBER:
+        return Task.REGRESSION
+    distinct, counts = np.unique(values.to_numpy(), return_counts=True)
+    if len(distinct) <= 2:
+        return Task.BINARY
+    few = len(distinct) <= min(MOST_NUMBERS_THAT_MAY_BE_CLASSES, len(values) / 2)
+    if not few or (distinct % 1).any():
+        return Task.REGRESSION
+    name, small = Name(column.name), np.abs(distinct).max() <= LARGEST_CLASS_NUMBER
+    if _is_count(distinct, counts, name):
+        return Task.REGRESSION
+    if len(distinct) <= FEW_NUMBERS:
+        return Task.REGRESSION if name.is_quantity and not small else Task.MULTICLASS
+    measured = name.is_quantity or not small or _tails_off(distinct, counts)
+    return Task.REGRESSION if measured and not name.is_label else Task.MULTICLASS
+
+
+def _is_count(distinct: np.ndarray, counts: np.ndarray, name: Name) -> bool:
+    """Small whole numbers from 0, with no gap but in a thin tail, that rise once and fall away."""
+    if distinct[0] != 0 or name.is_label or name.is_class:
+        return False
+    shares = counts / counts.sum()
+    in_a_row = shares[distinct == np.arange(len(distinct))].sum()
+    thin = THIN_TAIL if len(distinct) > 3 else THIN_TAIL / 4
+    tails = shares[-1] < (shares[-2] if name.is_quantity else thin)
+    return bool(tails and in_a_row > 1 - THIN_TAIL and _tails_off(distinct, counts))
+
+
+def _tails_off(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether frequencies rise once and fall away, as a count's or a score's do."""
+    heights = np.sqrt(counts[distinct != 0])
+    rise_and_fall = np.abs(np.diff(heights, prepend=0, append=0)).sum() / (2 * heights.max())
+    thin_end = min(heights[0], heights[-1]) < np.sqrt(counts.max()) / 2
+    return bool(thin_end and rise_and_fall < MOST_RISE_AND_FALL_OF_A_COUNT)
+
+
+def doubt_about(task: Task, column: RawColumn, values: pl.Series) -> list[Finding]:
+    if values.dtype != pl.Float64 or column.rule.kind or task is Task.BINARY:
+        return []
+    distinct = values.n_unique()
+    if distinct > MOST_NUMBERS_THAT_MAY_BE_CLASSES or (values % 1).sum():
+        return []
+    taken, other = (
+        ("a quantity", "multiclass") if task is Task.REGRESSION else ("classes", "regression")
+    )
+    message = (
+        f"The target {quoted(column.name)} holds {distinct} different whole numbers, which were "
+        f"taken as {taken}. Otherwise, pass --task {other}."
+    )
+    return [Finding("task", column.name, message)]

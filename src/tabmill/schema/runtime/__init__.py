@@ -1,0 +1,1 @@
+"""Reads cells as training decided: the half that scoring needs."""

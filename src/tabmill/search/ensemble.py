@@ -1,0 +1,129 @@
+"""Turns a race's trials into one model, and into predictions that its choices did not flatter."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tabmill.plan.context import Context
+from tabmill.plan.table import Table
+from tabmill.scoring.runner import TreeRunner
+from tabmill.scoring.tree import Blend, Node
+from tabmill.search.blend import apply_weights
+from tabmill.search.candidate import Job
+from tabmill.search.cost_model import grown_stop
+from tabmill.search.race import Race
+from tabmill.search.trial import Trial
+
+WORTHWHILE_GROWTH = 1.05
+GRACE_SECONDS = 0.3
+"""Final fits may end this late: a member without one costs five times as much to score."""
+
+TIMED_RECORDS = 30
+MOST_FEATURE_CELLS, TIMES_THE_TABLE = 100_000_000, 1.2
+"""Past so many cells, a final fit's features may be only so much larger than the table."""
+
+
+class Ensemble(NamedTuple):
+    weights: dict[Trial, float]
+    predicted: np.ndarray
+    """For the ledger's entries, each part's with the weights that the other parts chose."""
+
+    validation_model: Node
+    """The blend of the last fold's models."""
+
+
+def build_blend(race: Race, most_latency: float | None = None) -> Ensemble:
+    trials, out_of_fold = race.finished, race.out_of_fold
+    if most_latency is None:
+        choose = race.chooser(trials)
+    else:
+        table = race.runner.training.table
+        latencies = [measure_latency(trial.node_of(trial.last), table) for trial in trials]
+        choose = race.chooser(trials, latencies, most_latency)
+    predictions = [trial.predicted for trial in trials]
+    predicted = np.empty_like(predictions[0])
+    for inside, others in out_of_fold.each_part():
+        predicted[inside] = apply_weights([each[inside] for each in predictions], choose(others))
+    chosen = zip(trials, choose(out_of_fold.weights).tolist(), strict=True)
+    weights = dict(sorted(((t, w) for t, w in chosen if w), key=lambda pair: -pair[1]))
+    validation_model = _mixed([t.node_of(t.last) for t in weights], list(weights.values()))
+    return Ensemble(weights, predicted, validation_model)
+
+
+def measure_latency(node: Node, table: Table) -> float:
+    """Microseconds to score one cleaned record, as timed here and now."""
+    runner, timings = TreeRunner(node), []
+    for record in table.take(slice(0, TIMED_RECORDS)).frame().iter_rows(named=True):
+        started = time.perf_counter()
+        runner.predict_one(record, Context())
+        timings.append(time.perf_counter() - started)
+    return 1e6 * float(np.median(timings))
+
+
+def refit_blend(race: Race, weights: dict[Trial, float], *, refit: bool = True) -> Node:
+    """Each member fitted again on every row. If time runs out, it keeps its folds' models."""
+    nodes = {trial: _from_folds(trial, race) for trial in weights}
+    if refit:
+        race.progress("Fitting the final model")
+        for trial, fitted in race.results(_refits(race, list(weights))):
+            if fitted.status == "ok":
+                nodes[trial] = trial.node_of(fitted)
+    return _mixed(list(nodes.values()), list(weights.values()))
+
+
+def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
+    """The weightiest members have first call on the time, and the longest fits start first."""
+    budget = replace(race.budget, deadline=race.budget.deadline + GRACE_SECONDS)
+    spare = budget.left() if budget.timed else math.inf
+    lone = spare if race.threads_for(1) > 1 else spare / race.pool.slots
+    planned = []
+    for trial in trials:
+        seen = min(race.fold_rows, trial.candidate.rows or race.rows)
+        price = race.cost_model.refit(trial, race.fold_rows, race.rows)
+        # On a long table, a larger sample is still better than the folds' own.
+        share = min(1.0, max(0.8 * min(spare, lone), 0) / price) if trial.candidate.rows else 1.0
+        cells = race.rows * race.cost_model.features(trial.candidate)
+        if trial.candidate.rows and cells > MOST_FEATURE_CELLS:
+            share = min(share, TIMES_THE_TABLE * race.rows * race.cost_model.shape.columns / cells)
+        rows = round(share * race.rows)
+        if rows >= WORTHWHILE_GROWTH * seen and share * price <= spare:
+            planned.append((share * price, trial, rows, rows / seen))
+            spare -= share * price
+    total = sum(price for price, *_ in planned)
+    for price, trial, rows, growth in sorted(planned, key=lambda entry: -entry[0]):
+        candidate = replace(trial.as_fitted, rows=rows if rows < race.rows else None)
+        stop = None if trial.stop is None else grown_stop(trial, growth)
+        threads = race.threads_for(1 if price > 0.6 * total else len(planned))
+        yield trial, Job(candidate, None, stop, budget.seconds_left(), threads)
+
+
+def replay_blend(race: Race, weights: dict[Trial, float]) -> np.ndarray | None:
+    """What another race's blend, with its stops, predicts on this one's folds, if all is fitted."""
+    until = replace(race.budget, deadline=race.budget.deadline + GRACE_SECONDS)
+    jobs = (
+        ((trial, fold), Job(trial.as_fitted, fold, trial.stop, until.seconds_left()))
+        for trial in weights
+        for fold in range(race.folds)
+    )
+    predicted = np.zeros((len(race.out_of_fold.rows), race.runner.width))
+    for (trial, fold), fitted in list(race.results(jobs)):
+        if fitted.held is None:
+            return None
+        own = trial.in_target_units(fitted.held[-1])
+        predicted[race.out_of_fold.of_fold(fold)] += weights[trial] * own
+    return predicted
+
+
+def _from_folds(trial: Trial, race: Race) -> Node:
+    averaged = race.blends and race.runner.training.times is None
+    folds = range(race.folds)[-5 if averaged else -1 :]
+    nodes = [trial.node_of(trial.fits[fold]) for fold in folds if trial.fits[fold].node]
+    return _mixed(nodes, [1 / len(nodes)] * len(nodes))
+
+
+def _mixed(nodes: Sequence[Node], weights: Sequence[float]) -> Node:
+    return nodes[0] if len(nodes) == 1 else Blend(tuple(nodes), tuple(weights))

@@ -1,0 +1,199 @@
+"""Chooses the waves of candidates that a race runs."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, count, islice
+from typing import Any
+
+import numpy as np
+
+from tabmill.learners.catalog import learner_named
+from tabmill.options import Options
+from tabmill.search import portfolio
+from tabmill.search.candidate import Candidate
+from tabmill.search.feature_sets import AUTOMATIC, BY_NEEDS
+from tabmill.search.race import Race
+from tabmill.search.sizing import FEWEST_SAMPLED_ROWS, affordable_rows
+from tabmill.search.trial import Trial
+from tabmill.validation.out_of_fold import POWERS
+
+WAVE = 3
+"""Fixed, so that the candidates do not depend on the number of cores."""
+
+PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 14, 400, 80
+SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.45
+FEWEST_ROWS_TO_RACE_ON = 1_000
+CLOSE_ENOUGH = 1.005
+SLOWEST_RATE = 0.015
+TINY_TABLE, PLENTY_OF_ROWS = 500, 50_000
+
+
+def explore(race: Race, options: Options) -> dict[str, Any]:
+    """Run the search that the options ask for, and return any facts for the summary."""
+    if options.is_tuned:
+        from tabmill.search.tuning import Tuner
+
+        return Tuner(race, options).run()
+    explorer = _Explorer(race, options)
+    if options.learners:
+        explorer.compare()
+    else:
+        explorer.open()
+    if race.finished and (not options.learners or race.budget.timed):
+        explorer.improve()
+    return {}
+
+
+def default_candidate(family: Any, options: Options) -> Candidate:
+    """A learner as it comes, with the user's settings and recipe."""
+    learner = learner_named(family)
+    settings = options.settings.get(learner.name, {})
+    return Candidate(learner.name, family, BY_NEEDS[learner.needs], settings, recipe=options.recipe)
+
+
+def cheapest(race: Race) -> Candidate:
+    """Of the candidates that have not failed, the cheapest, on a small sample."""
+    tried = [trial.candidate for trial in race.trials if trial.status != "failed"]
+    small = [replace(candidate, rows=2 * FEWEST_SAMPLED_ROWS) for candidate in tried]
+    candidate = min(small, key=race.price)
+    if candidate.family == "lightgbm":
+        candidate = race.cost_model.paced(candidate, race.fold_rows, 0, 0.1)
+    return replace(candidate, name=f"{candidate.learner.name}, on a sample")
+
+
+def helpful_features(trials: Iterable[Trial]) -> list[str]:
+    """The automatic features that validation let into the model."""
+    members = [trial.candidate for trial in trials]
+    names = [AUTOMATIC[name] for member in members for name in member.features if name in AUTOMATIC]
+    names += ["the log of the target" for member in members if member.log_target]
+    return list(dict.fromkeys(names))
+
+
+class _Explorer:
+    def __init__(self, race: Race, options: Options) -> None:
+        self.race, self.options, self.shape = race, options, race.cost_model.shape
+        skewed = race.out_of_fold.loss not in POWERS and portfolio.is_skewed(
+            race.runner.target, race.runner.task
+        )
+        blank = Candidate("", "", (), log_target=skewed, recipe=options.recipe)
+        openers = portfolio.openers(self.shape, race.runner.target, blank)
+        self.linear, self.booster = map(self._with_users_settings, openers)
+        self.fit_seconds = race.spare() / (race.folds + 1)
+        self.rng = np.random.default_rng(options.seed)
+        self.variants = count(1)
+        self.tried: set[str] = set()
+
+    def _with_users_settings(self, candidate: Candidate) -> Candidate:
+        given = self.options.settings.get(candidate.family, {})
+        return replace(candidate, settings={**candidate.settings, **given})
+
+    def _sampled(self, candidate: Candidate, seconds: float) -> Candidate:
+        rows = affordable_rows(candidate, self.race.cost_model, self.race.fold_rows, seconds)
+        return replace(candidate, rows=rows)
+
+    def _paced(self, candidate: Candidate, seconds: float) -> Candidate:
+        """With time to spare a booster learns slowly; when it is short, fast enough to finish."""
+        if candidate.family != "lightgbm" or "lightgbm" in self.options.settings:
+            return candidate
+        race = self.race
+        unpaced = replace(candidate, settings={})
+        usual = race.cost_model.settings(unpaced, race.fold_rows)["learning_rate"]
+        ample = race.cost_model.fit(unpaced, race.fold_rows) * 40 < self.fit_seconds
+        slowest = max(usual / candidate.patience / (2 if ample else 1), SLOWEST_RATE)
+        return race.cost_model.paced(candidate, race.fold_rows, seconds, slowest)
+
+    def compare(self) -> None:
+        """The user's learners, the quickest first, each within its share of a budget."""
+        wave = [default_candidate(family, self.options) for family in self.options.learners]
+        if self.race.budget.timed:
+            seconds = 0.7 * self.fit_seconds / len(wave)
+            wave = [self._paced(self._sampled(c, 2 * seconds), seconds) for c in wave]
+            wave.sort(key=self.race.price)
+        self.race.run(wave, insist=True)
+
+    def open(self) -> None:
+        seconds = SHARE_FOR_THE_FIRST_BOOSTER * self.fit_seconds
+        # Rows are given up only when even a hurried booster is too slow, or they are plentiful.
+        plentiful = self.race.fold_rows > PLENTY_OF_ROWS
+        self.booster = self._sampled(self.booster, seconds / 2 if plentiful else 2 * seconds)
+        self.linear = self._sampled(self.linear, seconds / 3)
+        wave = [self.linear, self._paced(self.booster, seconds)]
+        # Settings ask for their learner, whether or not the search would have come to it.
+        others = [name for name in self.options.settings if name not in [c.family for c in wave]]
+        asked = [
+            default_candidate(n, self.options)
+            for n in others
+            if self.shape.task in learner_named(n).tasks
+        ]
+        self.race.run([*wave, *(self._sampled(c, seconds) for c in asked)], insist=True)
+
+    def improve(self) -> None:
+        race = self.race
+        self.tried = {trial.candidate.name for trial in race.trials}
+        # Among many candidates, few rows would pick the luckiest rather than the best.
+        most = min(PLANNED_TRIALS + race.rows // ROWS_FOR_A_TRIAL, MOST_TRIALS)
+        if not race.budget.timed:
+            most = 2 + WAVE if race.rows < TINY_TABLE else PLANNED_TRIALS
+            most = max(2 + WAVE, round(most * race.budget.trials))
+        while len(race.trials) < most:
+            wave = list(islice(self._affordable(), WAVE))
+            if not wave or not race.run(wave, self._referee):
+                return
+
+    def _best(self, family: str, default: Candidate) -> tuple[Candidate, float]:
+        """A later trial takes over only if it is better beyond doubt."""
+        best = None
+        for trial in self.race.finished:
+            if trial.candidate.family == family and (
+                best is None or self.race.out_of_fold.is_better(trial.predicted, best.predicted)
+            ):
+                best = trial
+        return (default, np.nan) if best is None else (best.candidate, best.loss)
+
+    def _affordable(self) -> Iterator[Candidate]:
+        race, spare = self.race, self.race.spare()
+        booster, booster_loss = self._best("lightgbm", self.booster)
+        linear, linear_loss = self._best("linear", self.linear)
+        ratio = linear_loss / (booster_loss or np.nan)
+        planned = portfolio.planned(self.shape, booster, linear, ratio)
+        for idea in chain(planned, self._mutations()):
+            if idea.name in self.tried or not self._allowed(idea):
+                continue
+            seconds = SHARE_FOR_A_LATER_ONE * spare / (race.folds + 1)
+            candidate = self._paced(idea, max(seconds, self.fit_seconds / 10))
+            # A booster can be hurried to fit. Any other learner must leave time for the rest.
+            most = spare if idea.family == "lightgbm" else SHARE_FOR_A_LATER_ONE * spare
+            if (price := race.price(candidate)) <= max(most, min(spare, self.fit_seconds)):
+                self.tried.add(idea.name)
+                spare -= price
+                yield candidate
+
+    def _allowed(self, idea: Candidate) -> bool:
+        """Learners that the user did not name stay out, and settings that they gave stay fixed."""
+        named = not self.options.learners or idea.family in self.options.learners
+        if self.booster.rows and self.race.fold_rows > PLENTY_OF_ROWS:
+            # The final fit has many more rows to learn from, which only a booster can afford.
+            named &= idea.family == "lightgbm"
+        return named and idea.family not in self.options.settings
+
+    def _mutations(self) -> Iterator[Candidate]:
+        leaders = {t: w for t, w in self.race.leaders.items() if t.candidate.family != "linear"}
+        trials = list(leaders) or [min(self.race.finished, key=lambda trial: trial.loss)]
+        chances = np.array([leaders.get(trial, 1.0) for trial in trials])
+        for position in self.rng.choice(len(trials), 2 * WAVE, p=chances / chances.sum()):
+            trial = trials[position]
+            if trial.candidate.learner.space and trial.candidate.family != "linear":
+                number = next(self.variants)
+                yield portfolio.mutated(trial.candidate, trial.fits[0].settings, number, self.rng)
+
+    def _referee(self, trials: list[Trial]) -> None:
+        """A candidate goes on if it would join the blend, or is about as good as the best alone."""
+        race = self.race
+        if not trials or len(trials[0].predicted) < FEWEST_ROWS_TO_RACE_ON:
+            return
+        entries, field = len(trials[0].predicted), [*trials, *race.leaders]
+        weights = race.chooser(field)(race.out_of_fold.weights)
+        best = min(race.out_of_fold.mean_loss(trial.predicted[:entries]) for trial in field)
+        for trial, weight in zip(trials, weights, strict=False):
+            if not weight and trial.loss > CLOSE_ENOUGH * best:
+                trial.end("pruned", "its first folds added nothing")

@@ -1,0 +1,252 @@
+"""Named sets of features, each made of the public steps. A candidate joins several."""
+
+from collections.abc import Callable, Iterable
+
+from tabmill import selectors, steps
+from tabmill.search.anonymise import PoolSingles
+from tabmill.search.chains import Chain, Drop, added_by, chain_of, combine_best, on_the_best
+from tabmill.search.shape import FEW_LEVELS, TableShape
+from tabmill.steps.machinery.base import Step
+
+MOST_ENCODED_OUTPUTS = 200
+MOST_SMOOTH_COLUMNS = 300
+MOST_CROSSED, MOST_COMPARED = 9, 6
+MOST_NEIGHBOUR_COLUMNS = 30
+TOPICS = 12
+
+
+def _means() -> Step:
+    return steps.EncodeTarget(smoothing=5.0)
+
+
+def _ranked() -> Step:
+    return steps.EncodeOrdinal(order="frequency", min_count=3, unseen=None, missing=None)
+
+
+def _encodable(shape: TableShape, columns: Iterable[str]) -> list[str]:
+    """Those columns whose target encodings fit within a limit, the most varied first."""
+    ordered = sorted(columns, key=lambda name: -shape.levels.get(name, shape.rows))
+    allowed = set(ordered[: MOST_ENCODED_OUTPUTS // shape.width])
+    return [name for name in columns if name in allowed]
+
+
+def _flags(shape: TableShape) -> Chain:
+    return chain_of(shape.flags, steps.EncodeOneHot(drop_binary=True))
+
+
+def _digits(shape: TableShape, *then: Step) -> list[Chain]:
+    return [
+        added_by(shape.codes, steps.ExtractNumbers(count=1), then=then, each=1),
+        added_by(shape.numbered, steps.ExtractNumbers(count=2), then=then, each=2),
+    ]
+
+
+def numbers(shape: TableShape) -> list[Chain]:
+    return [chain_of(shape.numbers), _flags(shape), *_digits(shape)]
+
+
+def filled_numbers(shape: TableShape) -> list[Chain]:
+    filled = chain_of(shape.numbers, steps.Impute())
+    return [filled, _flags(shape), _gaps(shape), *_digits(shape, steps.Impute())]
+
+
+def _gaps(shape: TableShape) -> Chain:
+    return added_by(shape.gappy[:MOST_SMOOTH_COLUMNS], steps.FlagMissing(), each=1)
+
+
+def _smooth_numbers(shape: TableShape, *scaling: Step, each: float = 1) -> list[Chain]:
+    return [
+        on_the_best(MOST_SMOOTH_COLUMNS, shape.numbers, steps.Impute(), *scaling, each=each),
+        added_by(
+            shape.numbered, steps.ExtractNumbers(), then=(steps.Impute(), *scaling), each=each
+        ),
+        _flags(shape),
+        _gaps(shape),
+    ]
+
+
+def ranked_numbers(shape: TableShape) -> list[Chain]:
+    return _smooth_numbers(shape, steps.TransformQuantile(), steps.ScaleStandard())
+
+
+def scaled_numbers(shape: TableShape) -> list[Chain]:
+    clip = steps.ClipOutliers(method="std", factor=4.0)
+    return _smooth_numbers(shape, clip, steps.ScaleStandard())
+
+
+def curves(shape: TableShape) -> list[Chain]:
+    bins = 4 if shape.rows < 20 * 8 * len(shape.numbers) else 8
+    return _smooth_numbers(shape, steps.EncodePiecewise(bins=bins), each=0.8 * bins)
+
+
+def level_codes(shape: TableShape) -> list[Chain]:
+    return [chain_of(shape.levels, _ranked())._replace(categorical=True)]
+
+
+def level_means(shape: TableShape) -> list[Chain]:
+    # With several classes, a column of few levels is cheaper as one rank than as a mean for each.
+    encoded = _encodable(shape, shape.many if shape.width > 1 else list(shape.levels))
+    plain = [name for name in shape.levels if name not in encoded]
+    return [chain_of(encoded, _means(), each=shape.width), chain_of(plain, steps.EncodeOrdinal())]
+
+
+def level_counts(shape: TableShape) -> list[Chain]:
+    return [chain_of(shape.many, steps.EncodeCount())]
+
+
+def scaled_levels(shape: TableShape) -> list[Chain]:
+    few = chain_of(shape.few, steps.EncodeOneHot(min_count=3))
+    encoded = _encodable(shape, shape.many)
+    return [
+        few._replace(outputs=sum(shape.levels[name] for name in shape.few)),
+        chain_of(encoded, _means(), steps.ScaleStandard(), each=shape.width),
+        chain_of(shape.many, steps.EncodeOneHot(max_levels=FEW_LEVELS, min_count=20), each=8),
+    ]
+
+
+def indicators(shape: TableShape) -> list[Chain]:
+    return [chain_of(shape.levels, steps.EncodeOneHot(max_levels=5_000, min_count=2), each=4)]
+
+
+def topics(shape: TableShape) -> list[Chain]:
+    return [
+        chain_of(shape.wordy, steps.EncodeText(components=TOPICS, min_count=2), each=TOPICS),
+        chain_of(shape.tags, steps.EncodeTags(max_tags=30, min_count=10), each=20),
+    ]
+
+
+def term_means(shape: TableShape) -> list[Chain]:
+    columns = _encodable(shape, shape.wordy + shape.tags)
+    return [chain_of(columns, steps.EncodeTermTarget(), each=3 * shape.width)]
+
+
+def scaled_term_means(shape: TableShape) -> list[Chain]:
+    (chain,) = term_means(shape)
+    return [chain._replace(steps=(*chain.steps, steps.ScaleStandard()))]
+
+
+def terms(shape: TableShape) -> list[Chain]:
+    return [
+        chain_of(shape.wordy, steps.EncodeText(max_terms=5_000, min_count=2), each=20),
+        chain_of(shape.tags, steps.EncodeTags(max_tags=2_000, min_count=3), each=10),
+    ]
+
+
+def spellings(shape: TableShape) -> list[Chain]:
+    step = steps.EncodeText(analyzer="characters", max_terms=5_000, min_count=3)
+    return [chain_of(shape.wordy, step, each=80)]
+
+
+def prefixes(shape: TableShape) -> list[Chain]:
+    compact = [name for name in shape.codes + shape.numbered if not shape.has_few_levels(name)]
+    openings = [(shape.wordy, steps.ExtractWords(words=size)) for size in (1, 2)]
+    openings += [(compact, steps.ExtractWords(characters=size)) for size in (1, 3)]
+    return [
+        added_by(_encodable(shape, columns), step, then=[PoolSingles(), _means()], each=shape.width)
+        for columns, step in openings
+    ]
+
+
+def prefix_indicators(shape: TableShape) -> list[Chain]:
+    codes = [name for name in shape.codes if not shape.has_few_levels(name)]
+    group = steps.GroupByPrefix(min_count=max(20, shape.rows // 40))
+    return [chain_of(codes, group, steps.EncodeOneHot(max_levels=40), each=15)]
+
+
+def cross_means(shape: TableShape) -> list[Chain]:
+    most = MOST_CROSSED if shape.width == 1 else 3
+    crosses = steps.Interactions(kind="cross")
+    return [combine_best(list(shape.levels), most, crosses, then=[_means()])]
+
+
+def cross_indicators(shape: TableShape) -> list[Chain]:
+    encode = steps.EncodeOneHot(max_levels=3_000, min_count=2)
+    crosses = steps.Interactions(kind="cross")
+    chain = combine_best(list(shape.levels), MOST_CROSSED, crosses, then=[encode])
+    return [chain._replace(outputs=4 * chain.outputs)]
+
+
+def ratios(shape: TableShape) -> list[Chain]:
+    return [
+        combine_best(shape.numbers, MOST_COMPARED, steps.Interactions(kind=kind))
+        for kind in ("ratio", "difference")
+    ]
+
+
+def group_statistics(shape: TableShape) -> list[Chain]:
+    keys = sorted(shape.levels, key=lambda name: -shape.levels[name])[:3]
+    if not keys or not shape.numbers:
+        return []
+    statistics = steps.GroupStatistics(selectors.numeric(), by=None, relative="difference")
+    choose = steps.SelectByScore(selectors.numeric(), k=min(4, len(shape.numbers)))
+    return [
+        added_by([*shape.numbers, *keys], choose, statistics, each=0)._replace(
+            outputs=8 * len(keys)
+        )
+    ]
+
+
+def neighbours(shape: TableShape) -> list[Chain]:
+    even = steps.TransformQuantile(distribution="uniform")
+    nearby = (steps.Impute(), even, steps.ScaleStandard(), steps.EncodeNeighbours(prototypes=True))
+    originals = Drop(selectors.named(*shape.numbers))
+    chain = on_the_best(MOST_NEIGHBOUR_COLUMNS, shape.numbers, *nearby, originals)
+    return [chain._replace(outputs=1 + 2 * shape.width)]
+
+
+FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
+    make.__name__: make
+    for make in (
+        numbers,
+        filled_numbers,
+        ranked_numbers,
+        scaled_numbers,
+        curves,
+        level_codes,
+        level_means,
+        level_counts,
+        scaled_levels,
+        indicators,
+        topics,
+        term_means,
+        scaled_term_means,
+        terms,
+        spellings,
+        prefixes,
+        prefix_indicators,
+        cross_means,
+        cross_indicators,
+        ratios,
+        neighbours,
+        group_statistics,
+    )
+}
+
+BY_NEEDS = {
+    "gaps": ("numbers", "level_means", "level_counts", "topics", "term_means"),
+    "filled": ("filled_numbers", "level_means", "level_counts", "topics", "term_means"),
+    "scaled": ("ranked_numbers", "scaled_levels", "topics", "scaled_term_means"),
+    "expanded": ("curves", "indicators", "terms"),
+}
+"""The features that each kind of learner starts from."""
+
+
+AUTOMATIC = {
+    "cross_means": "crosses of categories",
+    "cross_indicators": "crosses of categories",
+    "neighbours": "targets of similar rows",
+    "prefixes": "prefixes of codes and names",
+    "prefix_indicators": "prefixes of codes and names",
+    "ratios": "ratios and differences",
+    "group_statistics": "group statistics",
+    "spellings": "runs of letters in text",
+}
+"""The sets that a candidate adds on trial, as the summary names them."""
+
+
+SLOW_TO_SCORE = {"neighbours": 12, "spellings": 10, "cross_means": 3, "cross_indicators": 3}
+"""Microseconds a row, beyond what any op costs."""
+
+
+def feature_count(names: Iterable[str], shape: TableShape) -> int:
+    return round(sum(chain.outputs for name in names for chain in FEATURE_SETS[name](shape)))

@@ -1,0 +1,1 @@
+"""What makes a step a scikit-learn transformer: parameters, columns, frames and names."""

@@ -1,0 +1,181 @@
+"""What a step is: parameters, and one method that learns ops from training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NoReturn, dataclass_transform
+
+import numpy as np
+import polars as pl
+
+from tabmill.core.errors import InputError
+from tabmill.core.parallel import each
+from tabmill.kinds import ANY_KIND, Kind, Task
+from tabmill.plan.context import Context
+from tabmill.plan.op import Op
+from tabmill.plan.plan import Plan
+from tabmill.ranges import Choice, Search
+from tabmill.steps.machinery.estimator import Preparer, blamed_on
+from tabmill.steps.machinery.learned import Learned, Lessons, Prepared, merge_learned
+from tabmill.steps.machinery.naming import Namer, arrange_outputs
+from tabmill.steps.machinery.parameters import TaskName, check_parameters, ranges_of
+from tabmill.steps.machinery.selection import Columns, expected_types, select_columns
+from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.crossfit import cross_fitted_values
+
+__all__ = ["ColumnStep", "Columns", "Learned", "Prepared", "RowStep", "Step", "TaskName"]
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+class _Parameters:
+    """Annotated attributes of subclasses are their keyword parameters."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+        super().__init_subclass__(**options)
+
+
+class Step(_Parameters, Preparer):
+    """A step that looks at its columns together, in `learn_columns`."""
+
+    columns: Columns = field(default=None, kw_only=False)
+
+    accepts: ClassVar[frozenset[Kind]] = ANY_KIND
+    replaces: ClassVar[bool] = False
+    """Whether outputs under new names take their inputs' place."""
+
+    overwrites: ClassVar[bool] = False
+    """Whether an output named like an existing column is meant to replace it."""
+
+    reads_any_type: ClassVar[bool] = False
+    """Whether a column may come as text after training on numbers or dates, and the reverse."""
+
+    cross_fitted: ClassVar[bool] = False
+    """Whether each training row's outputs must be learned from other rows."""
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        raise NotImplementedError
+
+    @classmethod
+    def ranges(cls) -> dict[str, Search | Choice]:
+        """What `tune()` searches, for each parameter that has a range."""
+        return ranges_of(cls)
+
+    def chosen(self, training: Training) -> list[str]:
+        return select_columns(self.columns, self.accepts, training)
+
+    def study(self, training: Training) -> tuple[Plan, Lessons]:
+        with blamed_on(self):
+            training = self._checked(training)
+            plan, learned = self._planned(self.chosen(training), training)
+        return plan, self._lessons(learned)
+
+    def prepare(self, training: Training) -> Prepared:
+        with blamed_on(self):
+            checked = self._checked(training)
+            names = self.chosen(checked)
+            plan, learned = self._planned(names, checked)
+            values = learned.training_values()
+            if self.cross_fitted and not learned.values and learned.ops and training.table.height:
+                made = {name for op in learned.ops for name in op.outputs}
+                values = cross_fitted_values(
+                    lambda rows: self._planned(names, rows)[0],
+                    [name for name in plan.outputs if name in made],
+                    checked,
+                )
+            rest = plan.pruned(n for n in plan.outputs if n not in values) if values else plan
+            table = rest.run(training.table, Context(training.sides)).with_columns(values)
+        kinds = {**training.kinds, **learned.kinds}
+        after = replace(training, table=table.select(plan.outputs), kinds=kinds)
+        return Prepared(plan, after, self._lessons(learned))
+
+    def _checked(self, training: Training) -> Training:
+        check_parameters(self)
+        if training.target is None and self.needs_target:
+            raise InputError(
+                "this step requires y to be passed, but the target y is None. Call fit(X, y)."
+            )
+        task = getattr(self, "task", None)
+        return training.as_task(Task(task)) if task and training.target is not None else training
+
+    def _planned(self, names: list[str], training: Training) -> tuple[Plan, Learned]:
+        learned = self.learn_columns(names, training)
+        if not self.overwrites and not isinstance(self, ColumnStep):
+            learned = Namer(training.table).distinct(learned)
+        if not self.reads_any_type:
+            read = {name for op in learned.ops for name in op.inputs}
+            typed = expected_types([n for n in names if n in read], self.accepts, training)
+            learned = replace(learned, expects=typed)
+        outputs = arrange_outputs(training.table.columns, learned, names if self.replaces else ())
+        return Plan(tuple(training.table), tuple(learned.ops), tuple(outputs)), learned
+
+    def _lessons(self, learned: Learned) -> Lessons:
+        return [(type(self).__name__, replace(learned, values={}))]
+
+
+class ColumnStep(Step):
+    """A step that treats each of its columns alone, in `learn`."""
+
+    def learn(
+        self, name: str, column: pl.Series, training: Training
+    ) -> Op | Sequence[Op] | Learned:
+        raise NotImplementedError
+
+    def learn_columns(self, names: list[str], training: Training) -> Learned:
+        def one(name: str) -> Learned:
+            lesson = self.learn(name, training.table[name], training)
+            if isinstance(lesson, Learned):
+                return lesson
+            return Learned([lesson] if isinstance(lesson, Op) else lesson)
+
+        lessons = each(one, names, training.table.height)
+        if not self.overwrites:
+            namer = Namer(training.table)
+            lessons = [namer.distinct(lesson, chained=True) for lesson in lessons]
+        return merge_learned(lessons, training.table.height)
+
+
+class RowStep(Step):
+    """A step that changes the training rows, in `resample`. It does nothing to new rows."""
+
+    def resample(self, names: list[str], training: Training) -> Training:
+        """The rows to train on. Start from `training.take`, which keeps track of their origin."""
+        raise NotImplementedError
+
+    def wants_target(self) -> bool:
+        return True
+
+    def study(self, training: Training) -> tuple[Plan, Lessons]:
+        return Preparer.study(self, training)
+
+    def prepare(self, training: Training) -> Prepared:
+        with blamed_on(self):
+            checked = self._checked(training)
+            after = self.resample(self.chosen(checked), checked)
+        facts = [_row_counts(checked, after)]
+        if training.task is not None:
+            after = after.as_task(training.task)
+        return Prepared(Plan.passing(training.table), after, self._lessons(Learned(facts=facts)))
+
+    def fit_resample(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[Any, ...]:
+        """The rows and targets to train on, and their weights if any were given."""
+        return self.resampled(X, y, sample_weight, groups)
+
+    # imbalanced-learn's pipeline tells a sampler from a transformer by its lack of these.
+    @property
+    def transform(self) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} changes rows: call fit_resample(X, y).")
+
+    fit_transform = transform
+
+
+def _row_counts(before: Training, after: Training) -> dict[str, Any]:
+    if before.target is None or after.target is None or not before.classes:
+        return {"rows_before": before.table.height, "rows_after": after.table.height}
+    codes = range(len(before.classes))
+    return {
+        "class": list(before.classes),
+        "rows_before": [np.count_nonzero(before.target == code) for code in codes],
+        "rows_after": [np.count_nonzero(after.target == code) for code in codes],
+    }

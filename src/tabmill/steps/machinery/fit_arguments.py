@@ -1,0 +1,85 @@
+"""Reads the `y`, `sample_weight` and `groups` that scikit-learn passes beside a frame."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabmill.core.errors import InputError, counted
+from tabmill.kinds import Task
+from tabmill.plan.levels import codes_in, factorize
+from tabmill.plan.table import as_floats
+from tabmill.steps.machinery.frames import series_of
+
+MOST_WHOLE_NUMBER_CLASSES = 20
+_GLANCE = 1000
+"""The first rows usually show every class, or else that the target is an amount."""
+
+
+def read_y(y: Any, rows: int) -> dict[str, Any]:
+    """`Training`'s target, task and classes. Of two classes, the last in order is positive."""
+    column = _per_row("y", y, rows)
+    if column.has_nulls():
+        raise InputError(
+            f"y is missing (NaN) in {counted(column.null_count(), 'row')}. Leave those rows out."
+        )
+    if column.dtype in (pl.Enum, pl.Categorical):
+        column = column.cast(pl.String)
+    distinct = column.head(_GLANCE).unique()
+    if not (_is_amount(distinct, rows) or _covers(distinct, column)):
+        distinct = column.unique()
+    if _is_amount(distinct, rows):
+        numbers = as_floats(column)
+        if not np.isfinite(numbers).all():
+            raise InputError("y holds infinity. Leave those rows out.")
+        return {"target": numbers, "task": Task.REGRESSION}
+    distinct = distinct.sort()
+    if column.dtype == pl.String:
+        codes = codes_in(column, distinct)
+    elif len(distinct) == 2:
+        codes = (column.to_numpy() == distinct.to_numpy()[1]).astype(np.intp)
+    else:
+        codes = np.searchsorted(distinct.to_numpy(), column.to_numpy())
+    task = Task.MULTICLASS if len(distinct) > 2 else Task.BINARY
+    return {"target": codes, "task": task, "classes": tuple(distinct.to_list())}
+
+
+def _covers(distinct: pl.Series, column: pl.Series) -> bool:
+    few = len(distinct) <= MOST_WHOLE_NUMBER_CLASSES
+    return few and sum((column == label).sum() for label in distinct) == len(column)
+
+
+def _is_amount(distinct: pl.Series, rows: int) -> bool:
+    if not distinct.dtype.is_numeric():
+        return False
+    numbers = as_floats(distinct)
+    is_whole = np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()
+    seldom_repeats = len(numbers) > max(3, rows / 2)
+    return not is_whole or seldom_repeats or len(numbers) > MOST_WHOLE_NUMBER_CLASSES
+
+
+def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    column = _per_row("sample_weight", sample_weight, rows)
+    weights = as_floats(column.cast(pl.Float64, strict=False))
+    if not (np.isfinite(weights) & (weights >= 0)).all() or (rows and not weights.any()):
+        raise InputError("sample_weight must hold numbers of 0 or more, and not every weight zero.")
+    return weights
+
+
+def read_groups(groups: Any, rows: int) -> np.ndarray:
+    return factorize(_per_row("groups", groups, rows))[0]
+
+
+def _per_row(name: str, values: Any, rows: int) -> pl.Series:
+    if isinstance(values, pl.DataFrame) and values.width == 1:
+        values = values.to_series()
+    if not hasattr(values, "shape"):
+        values = np.asarray(values, dtype=object)
+    if values.shape == (rows, 1):
+        values = np.asarray(values)[:, 0]
+    if values.shape != (rows,):
+        raise InputError(
+            f"{name} has shape {values.shape}, but X has {counted(rows, 'row')}. "
+            "Give one value for each row."
+        )
+    return series_of(values)

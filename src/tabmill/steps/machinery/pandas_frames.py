@@ -1,0 +1,162 @@
+"""The pandas side of the boundary. It is imported only when pandas is in use."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from tabmill.core.errors import InputError, listed
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD
+from tabmill.plan.levels import factorize, from_codes, level_of
+from tabmill.plan.table import Block, Column, Table, as_floats, as_series, floats_of
+from tabmill.steps.machinery.frames import Given, SourceOf, runs, series_of
+
+_KNOWN_TYPES = {"float64": pl.Float64(), "int64": pl.Int64(), "bool": pl.Boolean()}
+
+
+class GivenPandas(Given):
+    library = "pandas"
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        super().__init__(data, data.columns.tolist())
+        if len(set(self.names)) < self.width:
+            repeated = {name: None for name in self.names if self.names.count(name) > 1}
+            raise InputError(f"several columns are named {listed(repeated)}. Rename them.")
+        self._types = data.dtypes.tolist()
+
+    @cached_property
+    def _floats(self) -> np.ndarray | None:
+        """A short frame of floats as a matrix, whose columns are far quicker to reach."""
+        is_short = self.height < ROWS_WORTH_A_THREAD
+        return self.data.to_numpy() if is_short and set(self._types) == {np.dtype(float)} else None
+
+    def column(self, position: int) -> Any:
+        if self._floats is not None:
+            return self._floats[:, position]
+        column = self.data[self.data.columns[position]]
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            return column
+        # pandas codes a missing cell as -1, which counts from the end.
+        labels = series_of(pd.Series(column.dtype.categories))
+        if labels.dtype != pl.String:
+            labels = pl.Series([level_of(label) for label in labels], dtype=pl.String)
+        return from_codes(column.array.codes, labels.extend_constant(None, 1))
+
+    def known_type(self, position: int) -> pl.DataType | None:
+        dtype = self._types[position]
+        if isinstance(dtype, pd.StringDtype):
+            return pl.String()
+        return _KNOWN_TYPES.get(dtype.type.__name__) if isinstance(dtype, np.dtype) else None
+
+    def take(self, rows: np.ndarray) -> pd.DataFrame:
+        return self.data.take(rows)
+
+    def alike(self, table: Table, source_of: SourceOf, index: Any) -> pd.DataFrame:
+        types = dict(zip(self.names, self._types, strict=True))
+        index = self.data.index if index is None else index
+        frame = to_pandas(table, index, lambda name: types.get(source_of(name) or ""))
+        labels = dict(zip(self.names, self.labels or (), strict=True))
+        # scikit-learn refuses a frame whose labels are partly text.
+        if not self.is_named and all(name in labels for name in table):
+            frame.columns = [labels[name] for name in table]
+        return frame
+
+
+def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd.DataFrame:
+    index = pd.RangeIndex(table.height) if index is None else index
+    pieces = list(_pieces(table, index, type_before))
+    if not pieces:
+        return pd.DataFrame(index=index)
+    frame = pd.concat(pieces, axis=1, ignore_index=True)
+    frame.columns = list(table)
+    return frame
+
+
+def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
+    is_long = table.height >= ROWS_WORTH_A_THREAD
+    for holder, names, columns in runs(table):
+        if isinstance(holder, GivenPandas):
+            positions = [column.position for column in columns]
+            # Taking long columns one by one spares a copy of them all.
+            is_scattered = is_long and isinstance(_compact(positions), list)
+            for some in [[position] for position in positions] if is_scattered else [positions]:
+                yield holder.data.iloc[:, _compact(some)].set_axis(index)
+        elif isinstance(holder, Block):
+            matrix = holder.matrix
+            dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="F")
+            wanted = dense[:, _compact([column.index for column in columns])]
+            yield pd.DataFrame(np.require(wanted, requirements="W"), index, copy=False)
+        else:
+            for are_floats, run in groupby(names, lambda n: table.columns[n].dtype == pl.Float64):
+                if are_floats and not is_long:
+                    yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
+                    continue
+                arrays = [_array_of(table.columns[name], type_before(name)) for name in run]
+                yield from _frames_of(arrays, index)
+
+
+def _frames_of(arrays: list[Any], index: Any) -> Iterator[pd.DataFrame]:
+    """Short columns of one plain type share a frame, which costs as much as one of their own."""
+
+    def shared_type(array: Any) -> str | None:
+        is_plain = isinstance(array, np.ndarray) and array.dtype.kind in "iub"
+        return array.dtype.str if is_plain and len(array) < ROWS_WORTH_A_THREAD else None
+
+    for shared, run in groupby(arrays, shared_type):
+        if shared:
+            yield pd.DataFrame(np.array(list(run)).T, index, copy=False)
+        else:
+            yield from (pd.Series(one, index, one.dtype, copy=False).to_frame() for one in run)
+
+
+def _compact(positions: list[int]) -> slice | list[int]:
+    """A slice where there is one, because taking by slice copies nothing."""
+    first, end = positions[0], positions[0] + len(positions)
+    return slice(first, end) if positions == list(range(first, end)) else positions
+
+
+def _array_of(column: Column, before: Any) -> Any:
+    if column.dtype == pl.Float64:
+        return np.require(floats_of(column), requirements="W")
+    series = as_series(column)
+    dtype = series.dtype
+    if dtype in (pl.String, pl.Enum, pl.Categorical):
+        return _levels_like(series, before)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone).array
+    was_nullable = isinstance(before, pd.api.extensions.ExtensionDtype) and before.kind in "iub"
+    if dtype == pl.Boolean and (was_nullable or series.has_nulls()):
+        return pd.arrays.BooleanArray(*_masked(series, False))
+    if dtype.is_integer() and was_nullable:
+        return pd.arrays.IntegerArray(*_masked(series, 0))
+    values = as_floats(series) if dtype.is_numeric() and series.has_nulls() else series.to_numpy()
+    return np.require(values, requirements="W")
+
+
+def _masked(series: pl.Series, filler: int) -> tuple[np.ndarray, np.ndarray]:
+    values = series.fill_null(filler).to_numpy(writable=True)
+    return values, series.is_null().to_numpy(writable=True)
+
+
+def _levels_like(series: pl.Series, before: Any) -> Any:
+    codes, levels = factorize(series)
+    if series.has_nulls():
+        codes[codes == len(levels)] = -1
+    if isinstance(before, pd.CategoricalDtype):
+        return _categorical_like(codes, levels.to_list(), before)
+    is_text = isinstance(before, pd.StringDtype) or before == np.dtype(object)
+    labels = pd.Series(levels.to_list(), dtype=before if is_text else str)
+    return labels.array.take(codes, allow_fill=True)
+
+
+def _categorical_like(codes: np.ndarray, levels: list[str], before: pd.CategoricalDtype) -> Any:
+    made = pd.Categorical.from_codes(codes, levels, validate=False)
+    own = {level_of(category): category for category in before.categories}
+    if not own.keys() >= set(levels):
+        return made
+    renamed = made.rename_categories([own[level] for level in levels])
+    return renamed.set_categories(before.categories, ordered=before.ordered)

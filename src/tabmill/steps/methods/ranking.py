@@ -1,0 +1,49 @@
+"""Puts columns in an order that never depends on their places, and keeps the first few."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+
+from tabmill.plan.levels import tally
+from tabmill.plan.table import Table, as_floats
+from tabmill.ranges import Between, Search
+from tabmill.steps.machinery.base import Learned
+from tabmill.steps.methods.elbow import curve
+
+Keep = Annotated[int, Between(1)] | Annotated[float, Between(0, 1), Search(0.1, 1.0)]
+"""A count, or a share."""
+
+
+def how_many(k: float, columns: int) -> int:
+    wanted = k if isinstance(k, int | np.integer) else round(k * columns)
+    return min(max(int(wanted), 1), columns)
+
+
+def _fingerprint(column: pl.Series) -> int:
+    is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
+    return zlib.crc32((as_floats(column) if is_number else tally(column).codes).data)
+
+
+def by_merit(names: Sequence[str], merits: Sequence[Sequence[float]], table: Table) -> list[str]:
+    """Best first, by each merit in turn. Ties are settled by what the columns hold."""
+    tied = defaultdict(list)
+    for name, *merit in zip(names, *merits, strict=True):
+        tied[tuple(-float(f"{value:.9e}") for value in merit)].append(name)
+    for group in tied.values():
+        if len(group) > 1:
+            group.sort(key=lambda name: (_fingerprint(table[name]), name))
+    return [name for merit in sorted(tied) for name in tied[merit]]
+
+
+def keeping(ranked: list[str], count: int, heading: str, scores: dict[str, float]) -> Learned:
+    values = [scores[name] for name in ranked]
+    places = np.arange(1, len(ranked) + 1)
+    return Learned(
+        drop=ranked[count:],
+        facts=[{"column": ranked, heading: values, "kept": places <= count}],
+        curves=[curve(heading, places, values, count - 1)],
+    )

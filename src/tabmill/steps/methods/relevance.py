@@ -1,0 +1,162 @@
+"""How much one column says about the target."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabmill.kinds import Task
+from tabmill.plan.levels import tally
+from tabmill.plan.table import as_floats
+from tabmill.steps.machinery.training import Training
+
+VALUES_THAT_PLACE_BINS = 10_000
+MOST_BINS = 32
+TINY = 1e-300
+
+
+class Variation(NamedTuple):
+    """Sums of squares about a column's mean, over its filled cells."""
+
+    explained: float
+    total: float
+    mean: float
+    rows: float
+    groups: int
+
+    @property
+    def fisher(self) -> float:
+        if self.total <= 0:
+            return 0.0
+        return self.explained / max(self.total - self.explained, self.total * 1e-15)
+
+    @property
+    def anova(self) -> float:
+        return self.fisher * max(self.rows - self.groups, 0) / max(self.groups - 1, 1)
+
+    @property
+    def chi_square(self) -> float:
+        return self.explained / self.mean if self.mean > 0 else 0.0
+
+
+class Relevance:
+    """Measures columns against the target, if any. Weights are scaled to average 1."""
+
+    def __init__(self, training: Training) -> None:
+        self.rows = training.table.height
+        self.target = np.zeros(self.rows, np.intp) if training.target is None else training.target
+        self.is_amount = training.task is Task.REGRESSION
+        weights = training.weights
+        self.weights = None if weights is None else weights / weights.mean()
+
+    @cached_property
+    def _classes(self) -> np.ndarray:
+        return _binned(self.target) if self.is_amount else self.target.astype(np.intp, copy=False)
+
+    @cached_property
+    def _design(self) -> np.ndarray:
+        """The weighted target, centred, and its square; or else a weighted indicator."""
+        if self.is_amount:
+            centred = self.target - self.target.mean()
+            design = np.array([centred, centred**2])
+        else:
+            design = self._classes[None].astype(np.float64)
+        return design if self.weights is None else design * self.weights
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        """Weighted sums: within each class, or else plain, times the target and its square."""
+        if not self.is_amount and self._width > 2:
+            weighted = values if self.weights is None else values * self.weights
+            return np.bincount(self._classes, weighted, self._width)
+        whole = values.sum() if self.weights is None else _dot(values, self.weights)
+        parts = [_dot(row, values) for row in self._design]
+        return np.array([whole, *parts] if self.is_amount else [whole - parts[0], parts[0]])
+
+    @cached_property
+    def _width(self) -> int:
+        return int(self._classes.max(initial=0)) + 1
+
+    @cached_property
+    def _complete(self) -> np.ndarray:
+        return self._sums(np.ones(self.rows))
+
+    def _square(self, values: np.ndarray) -> float:
+        return _dot(values, values if self.weights is None else values * self.weights)
+
+    def variation(self, column: pl.Series) -> Variation:
+        values, known, counts = as_floats(column), None, self._complete
+        with np.errstate(all="ignore"):
+            square = self._square(values)
+        if not np.isfinite(square):
+            known = np.isfinite(values)
+            values, counts = np.where(known, values, 0), self._sums(known.astype(np.float64))
+            square = self._square(values)
+        rows = counts[0] if self.is_amount else counts.sum()
+        if rows <= 0:
+            return Variation(0, 0, 0, 0, 0)
+        sums = self._sums(values)
+        mean = left = (sums[0] if self.is_amount else sums.sum()) / rows
+        if rows * mean**2 > 0.999 * square:
+            # So far from 0, rounding would swamp the sums unless the values are centred first.
+            values = values - mean if known is None else (values - mean) * known
+            sums, square = self._sums(values), self._square(values)
+            left = (sums[0] if self.is_amount else sums.sum()) / rows
+        total = square - rows * left**2
+        if total <= rows * (1e-14 * mean) ** 2:
+            return Variation(0, 0, mean, rows, 0)
+        groups = 2 if self.is_amount else int((counts > 1e-9).sum())
+        explained = self._explained(sums - left * counts, counts) if groups > 1 else 0.0
+        return Variation(explained, total, mean, rows, groups)
+
+    def _explained(self, sums: np.ndarray, counts: np.ndarray) -> float:
+        if not self.is_amount:
+            held = counts > 1e-9
+            return float((sums[held] ** 2 / counts[held]).sum())
+        spread = counts[2] - counts[1] ** 2 / counts[0]
+        return float(sums[1] ** 2 / spread) if spread > 1e-12 * counts[2] else 0.0
+
+    def crosstab(self, column: pl.Series) -> np.ndarray:
+        """Rows by level (or bin of a number, gaps apart) and class, without empty lines."""
+        is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
+        codes = _binned(as_floats(column)) if is_number else tally(column).codes
+        size = (codes.max(initial=0) + 1) * self._width
+        table = np.bincount(codes * self._width + self._classes, self.weights, size)
+        table = table.reshape(-1, self._width).astype(np.float64)
+        return table[table.any(axis=1)][:, table.any(axis=0)]
+
+
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    # BLAS would start threads of its own inside each of ours.
+    return float(np.einsum("i,i", left, right))
+
+
+def _binned(values: np.ndarray) -> np.ndarray:
+    """Each value's own code if there are few, else its quantile's. NaN is last."""
+    some = np.sort(values[:: len(values) // VALUES_THAT_PLACE_BINS + 1])
+    some = some[: np.searchsorted(some, np.nan)]
+    bins = int(np.clip(np.cbrt(len(values)), 3, MOST_BINS))
+    edges = np.unique(some)
+    if len(edges) > bins:
+        edges = np.unique(some[np.arange(1, bins) * len(some) // bins])
+    return np.searchsorted(np.append(edges, np.inf), values)
+
+
+def _expected(table: np.ndarray) -> np.ndarray:
+    return np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), TINY)
+
+
+def freedom(table: np.ndarray) -> int:
+    return max(table.shape[0] - 1, 0) * max(table.shape[1] - 1, 0)
+
+
+def chi_square(table: np.ndarray) -> float:
+    expected = _expected(table)
+    return float(((table - expected) ** 2 / expected).sum())
+
+
+def mutual_information(table: np.ndarray) -> float:
+    """In nats, less what a table of this shape shows by chance."""
+    held = table > 0
+    shown = (table[held] * np.log(table[held] / _expected(table)[held])).sum()
+    return float((shown - freedom(table) / 2) / max(table.sum(), TINY))
