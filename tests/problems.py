@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from tabmill.kinds import Task
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, TASKS
 from tabmill.learners.base import Dataset, Problem
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 
 CASES = [
-    (name, task) for name in LEARNER_NAMES for task in Task if task in learner_named(name).tasks
+    (name, task)
+    for name in LEARNER_NAMES
+    for task in TASKS.values()
+    if learner_named(name).supports(task)
 ]
 
 
@@ -19,14 +22,14 @@ def generated(task, rows=400, columns=5, seed=0, gaps=False):
     signal = signal + random.normal(0, 0.4, rows)
     if gaps:
         features[random.random(features.shape) < 0.05] = np.nan
-    if task is Task.REGRESSION:
+    if task is REGRESSION:
         return Dataset(features, 1e6 + 1e3 * signal)
-    return Dataset(features, np.digitize(signal, [0] if task is Task.BINARY else [-1, 1]) * 1.0)
+    return Dataset(features, np.digitize(signal, [0] if task is BINARY else [-1, 1]) * 1.0)
 
 
 def problem_of(task, rows=None, **more):
     rows = generated(task) if rows is None else rows
-    return Problem(rows, task, 3 if task is Task.MULTICLASS else 1, **more)
+    return Problem(rows, task, 3 if task is MULTICLASS else 1, **more)
 
 
 def fit(name, problem, **changes):

@@ -1,12 +1,12 @@
 """The functions at the top of the package."""
 
-import time
 from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from tabmill.core import clock
 from tabmill.core.errors import warn
 from tabmill.schema.clean import clean
 from tabmill.schema.file_style import in_style_of
@@ -56,7 +56,7 @@ def train(data: Any, target: str | None = None, *, config: Any = None, **options
 
     Every option of `tabmill train` is a keyword here, and a key of the TOML file `config`.
     """
-    called = time.monotonic()
+    called = clock.now()
     from tabmill.training.config import options_from
     from tabmill.training.run import run
 

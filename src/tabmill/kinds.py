@@ -1,4 +1,4 @@
-"""What a column holds, and what a model predicts."""
+"""What a column holds."""
 
 from enum import StrEnum
 
@@ -24,12 +24,3 @@ TAG_SEPARATOR = "|"
 
 UTC_OFFSET_SUFFIX = "_utc_offset"
 """A date with offsets is a UTC instant; the column with this suffix holds the minutes to add."""
-
-
-class Task(StrEnum):
-    BINARY = "binary"
-    MULTICLASS = "multiclass"
-    REGRESSION = "regression"
-
-
-CLASSIFICATION = frozenset({Task.BINARY, Task.MULTICLASS})

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from tabmill.core.errors import InputError, quoted
-from tabmill.kinds import Kind, Task
+from tabmill.core.tasks import Task
+from tabmill.kinds import Kind
 from tabmill.ranges import Choice, Search
 
 ROLES = ("target", "time", "group", "weight", "segment")

@@ -13,7 +13,8 @@ import pytest
 from problems import CASES, fit, generated, problem_of
 
 from tabmill.core.errors import InputError
-from tabmill.kinds import Task
+from tabmill.core.losses import AbsoluteError
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.learners.base import Dataset, OutOfTime
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.ranges import Choice
@@ -26,7 +27,7 @@ every_learner = pytest.mark.parametrize("name", LEARNER_NAMES)
 
 @cache
 def fitted(name, task):
-    gaps = learner_named(name).needs == "gaps"
+    gaps = learner_named(name).accepts_missing
     validation = generated(task, seed=1, gaps=gaps)
     problem = problem_of(task, generated(task, gaps=gaps), validation=validation)
     return problem, fit(name, problem)
@@ -95,7 +96,7 @@ def test_contributions_add_up_and_favour_the_strongest_feature(name, task):
 
 @every_learner
 def test_a_seed_gives_one_model_whatever_the_threads(name):
-    problem, found = fitted(name, Task.BINARY)
+    problem, found = fitted(name, BINARY)
     with ThreadPoolExecutor(2) as pool:
         fits = list(pool.map(lambda _: fit(name, problem), range(2)))
     features = problem.validation.features
@@ -105,21 +106,21 @@ def test_a_seed_gives_one_model_whatever_the_threads(name):
 
 @every_learner
 def test_weights_decide_between_rows_that_disagree(name):
-    features, target, _ = generated(Task.BINARY)
+    features, target, _ = generated(BINARY)
     weights = np.repeat([0.02, 5.0], len(target))
     rows = Dataset(np.vstack([features, features]), np.append(1 - target, target), weights)
-    predicted = fit(name, problem_of(Task.BINARY, rows)).predictor.predict(features)
+    predicted = fit(name, problem_of(BINARY, rows)).predictor.predict(features)
     assert np.mean((predicted[:, 0] > 0.5) == target) > 0.8
 
 
 @every_learner
-@pytest.mark.parametrize("task", [Task.BINARY, Task.MULTICLASS])
+@pytest.mark.parametrize("task", [BINARY, MULTICLASS])
 def test_a_class_without_rows_is_unlikely_but_possible(name, task):
     features, target, _ = generated(task, rows=200)
     rows = Dataset(features[target != 1], target[target != 1])
     problem = problem_of(task, rows, validation=generated(task, rows=50, seed=1))
     predicted = fit(name, problem).predictor.predict(rows.features)
-    absent = predicted[:, 1 if task is Task.MULTICLASS else 0]
+    absent = predicted[:, 1 if task is MULTICLASS else 0]
     assert absent.min() > 0
     assert absent.mean() < 0.05
 
@@ -148,7 +149,7 @@ def test_a_few_rows_and_extreme_features_give_finite_predictions(name, task, row
 
 @every_learner
 def test_the_ends_of_its_space_can_be_fitted(name):
-    problem, _ = fitted(name, Task.BINARY)
+    problem, _ = fitted(name, BINARY)
     ends = {
         key: values.options if isinstance(values, Choice) else (values.low, values.high)
         for key, values in learner_named(name).space.items()
@@ -164,13 +165,13 @@ def test_the_ends_of_its_space_can_be_fitted(name):
 @every_learner
 def test_nothing_starts_after_the_deadline(name):
     with pytest.raises(OutOfTime):
-        fit(name, problem_of(Task.BINARY, deadline=time.monotonic() - 1))
+        fit(name, problem_of(BINARY, deadline=time.monotonic() - 1))
 
 
 @pytest.mark.parametrize("name", ["linear", "svm", "mlp", "extra_trees", "lightgbm", "xgboost"])
 def test_a_deadline_on_the_way_gives_the_model_so_far(name, monkeypatch):
-    problem, whole = fitted(name, Task.BINARY)
-    monkeypatch.setattr("tabmill.learners.base.time.monotonic", count().__next__)
+    problem, whole = fitted(name, BINARY)
+    monkeypatch.setattr("tabmill.core.clock._source", count().__next__)
     found = fit(name, replace(problem, deadline=36 if name == "svm" else 18))
     monkeypatch.undo()
     assert found.cut_short
@@ -181,19 +182,17 @@ def test_a_deadline_on_the_way_gives_the_model_so_far(name, monkeypatch):
 
 @pytest.mark.parametrize("name", ["baseline", "linear", "svm", "mlp", "lightgbm", "xgboost"])
 def test_absolute_error_aims_for_the_median(name):
-    rows = generated(Task.REGRESSION)._replace(
-        target=np.random.default_rng(0).exponential(size=400)
-    )
+    rows = generated(REGRESSION)._replace(target=np.random.default_rng(0).exponential(size=400))
     rows.target[::10] += 10
-    problem = problem_of(Task.REGRESSION, rows, absolute_error=True)
+    problem = problem_of(REGRESSION, rows, goal=AbsoluteError())
     middle = np.median(fit(name, problem).predictor.predict(rows.features))
     assert abs(middle - np.median(rows.target)) < 0.3 < abs(middle - rows.target.mean())
 
 
 def test_no_learner_prints(capfd):
     for name in LEARNER_NAMES:
-        rows = generated(Task.BINARY, rows=30)
-        fit(name, problem_of(Task.BINARY, rows, validation=rows)).predictor.predict(rows.features)
+        rows = generated(BINARY, rows=30)
+        fit(name, problem_of(BINARY, rows, validation=rows)).predictor.predict(rows.features)
     assert capfd.readouterr() == ("", "")
 
 

@@ -11,8 +11,8 @@ from problems import fit, generated, problem_of
 from scipy import sparse
 from sklearn.linear_model import BayesianRidge
 
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.forecast.runtime.history import Rescale
-from tabmill.kinds import Task
 from tabmill.learners.predictors.dense import Linear, Network
 from tabmill.plan.context import Context
 from tabmill.plan.op import MatrixOp
@@ -47,7 +47,7 @@ def explained(tree, rows, reading=None, outputs=None):
     rows = np.array(rows, float)
     cells = Table(dict(zip(NAMES, map(pl.Series, rows.T), strict=False)), len(rows))
     reading = reading or Plan.passing(cells)
-    task = Task.REGRESSION if outputs is None else Task.MULTICLASS
+    task = REGRESSION if outputs is None else MULTICLASS
     scorer = Scorer(reading, tree, Target("y", task, Plan.passing(["y"]), (0, 1, 2)))
     table = reading.run(cells)
     base, values = contributions(scorer, table, Context(), outputs)
@@ -115,7 +115,7 @@ def test_a_feature_splits_among_its_sources_but_a_joined_one_keeps_its_name():
 
 
 def test_a_calibrated_blend_of_every_form_adds_up_over_many_chunks():
-    problem = problem_of(Task.MULTICLASS)
+    problem = problem_of(MULTICLASS)
     members = [
         Member((Plan.passing(NAMES),), fit(name, problem, **more).predictor, np.zeros(5))
         for name, more in [
@@ -124,7 +124,7 @@ def test_a_calibrated_blend_of_every_form_adds_up_over_many_chunks():
         ]
     ]
     model = Calibrate(Blend(tuple(members), (0.2,) * 5), 1.3, np.array([0.1, 0, -0.2]))
-    rows = generated(Task.MULTICLASS, 2_100, seed=2).features
+    rows = generated(MULTICLASS, 2_100, seed=2).features
     _, values = explained(model, rows, outputs=np.full(2_100, 2))
     assert np.corrcoef(values["a"], rows[:, 0])[0, 1] > 0.8
     assert np.abs(values["e"]).mean() < 0.1 * np.abs(values["a"]).mean()
@@ -148,7 +148,7 @@ def shapley(predictor, row, background):
 
 @pytest.mark.parametrize("name", ["linear", "naive_bayes", "network", "foreign", "stumps"])
 def test_an_additive_model_gets_its_exact_shapley_values(name):
-    task = Task.BINARY if name == "naive_bayes" else Task.REGRESSION
+    task = BINARY if name == "naive_bayes" else REGRESSION
     problem = problem_of(task, generated(task, columns=3))
     features = problem.rows.features
     background = features.mean(axis=0, keepdims=True)

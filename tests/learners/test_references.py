@@ -19,7 +19,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
 from tabmill.core.errors import InputError
-from tabmill.kinds import Task
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, TASKS
 from tabmill.learners.base import Dataset
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.learners.mlp import Parameters
@@ -27,7 +27,7 @@ from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.xgboost import convert_booster
 from tabmill.scoring.file import pack
 
-CLASSES = [Task.BINARY, Task.MULTICLASS]
+CLASSES = [BINARY, MULTICLASS]
 
 
 def predictions(estimator, features):
@@ -45,7 +45,7 @@ def around(features, thresholds):
 
 
 def test_a_booster_gives_lightgbms_predictions_and_shapley_values():
-    features, target, _ = generated(Task.MULTICLASS, gaps=True)
+    features, target, _ = generated(MULTICLASS, gaps=True)
     features[:, 4] = np.where(np.arange(400) % 2, target * 3, np.arange(400) % 7)
     settings = {"objective": "multiclass", "num_class": 3, "verbosity": -1, "num_threads": 1}
     rows = lightgbm.Dataset(features, target, categorical_feature=[4])
@@ -60,13 +60,13 @@ def test_a_booster_gives_lightgbms_predictions_and_shapley_values():
 def test_lightgbm_splits_codes_as_levels():
     codes = np.arange(2_000) % 10
     rows = Dataset(np.float32(codes[:, None]), codes % 2 * 1.0)
-    problem = problem_of(Task.BINARY, rows, categorical=(0,))
+    problem = problem_of(BINARY, rows, categorical=(0,))
     predicted = fit("lightgbm", problem, rounds=1, num_leaves=2).predictor.predict(rows.features)
     assert np.array_equal(predicted[:, 0] > 0.5, rows.target)
 
 
 def test_xgboosts_trees_route_gaps_and_thresholds_as_its_own_do():
-    features, target, _ = generated(Task.BINARY, gaps=True)
+    features, target, _ = generated(BINARY, gaps=True)
     settings = {"objective": "binary:logistic", "base_score": 0.5, "nthread": 1}
     reference = xgboost.train(settings, xgboost.DMatrix(features, target), 15)
     booster = convert_booster(reference, 15, "logit", np.zeros(1))
@@ -80,10 +80,10 @@ def test_xgboosts_trees_route_gaps_and_thresholds_as_its_own_do():
 @pytest.mark.parametrize(
     ("estimator", "task"),
     [
-        (tree.DecisionTreeRegressor(random_state=0), Task.REGRESSION),
-        (tree.DecisionTreeClassifier(random_state=0, min_samples_leaf=400), Task.BINARY),
-        (ensemble.RandomForestClassifier(8, random_state=0), Task.MULTICLASS),
-        (ensemble.ExtraTreesClassifier(8, random_state=0), Task.BINARY),
+        (tree.DecisionTreeRegressor(random_state=0), REGRESSION),
+        (tree.DecisionTreeClassifier(random_state=0, min_samples_leaf=400), BINARY),
+        (ensemble.RandomForestClassifier(8, random_state=0), MULTICLASS),
+        (ensemble.ExtraTreesClassifier(8, random_state=0), BINARY),
     ],
 )
 def test_scikit_learns_trees_route_gaps_and_thresholds_as_its_own_do(estimator, task):
@@ -101,7 +101,7 @@ def test_scikit_learns_trees_route_gaps_and_thresholds_as_its_own_do(estimator, 
 
 @pytest.mark.parametrize("leaves", [2, 7, 20])
 def test_a_trees_stop_is_scikit_learns_tree_of_that_size(leaves):
-    problem = problem_of(Task.REGRESSION, validation=generated(Task.REGRESSION, seed=1))
+    problem = problem_of(REGRESSION, validation=generated(REGRESSION, seed=1))
     found = fit("tree", problem, min_leaf=10, leaves=64)
     stop = np.searchsorted(found.stops, leaves)
     reference = tree.DecisionTreeRegressor(
@@ -112,7 +112,7 @@ def test_a_trees_stop_is_scikit_learns_tree_of_that_size(leaves):
     np.testing.assert_allclose(found.validation[stop] - 1e6, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", TASKS.values())
 @pytest.mark.parametrize(
     ("columns", "form"), [(8, np.array), (150, np.array), (400, sparse.csr_array)]
 )
@@ -122,15 +122,15 @@ def test_linear_is_scikit_learns_ridge_or_logistic_regression(task, columns, for
     weights = np.tile([0.5, 1.5], 60)
     problem = problem_of(task, Dataset(form(features), target, weights), stop_at=0.1)
     reference = linear_model.LogisticRegression(C=0.1, tol=1e-9, max_iter=1_000)
-    reference = linear_model.Ridge(10) if task is Task.REGRESSION else reference
+    reference = linear_model.Ridge(10) if task is REGRESSION else reference
     expected = predictions(reference.fit(features.astype(float), target, weights), features)
     found = fit("linear", problem).predictor.predict(form(features))
     np.testing.assert_allclose(found, expected, atol=0.005 * np.ptp(expected))
 
 
 def test_svm_is_ridge_regression_on_nystroem_features():
-    features, target, _ = generated(Task.REGRESSION, rows=100)
-    problem = problem_of(Task.REGRESSION, Dataset(features, target), stop_at=10)
+    features, target, _ = generated(REGRESSION, rows=100)
+    problem = problem_of(REGRESSION, Dataset(features, target), stop_at=10)
     predictor = fit("svm", problem, landmarks=40, gamma=1.0, focus=0).predictor
     marks = predictor.landmarks.astype(float)
     mapped = Nystroem(gamma=1 / marks.var(axis=0).sum(), n_components=40).fit(marks)
@@ -179,8 +179,8 @@ def test_the_networks_gradient_is_the_numerical_one():
 
 
 def test_the_network_is_as_good_as_scikit_learns():
-    rows, validation, test = (generated(Task.MULTICLASS, 1_000, 12, seed) for seed in range(3))
-    ours = fit("mlp", problem_of(Task.MULTICLASS, rows, validation=validation)).predictor
+    rows, validation, test = (generated(MULTICLASS, 1_000, 12, seed) for seed in range(3))
+    ours = fit("mlp", problem_of(MULTICLASS, rows, validation=validation)).predictor
     reference = MLPClassifier(
         (32, 32), learning_rate_init=0.01, early_stopping=True, random_state=0
     )
@@ -191,11 +191,11 @@ def test_the_network_is_as_good_as_scikit_learns():
 @pytest.mark.parametrize(
     ("estimator", "task", "unsavable"),
     [
-        (linear_model.Lasso(30), Task.REGRESSION, None),
-        (linear_model.LogisticRegression(), Task.BINARY, None),
-        (linear_model.LogisticRegression(), Task.MULTICLASS, None),
-        (linear_model.BayesianRidge(), Task.REGRESSION, "BayesianRidge"),
-        (KNeighborsClassifier(), Task.MULTICLASS, "KNeighborsClassifier"),
+        (linear_model.Lasso(30), REGRESSION, None),
+        (linear_model.LogisticRegression(), BINARY, None),
+        (linear_model.LogisticRegression(), MULTICLASS, None),
+        (linear_model.BayesianRidge(), REGRESSION, "BayesianRidge"),
+        (KNeighborsClassifier(), MULTICLASS, "KNeighborsClassifier"),
     ],
 )
 def test_a_users_estimator_gives_its_own_predictions(estimator, task, unsavable):
@@ -212,8 +212,8 @@ def test_a_users_estimator_gives_its_own_predictions(estimator, task, unsavable)
     "estimator", [linear_model.LogisticRegression(), LinearSVC(), tree.DecisionTreeClassifier()]
 )
 def test_a_users_estimator_keeps_the_classes_apart_when_one_is_absent(estimator):
-    features, target, _ = generated(Task.BINARY)
-    problem = problem_of(Task.MULTICLASS, Dataset(features, 2 * target))
+    features, target, _ = generated(BINARY)
+    problem = problem_of(MULTICLASS, Dataset(features, 2 * target))
     predicted = fit(estimator, problem).predictor.predict(features)
     assert np.mean(predicted.argmax(axis=1) == 2 * target) > 0.85
     assert 0 < predicted[:, 1].min() <= predicted[:, 1].max() < 0.01
@@ -223,9 +223,9 @@ def test_what_cannot_be_a_learner_is_refused():
     for wrong in (linear_model.Ridge, 3):
         with pytest.raises(InputError, match="is not a learner"):
             learner_named(wrong)
-    weighted = generated(Task.BINARY)._replace(weights=np.arange(400.0))
+    weighted = generated(BINARY)._replace(weights=np.arange(400.0))
     with pytest.raises(InputError, match="KNeighborsClassifier cannot weight rows"):
-        fit(KNeighborsClassifier(), problem_of(Task.BINARY, weighted))
+        fit(KNeighborsClassifier(), problem_of(BINARY, weighted))
 
 
 FORKING = """
@@ -246,6 +246,6 @@ if hasattr(os, "fork"):
 
 
 def test_scoring_needs_no_training_library_and_survives_a_fork(tmp_path):
-    predictors = [fit(name, problem_of(Task.BINARY)).predictor for name in LEARNER_NAMES]
+    predictors = [fit(name, problem_of(BINARY)).predictor for name in LEARNER_NAMES]
     (tmp_path / "predictors").write_bytes(pack(predictors))
     subprocess.run([sys.executable, "-c", FORKING, tmp_path / "predictors"], check=True)

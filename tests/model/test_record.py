@@ -86,7 +86,8 @@ def test_a_record_may_be_a_pandas_row_or_spell_names_another_way():
 FORKING = """
 import os, signal, sys, warnings
 from saved import NAMES, assert_alike, case_of, opened
-from tabmill import InputError, parallel
+from tabmill import InputError
+from tabmill.core import parallel
 
 warnings.simplefilter("ignore")
 parallel.SECONDS_FOR_POLARS_TO_ANSWER = 0.5
@@ -114,6 +115,6 @@ def test_a_forked_child_scores_after_a_batch_and_nothing_imports_training_code()
         [sys.executable, "-c", FORKING], cwd=folder, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
-    ours = ("steps", "learners", "search", "training", "report", "recipe", "history")
+    ours = ("steps", "learners.base", "search", "training", "report", "recipe", "forecast.train")
     heavy = {"sklearn", "optuna", "pandas", "lightgbm", *(f"tabmill.{name}" for name in ours)}
     assert heavy & set(run.stdout.split()) == set()

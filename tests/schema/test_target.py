@@ -4,7 +4,7 @@ import pytest
 from columns import column_file
 
 from tabmill import InputError
-from tabmill.kinds import Task
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.schema.infer.target import read_target
 from tabmill.tables.load import load
 
@@ -36,7 +36,7 @@ def target_of(tmp_path):
 )
 def test_two_classes_keep_their_type(target_of, cells, classes, positive):
     target = target_of(cells * 5).target
-    assert (target.task, repr(target.classes)) == (Task.BINARY, repr(classes))
+    assert (target.task, repr(target.classes)) == (BINARY, repr(classes))
     assert target.by_code[1] == positive
 
 
@@ -49,21 +49,21 @@ def test_a_frame_keeps_its_own_types(labels):
 @pytest.mark.parametrize(
     ("name", "cells", "task"),
     [
-        ("y", [0, 2, 3] * 9, Task.MULTICLASS),
-        ("y", list(range(26)) * 9, Task.MULTICLASS),
+        ("y", [0, 2, 3] * 9, MULTICLASS),
+        ("y", list(range(26)) * 9, MULTICLASS),
         (
             "y",
             np.repeat(range(1, 13), [240, 40, 15, 15, 25, 3, 2, 9, 50, 4, 5, 22]),
-            Task.MULTICLASS,
+            MULTICLASS,
         ),
-        ("y", np.repeat(range(3), [700, 200, 100]), Task.MULTICLASS),
-        ("y", np.repeat(range(5), [600, 300, 80, 15, 5]), Task.REGRESSION),
-        ("grade", np.repeat(range(5), [600, 300, 80, 15, 5]), Task.MULTICLASS),
-        ("y", RNG.poisson(5, 2000), Task.REGRESSION),
-        ("y", RNG.integers(0, 100, 2000), Task.REGRESSION),
-        ("y", [1.5, 2.5, 4.0] * 9, Task.REGRESSION),
-        ("price", [150, 250, 400] * 9, Task.REGRESSION),
-        ("y", [f"{minutes} minutes" for minutes in range(60)], Task.REGRESSION),
+        ("y", np.repeat(range(3), [700, 200, 100]), MULTICLASS),
+        ("y", np.repeat(range(5), [600, 300, 80, 15, 5]), REGRESSION),
+        ("grade", np.repeat(range(5), [600, 300, 80, 15, 5]), MULTICLASS),
+        ("y", RNG.poisson(5, 2000), REGRESSION),
+        ("y", RNG.integers(0, 100, 2000), REGRESSION),
+        ("y", [1.5, 2.5, 4.0] * 9, REGRESSION),
+        ("price", [150, 250, 400] * 9, REGRESSION),
+        ("y", [f"{minutes} minutes" for minutes in range(60)], REGRESSION),
     ],
 )
 def test_the_task_is_inferred(target_of, name, cells, task):
@@ -91,11 +91,11 @@ def test_the_positive_class_may_be_named_in_any_spelling(target_of):
     [
         (["yes", "Yes", "Y"], {}, "only one class"),
         (["", " "], {}, "is empty"),
-        (range(1500), {"task": Task.MULTICLASS}, "1,500 classes, and the limit is 1,000"),
+        (range(1500), {"task": MULTICLASS}, "1,500 classes, and the limit is 1,000"),
         (["2021-04-03", "2021-04-05"], {}, "holds dates"),
         ([f"a few words on case {n}" for n in range(50)], {}, "holds free text"),
-        (["a", "b", "c"], {"task": Task.BINARY}, "needs two classes"),
-        (["low", "high"], {"task": Task.REGRESSION}, "Regression needs numbers"),
+        (["a", "b", "c"], {"task": BINARY}, "needs two classes"),
+        (["low", "high"], {"task": REGRESSION}, "Regression needs numbers"),
         (["low", "high"], {"positive": "mid"}, 'Choose from "high", "low"'),
         (["a", "b", "c"], {"positive": "a"}, "--positive needs a target with two classes"),
     ],

@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 
 from tabmill import InputError, TabmillWarning, steps, tune
 from tabmill import selectors as s
-from tabmill.kinds import CATEGORICAL, NUMERIC, Task
+from tabmill.core.tasks import REGRESSION
+from tabmill.kinds import CATEGORICAL, NUMERIC
 from tabmill.plan.ops.fill import Fill
 from tabmill.plan.ops.numeric import Affine
 from tabmill.plan.table import Table
@@ -267,7 +268,7 @@ def test_cross_fitting_never_learns_from_a_rows_own_group():
 def test_cross_fitting_in_time_learns_only_from_earlier_rows():
     times = np.random.default_rng(0).permutation(20)
     table = Table.of(pl.DataFrame({"x": np.zeros(20)}))
-    training = steps.Training(table, 2.0 ** np.arange(20), Task.REGRESSION, times=times)
+    training = steps.Training(table, 2.0 ** np.arange(20), REGRESSION, times=times)
     totals = Remember().prepare(training).training.table["x"]
     assert sorted(times[totals.is_null()]) == [0, 1]
     for row, seen in enumerate(rows_learned_from(totals.fill_null(0))):

@@ -14,7 +14,7 @@ from statsmodels.genmod.bayes_mixed_glm import BinomialBayesMixedGLM
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 from tabmill import InputError, steps
-from tabmill.kinds import Task
+from tabmill.core.tasks import TASKS
 from tabmill.plan.table import Table
 
 NAMES = ["Target", "MEstimate", "WoE", "GLMM", "LeaveOneOut", "Ordered", "TermTarget"]
@@ -37,7 +37,7 @@ def with_new_level(frame):
 def training_of(frame, y, task="binary", **more):
     table = Table.of(pl.from_pandas(frame))
     classes = () if task == "regression" else tuple(np.unique(y).tolist())
-    return steps.Training(table, y, Task(task), classes, **more)
+    return steps.Training(table, y, TASKS[task], classes, **more)
 
 
 def trained_on(step, training):

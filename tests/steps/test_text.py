@@ -5,7 +5,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tabmill import steps
-from tabmill.kinds import Task
+from tabmill.core.tasks import MULTICLASS, REGRESSION
 from tabmill.plan.context import Context
 from tabmill.plan.table import Table
 
@@ -80,7 +80,7 @@ def test_there_are_no_more_components_than_the_texts_support():
 )
 def test_a_record_equals_its_row_in_a_batch(step):
     target = np.arange(200) % 3
-    training = steps.Training(Table.of(column(*texts(0))), target, Task.MULTICLASS, (0, 1, 2))
+    training = steps.Training(Table.of(column(*texts(0))), target, MULTICLASS, (0, 1, 2))
     plan = step.prepare(training).plan
     later = [*texts(1, 80), None]
     for cell, row in zip(later, plan.run(Table.of(column(*later))).frame().rows(), strict=True):
@@ -106,7 +106,7 @@ def test_terms_are_scored_by_their_smoothed_mean_target():
 
 def test_term_scores_of_training_rows_equal_a_fit_on_the_other_parts():
     target = np.random.default_rng(0).normal(size=200)
-    training = steps.Training(Table.of(column(*texts(0))), target, Task.REGRESSION)
+    training = steps.Training(Table.of(column(*texts(0))), target, REGRESSION)
     step = steps.EncodeTermTarget(["x"])
     crossed = step.prepare(training).training.table.matrix()
     for part in range(5):

@@ -7,7 +7,8 @@ from examples import QUICK, logistic, messages
 from sklearn.linear_model import TweedieRegressor
 
 import tabmill
-from tabmill.kinds import Task
+from tabmill.core.losses import PoissonDeviance, TweedieDeviance
+from tabmill.core.tasks import REGRESSION
 from tabmill.learners.base import Dataset, Problem
 from tabmill.learners.catalog import learner_named
 from tabmill.validation.intervals import interval_of
@@ -44,16 +45,16 @@ def test_a_small_count_is_a_quantity(mean):
     assert model.predict(table).sum() == pytest.approx(table["y"].sum(), rel=0.03)
 
 
-@pytest.mark.parametrize("power", [1.0, 1.5])
-def test_the_linear_model_is_scikit_learns_tweedie_regression(power):
+@pytest.mark.parametrize("loss", [PoissonDeviance(), TweedieDeviance()])
+def test_the_linear_model_is_scikit_learns_tweedie_regression(loss):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(500, 3)).astype(np.float32)
     y = rng.poisson(np.exp(x @ [0.5, -0.3, 0]))
     y = y / y.mean()
-    problem = Problem(Dataset(x, y), Task.REGRESSION, 1, stop_at=1.0, power=power)
+    problem = Problem(Dataset(x, y), REGRESSION, 1, stop_at=1.0, goal=loss)
     learner = learner_named("linear")
-    found = learner.fit(problem, learner.defaults(500, 3, Task.REGRESSION)).predictor
-    reference = TweedieRegressor(power=power, alpha=1 / 500, link="log", tol=1e-8).fit(x, y)
+    found = learner.fit(problem, learner.defaults(500, 3, REGRESSION)).predictor
+    reference = TweedieRegressor(power=loss.power, alpha=1 / 500, link="log", tol=1e-8).fit(x, y)
     np.testing.assert_allclose(np.exp(found.predict(x)[:, 0]), reference.predict(x), rtol=0.02)
 
 

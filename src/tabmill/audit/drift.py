@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import listed, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.records import Record
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.levels import tally as counted_levels
@@ -155,7 +155,7 @@ def find_drift(
     )
     return [
         Finding(
-            "drift",
+            FindingKind.DRIFT,
             name,
             f"{quoted(name)} is unlike the training data: "
             f"{'; '.join(shift.description for shift in changed[name])}.",

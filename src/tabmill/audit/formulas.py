@@ -7,9 +7,9 @@ import numpy as np
 
 from tabmill.audit.leaks import as_argument
 from tabmill.core.errors import listed
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.sampling import sample_rows
-from tabmill.kinds import Kind, Task
+from tabmill.kinds import Kind
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.matrices import standardise
 
@@ -21,7 +21,7 @@ FEW_COLUMNS, NEARLY_ALL_IMPORTANCE = 4, 0.95
 
 def computed_target(training: Training) -> list[Finding]:
     """A sum or difference of columns or, by way of logs, their product or ratio."""
-    if training.task is not Task.REGRESSION or training.target is None:
+    if not training.has_numeric_target or training.target is None:
         return []
     names = [name for name in training.table if training.kinds[name] is Kind.NUMBER][:MOST_NUMBERS]
     rows = sample_rows(len(training.target), MOST_ROWS)
@@ -74,4 +74,4 @@ def _finding(names: Sequence[str], evidence: str) -> Finding:
         "stayed. For one that is only known after the outcome, pass "
         f"--drop {as_argument(names[0])}."
     )
-    return Finding("leak", names[0], message)
+    return Finding(FindingKind.LEAK, names[0], message)

@@ -10,8 +10,8 @@ import polars as pl
 from tabmill.audit.suspects import Suspect, Way, find_suspects
 from tabmill.audit.univariate import UnivariateScorer, chance_level
 from tabmill.core.errors import listed, quoted
-from tabmill.core.findings import Finding
-from tabmill.kinds import Task
+from tabmill.core.findings import Finding, FindingKind
+from tabmill.core.tasks import BINARY, Task
 from tabmill.plan.table import Table
 from tabmill.steps.machinery.training import Training
 
@@ -58,7 +58,7 @@ def judge_leaks(
 
     @cache
     def without(rest: tuple[str, ...], code: int | None) -> float:
-        return score_of(rest, code) if rest else 0.0 if task is Task.REGRESSION else 0.5
+        return score_of(rest, code) if rest else task.chance_skill
 
     gone: list[Suspect] = []
     said: dict[tuple[str, str], list[str]] = {}
@@ -88,19 +88,19 @@ def _why_it_stays(suspect: Suspect, others: float, training: Training, *, alone:
     if suspect.way is Way.RELABELS:
         return "there is no other column" * alone
     if suspect.way is Way.SETTLES:
-        target, task = target == suspect.settled_class, Task.BINARY
+        target, task = target == suspect.settled_class, BINARY
     if others <= chance_level(target, task, sigmas=2):
         return ONLY_SIGNAL
     if suspect.way is Way.SETTLES:
         return EASY * (others >= EASY_CLASS)
-    allowance = 0.0 if task is Task.REGRESSION else UNSURE_ROWS / len(target)
+    allowance = 0.0 if not task.has_classes else UNSURE_ROWS / len(target)
     return EASY * (1 - others < TIMES_THE_ERROR * (1 - suspect.strength + allowance))
 
 
 def _evidence(suspect: Suspect, others: float, training: Training) -> str:
-    unit = "R²" if training.task is Task.REGRESSION else "AUC"
+    unit = "R²" if training.has_numeric_target else "AUC"
     if suspect.way is Way.RELABELS:
-        if training.task is Task.REGRESSION:
+        if training.has_numeric_target:
             return "is filled just where the target is not 0"
         return "is the target under other labels"
     if suspect.settled_class is None:
@@ -127,7 +127,7 @@ def _finding(names: Sequence[str], evidence: str, why_it_stays: str) -> Finding:
             ", so it was left out. If it is known before the outcome, pass "
             f"--keep {as_argument(names[0])}."
         )
-    return Finding("leak", names[0], f"{subject} {evidence}{ending}")
+    return Finding(FindingKind.LEAK, names[0], f"{subject} {evidence}{ending}")
 
 
 def as_argument(name: str) -> str:
@@ -147,10 +147,10 @@ def order_scores(table: Table, target: np.ndarray, task: Task) -> dict[str, floa
 
 
 def telling_identifiers(table: Table, target: np.ndarray, task: Task) -> list[Finding]:
-    unit, least = ("R²", 0.1) if task is Task.REGRESSION else ("AUC", 0.6)
+    unit, least = ("R²", 0.1) if not task.has_classes else ("AUC", 0.6)
     return [
         Finding(
-            "identifier",
+            FindingKind.IDENTIFIER,
             name,
             f"The order of the identifier {quoted(name)} predicts the target ({unit} {score:.2f}), "
             "so the target may change over time. If it counts rows as they came, pass it as --time "

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import counted, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.kinds import Kind
 from tabmill.plan.table import Table
 
@@ -44,12 +44,12 @@ def find_repeats(
     if copies is not None:
         rows = counted(len(copies) - int(copies.max()) - 1, "row")
         message = f"{rows} repeat another row. They stay, and share a validation fold with it."
-        yield copies, [Finding("repeats", None, message)]
+        yield copies, [Finding(FindingKind.REPEATS, None, message)]
     for name in table:
         is_identifier = kinds[name] is Kind.IDENTIFIER
         if is_identifier and table[name].drop_nulls().n_unique() < table[name].count():
             message = f"Rows with the same {quoted(name)} share a validation fold."
-            yield codes_of(table[name]), [Finding("repeats", name, message)]
+            yield codes_of(table[name]), [Finding(FindingKind.REPEATS, name, message)]
 
 
 def seen_before(table: Table, earlier: Table, target: np.ndarray) -> np.ndarray:

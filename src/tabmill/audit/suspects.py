@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tabmill.audit.univariate import UnivariateScorer, chance_level
-from tabmill.kinds import STRINGS, Kind, Task
+from tabmill.core.tasks import BINARY, MULTICLASS, Task
+from tabmill.kinds import STRINGS, Kind
 
-SUSPECT_FROM = {Task.BINARY: 0.975, Task.MULTICLASS: 0.975, Task.REGRESSION: 0.99}
 AGREEMENT_OF_A_RELABELLING = 0.99
 LABELS_FOR_A_CLASS = 4
 
@@ -38,20 +38,20 @@ class Suspect(NamedTuple):
 
 def find_suspects(judge: UnivariateScorer, kinds: dict[str, Kind], task: Task) -> list[Suspect]:
     """The weakest first."""
-    classes = 1 if task is Task.REGRESSION else len(np.unique(judge.target))
+    classes = 1 if not task.has_classes else len(np.unique(judge.target))
     # Settling half of one class lifts that class's AUC to 0.75 at least.
     worth_a_look = 0.7 if classes <= 2 else 0.0
     found = []
     for name, kind in kinds.items():
         score = judge.score(name, kind)
-        if task is Task.REGRESSION or score < worth_a_look:
+        if not task.has_classes or score < worth_a_look:
             views = []
         else:
             views = list(_views(judge, name, kind))
         relabels = any(_relabels(codes, judge.target, classes) for codes in views[:-1])
-        if relabels or (task is Task.REGRESSION and _is_blank_at_zero(judge, name)):
+        if relabels or (not task.has_classes and _is_blank_at_zero(judge, name)):
             found.append(Suspect(name, Way.RELABELS, score))
-        elif score >= SUSPECT_FROM[task]:
+        elif score >= task.suspect_skill:
             found.append(Suspect(name, Way.PREDICTS, score))
         elif views:
             shares = [_settled(codes, judge.target) for codes in views]
@@ -102,7 +102,7 @@ def _tells_other_classes(judge: UnivariateScorer, name: str, kind: Kind, settled
     """A trace of one outcome is silent on the rest. A strong honest column speaks of them all."""
     rows = np.flatnonzero(judge.target != settled)
     labels, target = np.unique_inverse(judge.target[rows])
-    task = Task.BINARY if len(labels) == 2 else Task.MULTICLASS
+    task = BINARY if len(labels) == 2 else MULTICLASS
     score = UnivariateScorer(judge.table.select([name]).take(rows), target, task).score(name, kind)
     return score > max(TELLS_THE_REST, chance_level(target, task, sigmas=4))
 

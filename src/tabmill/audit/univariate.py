@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from tabmill.kinds import STRINGS, Kind, Task
+from tabmill.core.tasks import Task
+from tabmill.kinds import STRINGS, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.ops.text import number_table
 from tabmill.plan.table import Table, as_floats
@@ -27,7 +28,7 @@ def rows_of_every_class(target: np.ndarray, task: Task, size: int) -> np.ndarray
     if len(target) <= size:
         return np.arange(len(target))
     chance: float | np.ndarray = size / len(target)
-    if task is not Task.REGRESSION:
+    if task.has_classes:
         counts = np.bincount(target.astype(np.intp))
         shares = np.maximum(chance, size / 5 / len(counts) / np.maximum(counts, 1))
         chance = shares[target.astype(np.intp)]
@@ -36,7 +37,7 @@ def rows_of_every_class(target: np.ndarray, task: Task, size: int) -> np.ndarray
 
 def outcomes_of(target: np.ndarray, task: Task) -> np.ndarray:
     """A column of the numbers, or an indicator for each of the commonest classes."""
-    if task is Task.REGRESSION:
+    if not task.has_classes:
         return target[:, None]
     labels, counts = np.unique(target, return_counts=True)
     commonest = labels[np.argsort(-counts)[: 1 if len(labels) == 2 else MOST_CLASSES]]
@@ -46,7 +47,7 @@ def outcomes_of(target: np.ndarray, task: Task) -> np.ndarray:
 def chance_level(target: np.ndarray, task: Task, sigmas: float) -> float:
     """The score that noise seldom exceeds on these rows."""
     rows = min(len(target), MOST_ROWS)
-    if task is Task.REGRESSION:
+    if not task.has_classes:
         return max(0.02, sigmas**2 / rows)
     others = max(len(target) - np.bincount(target.astype(np.intp)).max(), 1)
     return 0.5 + max(0.03, sigmas * float(np.sqrt((1 / others + 1 / rows) / 12)))
@@ -81,7 +82,7 @@ class UnivariateScorer:
         size = int(np.clip(MOST_CELLS // max(len(table), 1), 1_000, MOST_ROWS))
         self.rows = rows = rows_of_every_class(target, task, size)
         self.table = table if len(rows) == table.height else table.take(rows)
-        self.target, self.regression = target[rows], task is Task.REGRESSION
+        self.target, self.regression = target[rows], not task.has_classes
         kept_whole = None if groups is None else groups[rows]
         self._parts = deal(len(rows), PARTS, 0, strata=self.target, groups=kept_whole)
         self._target_ranks = ranks_of(self.target)

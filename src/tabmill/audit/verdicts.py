@@ -7,7 +7,7 @@ import numpy as np
 
 from tabmill.core.display import number
 from tabmill.core.errors import listed
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import Assessment
 
@@ -25,7 +25,7 @@ def against_baseline(metric: Metric, assessment: Assessment) -> list[Finding]:
         f"{number(assessment.score, 3)} against {number(assessment.baseline, 3)}). Add rows, or "
         "columns that bear on the target, before you rely on it."
     )
-    return [Finding("baseline", None, message)]
+    return [Finding(FindingKind.BASELINE, None, message)]
 
 
 def overfitting(
@@ -40,7 +40,7 @@ def overfitting(
         f"and the validation score ({number(score, 3)}). Expect the validation score on new data; "
         "more rows or a simpler learner (--learners linear) would narrow the gap."
     )
-    return [Finding("overfit", None, message)]
+    return [Finding(FindingKind.OVERFIT, None, message)]
 
 
 def low_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> list[Finding]:
@@ -51,7 +51,7 @@ def low_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> lis
         f"actual values {number(target.mean(), 3)}. --metric {metric.name} aims at a typical "
         "value, which here is small or zero. To aim at the mean, pass --metric rmse."
     )
-    return [Finding("totals", None, message)]
+    return [Finding(FindingKind.TOTALS, None, message)]
 
 
 def small_classes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[Finding]:
@@ -64,4 +64,4 @@ def small_classes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[
         f"{which.format(listed(small))} fewer than {FEWEST_ROWS_TO_JUDGE} rows, too few to judge "
         "the model on. Add rows, or merge small classes."
     )
-    return [Finding("small_class", name, message)]
+    return [Finding(FindingKind.SMALL_CLASS, name, message)]

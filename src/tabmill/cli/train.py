@@ -3,7 +3,6 @@
 import shlex
 import signal
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import msgspec
 
 from tabmill.cli.outputs import unused_path
 from tabmill.cli.screen import notice, print_json, progress, show
+from tabmill.core import clock
 from tabmill.model import Model
 from tabmill.options import Options
 from tabmill.related.runtime.table import related_tables
@@ -28,7 +28,7 @@ def run(
     verbose: bool = False,
     **given: Any,
 ) -> None:
-    called = time.monotonic()
+    called = clock.now()
     options = options_from(given, config)
     if options.output is None:
         source = as_path(data)

@@ -1,20 +1,68 @@
 """Things that the user should know about their data or their model."""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class FindingKind(StrEnum):
+    """What a finding is about. The summary gives its name in lower case."""
+
+    AMBIGUOUS_FORMAT = auto()
+    ASSOCIATION = auto()
+    BASELINE = auto()
+    BLANK_KEY = auto()
+    BUDGET = auto()
+    CALIBRATION = auto()
+    CELLS = auto()
+    CLOCK_CHANGE = auto()
+    CLOSED_DAY = auto()
+    DECAY = auto()
+    DELIVERY = auto()
+    DRIFT = auto()
+    FORMAT = auto()
+    GAPS = auto()
+    IDENTIFIER = auto()
+    IMBALANCE = auto()
+    INFINITE = auto()
+    JOIN = auto()
+    JOIN_TIME = auto()
+    LAGS_ONLY = auto()
+    LATENCY = auto()
+    LAYOUT = auto()
+    LEAK = auto()
+    LEVEL_SHIFT = auto()
+    MEMORY = auto()
+    MISSING = auto()
+    MIXED_UNITS = auto()
+    OUTLIERS = auto()
+    OVERFIT = auto()
+    REPEATED_ROWS = auto()
+    REPEATS = auto()
+    SAMPLE = auto()
+    SENTINEL = auto()
+    SKEW = auto()
+    SMALL_CLASS = auto()
+    TARGET = auto()
+    TASK = auto()
+    TIME = auto()
+    TOTALS = auto()
+    UNINFORMATIVE = auto()
+    UNREADABLE = auto()
+    WEIGHT = auto()
 
 
 @dataclass(frozen=True)
 class Finding:
     """What was found, where, what was done about it and what to do, in one or two sentences."""
 
-    kind: str
+    kind: FindingKind
     column: str | None
     message: str
     examples: tuple[str, ...] = ()
     """Cells that show the problem. They are kept out of `message` because they are never saved."""
 
     def as_data(self) -> dict[str, str | None]:
-        return {"kind": self.kind, "column": self.column, "message": self.message}
+        return {"kind": self.kind.value, "column": self.column, "message": self.message}
 
     def __str__(self) -> str:
         if not self.examples:

@@ -6,13 +6,14 @@ import numpy as np
 
 from tabmill.core.display import number
 from tabmill.core.errors import quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.forecast.backtest import Backtest, rows_by
 from tabmill.forecast.features import FeaturePlan
 from tabmill.forecast.runtime.ops import HISTORY
 from tabmill.forecast.runtime.panel import Places
 from tabmill.plan.context import Context
 from tabmill.scoring.scorer import Scorer
+from tabmill.search.result import ForecastFacts
 
 MOST_STEPS = 400
 MOST_ENTITIES = 200
@@ -25,7 +26,7 @@ def baseline_name(feature_plan: FeaturePlan) -> str:
     return "seasonal naive" if feature_plan.frequency.season > 1 else "last value"
 
 
-def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
+def forecast_facts(backtest: Backtest, scorer: Scorer) -> ForecastFacts:
     examples, feature_plan = backtest.examples, backtest.examples.feature_plan
     panel, timeline = feature_plan.past.panel, feature_plan.past.timeline
     width = -(-feature_plan.horizon // MOST_STEPS)
@@ -35,10 +36,11 @@ def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
     by_origin = _scores(backtest, examples.origins, "origin")
     ranks = np.unique(np.linspace(0, len(by_entity) - 1, SAMPLED_ENTITIES).round().astype(int))
     sampled = [by_entity[rank]["entity"] for rank in ranks[::-1]]
-    return {
+    columns = [*feature_plan.past.measures[1:], *feature_plan.past.traits]
+    history = {
         "time": timeline.time,
         "entity": list(timeline.entity),
-        "columns": [*feature_plan.past.measures[1:], *feature_plan.past.traits],
+        "columns": columns,
         "frequency": panel.frequency.name,
         "period": panel.frequency.noun,
         "horizon": feature_plan.horizon,
@@ -52,8 +54,9 @@ def history_facts(backtest: Backtest, scorer: Scorer) -> dict[str, Any]:
             for row in by_entity[:MOST_ENTITIES]
         ],
         "by_origin": [row | {"origin": panel.label(row["origin"])} for row in by_origin],
-        "samples": [_sample(backtest, scorer, entity) for entity in sampled],
     }
+    samples = [_sample(backtest, scorer, entity) for entity in sampled]
+    return ForecastFacts(history, columns, samples, feature_plan.past.reasons)
 
 
 def shift_findings(feature_plan: FeaturePlan) -> list[Finding]:
@@ -67,7 +70,7 @@ def shift_findings(feature_plan: FeaturePlan) -> list[Finding]:
         + f", and {others:,} more moved to a new level too" * bool(others)
         + ". Forecasts take the new level to last, which the backtest could not check."
     )
-    return [Finding("level_shift", feature_plan.past.measures[0], message)]
+    return [Finding(FindingKind.LEVEL_SHIFT, feature_plan.past.measures[0], message)]
 
 
 def _scores(backtest: Backtest, groups: np.ndarray, heading: str) -> list[dict[str, Any]]:

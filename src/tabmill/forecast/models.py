@@ -1,19 +1,22 @@
 """Fits the learners to departures from the usual level, within the time allowed."""
 
 import math
-import time
 from typing import Any
 
 import numpy as np
 
+from tabmill.core import clock
+from tabmill.core.losses import AbsoluteError
 from tabmill.core.parallel import thread_count
+from tabmill.core.tasks import REGRESSION
 from tabmill.forecast.examples import Examples
-from tabmill.kinds import Task
-from tabmill.learners.base import Dataset, Problem
+from tabmill.learners.base import Dataset, Problem, Workload
+from tabmill.learners.boosting import BoostedTrees
 from tabmill.learners.catalog import learner_named
 from tabmill.learners.predictors.dense import Linear
 from tabmill.options import Options
 from tabmill.scoring.tree import Member
+from tabmill.search.budget import Budget, Timings
 from tabmill.validation.metrics import METRICS
 
 LEARNERS = ("lightgbm", "linear")
@@ -30,9 +33,6 @@ FEWEST_ROUNDS = 20
 TOTAL_LEARNING = 10.0
 """The learning rate times the rounds."""
 
-FIRST_PACE = 4e-9
-"""Seconds of boosting for each cell and round, until a fit has been timed."""
-
 SHARE_PLANNED = 0.8
 MOST_ROWS_OF_A_LINE = 60_000
 
@@ -42,13 +42,14 @@ Models = dict[str, Member | None]
 class Fitter:
     def __init__(self, examples: Examples, metric: str, options: Options) -> None:
         self.examples, self.options = examples, options
-        self.absolute = METRICS[metric].of_the_median
+        self.goal = AbsoluteError() if METRICS[metric].of_the_median else None
         feature_plan = examples.feature_plan
+        self.learners = {name: learner_named(name) for name in options.learners or LEARNERS}
         self.plans = {
-            name: feature_plan.for_a_line(examples.table)
-            if name == "linear"
-            else feature_plan.for_trees()
-            for name in dict.fromkeys(options.learners or LEARNERS)
+            name: feature_plan.for_trees()
+            if learner.accepts_missing
+            else feature_plan.for_a_line(examples.table)
+            for name, learner in self.learners.items()
         }
         self.features = {
             name: plan.run(examples.table).matrix(np.float32) for name, plan in self.plans.items()
@@ -57,11 +58,13 @@ class Fitter:
         departures = (examples.target - examples.level) / unit
         self.departures = departures.clip(-LARGEST_DEPARTURE_LEARNED, LARGEST_DEPARTURE_LEARNED)
         self.weights = _weights(examples, metric)
-        self.learners = {name: learner_named(name) for name in self.plans}
-        self.pace = FIRST_PACE
+        self._timings = Timings()
         self.seconds = dict.fromkeys([*self.plans, TREND], 0.0)
 
-    def fit(self, name: str, until: int, deadline: float) -> Member | None:
+    def is_booster(self, name: str) -> bool:
+        return isinstance(self.learners.get(name), BoostedTrees)
+
+    def fit(self, name: str, until: int, budget: Budget) -> Member | None:
         """A model of the periods up to `until`, if they are enough. May raise `OutOfTime`."""
         if name == TREND:
             as_it_is = Linear("identity", np.ones((1, 1)), np.zeros(1))
@@ -69,46 +72,51 @@ class Fitter:
         rows = np.flatnonzero((self.examples.periods <= until) & (self.weights > 0))
         if len(np.unique(self.examples.rows[rows])) < FEWEST_TARGETS:
             return None
-        if name == "linear":
+        if not self.is_booster(name):
             rows = _thinned(rows, MOST_ROWS_OF_A_LINE)
-        started = time.monotonic()
+        started = clock.now()
         try:
-            return self._member(name, rows, deadline)
+            return self._member(name, rows, budget)
         finally:
-            self.seconds[name] += time.monotonic() - started
+            self.seconds[name] += clock.now() - started
 
-    def _member(self, name: str, rows: np.ndarray, deadline: float) -> Member:
+    def _member(self, name: str, rows: np.ndarray, budget: Budget) -> Member:
         plan, features = self.plans[name], self.features[name][rows]
-        categories = self.examples.feature_plan.categories if name == "lightgbm" else ()
+        categories = self.examples.feature_plan.categories if self.is_booster(name) else ()
         problem = Problem(
             Dataset(features, self.departures[rows], self.weights[rows]),
-            Task.REGRESSION,
+            REGRESSION,
             1,
             categorical=tuple(plan.outputs.index(category) for category in categories),
-            absolute_error=self.absolute,
+            goal=self.goal,
             seed=self.options.seed,
             threads=thread_count(),
-            deadline=deadline,
+            deadline=budget.deadline,
         )
-        copies, started = len(rows) / len(np.unique(self.examples.rows[rows])), time.monotonic()
-        # Short of time, boosting takes fewer and larger steps.
-        rounds = SHARE_PLANNED * (deadline - started) / (self.pace * features.size)
-        settings = _settings(name, len(rows), copies, int(np.clip(rounds, FEWEST_ROUNDS, ROUNDS)))
-        fit = self.learners[name].fit(problem, settings | self.options.settings.get(name, {}))
-        if name == "lightgbm":
-            self.pace = (time.monotonic() - started) / (fit.stops[-1] * features.size)
+        learner, work = self.learners[name], Workload(len(rows), features.shape[1], 1)
+        copies = len(rows) / len(np.unique(self.examples.rows[rows]))
+        settings: dict[str, Any] = {"most_penalty": copies, "least_penalty": copies}
+        if isinstance(learner, BoostedTrees):
+            # Short of time, boosting takes fewer and larger steps.
+            seconds = SHARE_PLANNED * budget.seconds_left() / self._timings.correction(name)
+            rounds = learner.affordable_rounds(work, _tree_settings(len(rows), copies), seconds)
+            rounds = int(np.clip(rounds, FEWEST_ROUNDS, ROUNDS))
+            pace = {"rounds": rounds, "learning_rate": min(TOTAL_LEARNING / rounds, 0.3)}
+            settings = _tree_settings(len(rows), copies) | pace
+        settings |= self.options.settings.get(name, {})
+        started = clock.now()
+        fit = learner.fit(problem, settings)
+        if isinstance(learner, BoostedTrees):
+            predicted = learner.seconds(work, settings | {"rounds": fit.stops[-1]})
+            self._timings.add(name, predicted, clock.now() - started)
         typical = np.nan_to_num(features).mean(axis=0, dtype=np.float64)
         return Member((plan,), fit.predictor, typical)
 
 
-def _settings(name: str, rows: int, copies: float, rounds: int) -> dict[str, Any]:
+def _tree_settings(rows: int, copies: float) -> dict[str, Any]:
     """`copies` is how often the average target recurs, seen from different origins."""
-    if name == "linear":
-        return {"most_penalty": copies, "least_penalty": copies}
     targets = rows / copies
     return {
-        "rounds": rounds,
-        "learning_rate": min(TOTAL_LEARNING / rounds, 0.3),
         "num_leaves": int(np.clip(math.sqrt(targets) / 4, 4, 63)),
         "min_data_in_leaf": math.ceil(copies * np.clip(targets / 50, 3, 20)),
         "feature_fraction": 0.5,

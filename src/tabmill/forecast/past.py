@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, counted, listed, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.forecast.runtime.panel import Panel
 from tabmill.forecast.runtime.timeline import Timeline, arrange
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
@@ -169,12 +169,12 @@ def _gaps(panel: Panel, target: str) -> list[Finding]:
         f"{quoted(target)} has no value for {counted(gaps, panel.frequency.noun)} within the "
         "history. They count as unknown; if they mean zero, add rows that say so."
     )
-    return [Finding("gaps", target, message)] if gaps else []
+    return [Finding(FindingKind.GAPS, target, message)] if gaps else []
 
 
 def _only_lags(names: list[str]) -> Finding:
     return Finding(
-        "lags_only",
+        FindingKind.LAGS_ONLY,
         names[0],
         f"Only the past values of {listed(names)} are used, since their future is not known when "
         f"a forecast is made. If one is known ahead, pass --known {quoted(names[0])}.",

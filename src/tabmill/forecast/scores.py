@@ -1,17 +1,18 @@
 """How a forecaster stands against its baseline, and its learners against each other."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.forecast.backtest import Backtest, departures
 from tabmill.forecast.examples import Examples
 from tabmill.forecast.facts import baseline_name
 from tabmill.forecast.models import Fitter, Models
 from tabmill.plan.context import Context
 from tabmill.scoring.scorer import Scorer
+from tabmill.search.candidate import Status
+from tabmill.search.leaderboard import Entry, leaderboard
 
 ROWS_OF_THE_TRAINING_SCORE = 5_000
 
@@ -23,7 +24,7 @@ def baseline_findings(backtest: Backtest) -> list[Finding]:
         "as far as the backtest can tell. It may need a longer history, or columns that are known "
         "ahead (--known)."
     )
-    return [] if backtest.beats_naive() else [Finding("baseline", None, message)]
+    return [] if backtest.beats_naive() else [Finding(FindingKind.BASELINE, None, message)]
 
 
 def training_scores(
@@ -40,30 +41,22 @@ def training_scores(
     return {name: backtest.metric(examples.target[rows], own) for name, own in predicted.items()}
 
 
-def leaderboard(
+def forecast_leaderboard(
     backtest: Backtest, fitter: Fitter, train_scores: Mapping[str, float | None]
-) -> list[dict[str, Any]]:
-    blending = backtest.final_blending()
-
-    def row(name: str, predicted: np.ndarray | None, weight: float) -> dict[str, Any]:
-        finished = predicted is not None
-        return {
-            "name": name,
-            "score": None if predicted is None else backtest.score(predicted),
-            "train_score": train_scores.get(name) if weight else None,
-            "seconds": fitter.seconds.get(name, 0.0),
-            "weight": weight,
-            "status": "ok" if finished else "cut short",
-            "reason": None if finished else "the budget ran out",
-        }
-
-    rows = [row(name, backtest.blended({name: 1}), share) for name, share in blending.items()]
-    rows.append(row("usual level", backtest.blended({}), 1 - sum(blending.values())))
-    members = [own for own in rows if own["weight"]]
-    if len(members) > 1:
-        rows.append(row("blend", backtest.predicted, 0.0) | {"train_score": train_scores["blend"]})
-    else:
-        members[0]["score"] = backtest.score(backtest.predicted)
-    rows.append(row(baseline_name(backtest.examples.feature_plan), backtest.naive, 0.0))
-    rows.sort(key=lambda own: np.nan_to_num(backtest.metric.error(own["score"]), nan=np.inf))
-    return rows + [row(name, None, 0.0) for name in fitter.plans if name not in blending]
+) -> list[Entry]:
+    blending, entries = backtest.final_blending(), []
+    for name, weight in blending.items():
+        score, train_score = backtest.score(backtest.blended({name: 1})), train_scores.get(name)
+        entries.append(
+            Entry(name, score, train_score if weight else None, fitter.seconds[name], weight)
+        )
+    rest = 1 - sum(blending.values())
+    entries.append(Entry("usual level", backtest.score(backtest.blended({})), weight=rest))
+    entries += [
+        Entry(name, None, None, fitter.seconds[name], 0.0, Status.CUT_SHORT, "the budget ran out")
+        for name in fitter.plans
+        if name not in blending
+    ]
+    model = Entry("blend", backtest.score(backtest.predicted), train_scores["blend"])
+    baseline = Entry(baseline_name(backtest.examples.feature_plan), backtest.score(backtest.naive))
+    return leaderboard(entries, model, baseline, backtest.metric)

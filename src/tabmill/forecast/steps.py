@@ -9,7 +9,7 @@ from tabmill.core.errors import InputError, listed, warn
 from tabmill.forecast.runtime.ops import PastValues
 from tabmill.forecast.runtime.panel import STATISTICS, Window
 from tabmill.forecast.runtime.timeline import Timeline, arrange
-from tabmill.kinds import NUMERIC, Kind, Task
+from tabmill.kinds import NUMERIC, Kind
 from tabmill.ranges import Between
 from tabmill.steps.machinery.arguments import among, column_names
 from tabmill.steps.machinery.base import Learned, Step
@@ -54,7 +54,7 @@ class Lags(Step):
         names = [name for name in names if name not in timeline.columns]
         values = training.table.select(names).matrix()
         if self.target:
-            if training.target is None or training.task is Task.MULTICLASS:
+            if training.target is None or training.predicts_each_class:
                 raise InputError("target=True needs a y of numbers or of two classes.")
             names, values = [*names, TARGET], np.column_stack([values, training.target])
         windows = {

@@ -1,21 +1,22 @@
 """Trains a forecaster: reads the past, backtests the learners, and refits their blend."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
 
+from tabmill.core import clock
 from tabmill.core.errors import InputError, counted, quoted
+from tabmill.core.tasks import REGRESSION
 from tabmill.forecast.backtest import Backtest, Blending, rows_by
 from tabmill.forecast.examples import backtest_examples, training_examples
-from tabmill.forecast.facts import baseline_name, history_facts, shift_findings
+from tabmill.forecast.facts import baseline_name, forecast_facts, shift_findings
 from tabmill.forecast.features import FeaturePlan
 from tabmill.forecast.models import TREND, Fitter, Models
 from tabmill.forecast.past import read_past
 from tabmill.forecast.runtime.history import RebasingHistory, Rescale
 from tabmill.forecast.runtime.ops import HISTORY
-from tabmill.forecast.scores import baseline_findings, leaderboard, training_scores
-from tabmill.kinds import Kind, Task
+from tabmill.forecast.scores import baseline_findings, forecast_leaderboard, training_scores
+from tabmill.kinds import Kind
 from tabmill.learners.base import OutOfTime
 from tabmill.learners.predictors.dense import Constant
 from tabmill.options import Options
@@ -24,6 +25,7 @@ from tabmill.schema.cleaned import Cleaned
 from tabmill.schema.runtime.target import Target
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.tree import Blend, Member
+from tabmill.search.budget import Budget
 from tabmill.search.result import Predictions, TrainingResult
 from tabmill.tables.cells import Cells
 from tabmill.validation.metrics import metric_for
@@ -44,28 +46,29 @@ def train_forecaster(
     target: Target,
     values: np.ndarray,
     options: Options,
-    deadline: float,
+    budget: Budget,
     progress: Callable[[str], None],
 ) -> TrainingResult:
     _check(options, target)
-    started = time.monotonic()
+    started = clock.now()
     assert options.horizon is not None
-    metric = metric_for(Task.REGRESSION, options.metric)
+    metric = metric_for(REGRESSION, options.metric)
     past = read_past(cleaned, cells, target, values, options)
     if options.holidays and past.panel.frequency.unit == "number":
         raise InputError(f"--holidays needs dates, but {quoted(options.time)} holds numbers.")
     feature_plan = FeaturePlan(past, options.horizon, options.holidays)
     rng = np.random.default_rng(options.seed)
-    affordable = (deadline - time.monotonic()) * EXAMPLES_IN_A_SECOND
+    affordable = budget.seconds_left() * EXAMPLES_IN_A_SECOND
     most = int(np.clip(affordable, FEWEST_EXAMPLES, MOST_EXAMPLES))
     tested, fold = backtest_examples(feature_plan, options.folds, min(most, MOST_BACKTESTED), rng)
     progress(f"Backtesting {counted(options.horizon, past.panel.frequency.noun)} ahead")
     fitter = Fitter(training_examples(feature_plan, most, rng), metric.name, options)
 
     # What follows the fits grows with the table, as what came before them did.
-    now = time.monotonic()
-    until = now + SHARE_FOR_FITTING * (deadline - now) - CONCLUDING_TO_PREPARING * (now - started)
-    models = _before_each(fitter, [tested.origins[rows].min() for rows in rows_by(fold)], until)
+    budget = budget.share(SHARE_FOR_FITTING).extended(
+        -CONCLUDING_TO_PREPARING * (clock.now() - started)
+    )
+    models = _before_each(fitter, [tested.origins[rows].min() for rows in rows_by(fold)], budget)
     floor = 0.0 if np.nanmin(past.panel.values[:, 0]) >= 0 else None
     backtest = Backtest(tested, fold, models, metric, floor)
 
@@ -73,14 +76,14 @@ def train_forecaster(
     blending = backtest.final_blending()
     wanted = [name for name, share in blending.items() if share]
     # Should time run out, the last backtest's models stand in.
-    final = models[-1] | _fitted(fitter, wanted, past.panel.latest, until)
+    final = models[-1] | _fitted(fitter, wanted, past.panel.latest, budget)
     tree = _tree(backtest, final, blending)
     scorer = _scorer(backtest, tree, target, cells, options.known)
     return _outcome(backtest, scorer, fitter, final, models[-1], options.seed)
 
 
 def _check(options: Options, target: Target) -> None:
-    if target.task is not Task.REGRESSION:
+    if target.task.has_classes:
         raise InputError(
             f"--horizon forecasts numbers, but {quoted(target.name)} was read as classes. If it "
             "holds amounts, pass --task regression; if not, leave out --horizon."
@@ -93,23 +96,22 @@ def _check(options: Options, target: Target) -> None:
         )
 
 
-def _before_each(fitter: Fitter, cuts: list[int], deadline: float) -> list[Models]:
+def _before_each(fitter: Fitter, cuts: list[int], budget: Budget) -> list[Models]:
     """Each fold's models, of the learners that were in time for every fold."""
     names, models = [*fitter.plans, TREND], []
     for done, cut in enumerate(cuts):
-        now = time.monotonic()
-        share = (deadline - now) / (len(cuts) - done + SHARES_OF_THE_LAST_FIT)
-        models.append(_fitted(fitter, names, cut, now + share))
+        share = budget.share(1 / (len(cuts) - done + SHARES_OF_THE_LAST_FIT))
+        models.append(_fitted(fitter, names, cut, share))
         names = list(models[-1])
     return [{name: own[name] for name in names} for own in models]
 
 
-def _fitted(fitter: Fitter, names: list[str], until: int, deadline: float) -> Models:
+def _fitted(fitter: Fitter, names: list[str], until: int, budget: Budget) -> Models:
     """Those learners that finished in time. The line goes first, as boosting can stop anywhere."""
     models = {}
-    for name in sorted(names, key=lambda name: name != "linear"):
+    for name in sorted(names, key=fitter.is_booster):
         try:
-            models[name] = fitter.fit(name, until, deadline)
+            models[name] = fitter.fit(name, until, budget)
         except OutOfTime:
             continue
     return {name: models[name] for name in names if name in models}
@@ -170,11 +172,11 @@ def _outcome(
         validation=f"a rolling backtest from {counted(origins, 'origin')}, "
         f"{counted(feature_plan.horizon, feature_plan.frequency.noun)} ahead",
         rows_used=len(past.panel.observed),
-        leaderboard=leaderboard(backtest, fitter, train_scores),
+        leaderboard=forecast_leaderboard(backtest, fitter, train_scores),
         judged=judged,
         validation_model=_tree(backtest, last, backtest.blendings[-1]),
         unseen=judged.take(rows),
         findings=[*baseline_findings(backtest), *shift_findings(feature_plan), *past.findings],
-        details={"history": history_facts(backtest, scorer), "columns": past.reasons},
+        forecast=forecast_facts(backtest, scorer),
         scores=[Score(NewRows.LATER, score, bounds)],
     )

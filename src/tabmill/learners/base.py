@@ -1,29 +1,20 @@
 """What every model family offers the search."""
 
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from tabmill.kinds import Task
-from tabmill.learners.predictors.base import Link, Matrix, Predictor, through_link
+from tabmill.core import clock
+from tabmill.core.links import Link, through_link
+from tabmill.core.losses import Loss
+from tabmill.core.tasks import BINARY, Task
+from tabmill.learners.predictors.base import Matrix, Predictor
 from tabmill.learners.settings import check_values, refuse_unknown
 from tabmill.ranges import Choice, Search
-
-Needs = Literal["gaps", "filled", "scaled", "expanded"]
-"""The features that a family takes: numbers with NaN for gaps; numbers with the gaps filled;
-standardised numbers; or those with many indicator columns, perhaps as a sparse matrix."""
-
-LINKS: dict[Task, Link] = {
-    Task.BINARY: "logit",
-    Task.MULTICLASS: "softmax",
-    Task.REGRESSION: "identity",
-}
-
 
 WIDEST_LOG = 30.0
 
@@ -63,23 +54,20 @@ class Problem:
     categorical: tuple[int, ...] = ()
     """Features that hold level codes 0, 1, 2…, for families that can use them so."""
 
-    absolute_error: bool = False
-    """Regression is judged by absolute error, so aim for the median where the family can."""
+    goal: Loss | None = None
+    """The loss to minimise where the family can, if not the task's usual one. Only a learner with
+    `log_link` is given a deviance, and its predictions are then the log of the mean."""
 
     seed: int = 0
     threads: int = 1
     deadline: float = math.inf
-    """On the clock of `time.monotonic`."""
-
-    power: float | None = None
-    """The target is a count or an amount with this Tweedie power, and a prediction is the log of
-    its mean. Only a learner with `log_link` is given one."""
+    """By `clock.now`."""
 
     soft_deadline: float = math.inf
     """Past it, a path ends at its next stop."""
 
     def expired(self) -> bool:
-        return time.monotonic() > self.deadline
+        return clock.now() > self.deadline
 
     def check_time(self) -> None:
         if self.expired():
@@ -87,11 +75,15 @@ class Problem:
 
     @property
     def link(self) -> Link:
-        return LINKS[self.task]
+        return self.task.link
 
     @property
-    def classes(self) -> int:
-        return max(self.width, 2)
+    def loss(self) -> Loss:
+        return self.goal or self.task.default_loss
+
+    @property
+    def power(self) -> float | None:
+        return self.loss.power
 
     def slopes(self, raw: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """The derivative by `raw` of half the deviance, which for a number is its squared error."""
@@ -102,9 +94,7 @@ class Problem:
 
     def wanted(self, dtype: type = np.float64) -> np.ndarray:
         """The perfect predictions for the training rows."""
-        if self.task is Task.MULTICLASS:
-            return (self.rows.target[:, None] == np.arange(self.width)).astype(dtype)
-        return self.rows.target[:, None].astype(dtype)
+        return self.task.perfect_predictions(self.rows.target, self.width).astype(dtype)
 
 
 @dataclass(frozen=True)
@@ -128,23 +118,72 @@ class Fit:
     """The deadline ended the path while it was still improving."""
 
 
+class Workload(NamedTuple):
+    """The size of one fit."""
+
+    rows: int
+    features: int
+    width: int
+    validation_rows: int = 0
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.features
+
+
 class Learner(ABC):
+    """A model family: the features that it takes, its settings, its costs, and how it fits."""
+
     name: str
-    needs: ClassVar[Needs]
-    tasks: frozenset[Task] = frozenset(Task)
+    accepts_missing: ClassVar[bool] = False
+    needs_scaling: ClassVar[bool] = False
+    accepts_sparse: ClassVar[bool] = False
+    """Whether it takes thousands of indicator columns, as a sparse matrix."""
+
+    bytes_a_cell: ClassVar[int] = 16
+    """For the features in pieces and joined, as float32, and for its own copy."""
+
     space: ClassVar[Mapping[str, Search | Choice]] = {}
+    """The ranges of the settings that tuning searches."""
+
+    worth_varying: ClassVar[bool] = True
+    """Whether spare time should go to variants within that space."""
+
     log_link: ClassVar[bool] = False
     """Whether it can minimise a Poisson or Tweedie deviance."""
 
     readable: ClassVar[bool] = False
     """Whether people choose it to get a model that they can read, which a blend would not be."""
 
+    def supports(self, task: Task) -> bool:
+        return True
+
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         return {}
 
+    def for_rare_class(self, rows: int) -> dict[str, Any]:
+        """Settings for a binary task whose rarer class has only so many rows."""
+        return {}
+
+    def for_many_features(self, features: int) -> dict[str, Any]:
+        """Settings that look at a share of the features, which falls as there are more."""
+        return {}
+
+    def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
+        """About how long a fit takes on one core. Timings correct it as a search goes on."""
+        return 1e-6 * work.cells
+
+    def working_bytes(self, work: Workload, settings: Mapping[str, Any]) -> int:
+        """About the most memory that a fit holds besides its features and predictions."""
+        return 0
+
+    def stop_on_more_rows(self, stop: float, growth: float, settings: Mapping[str, Any]) -> float:
+        """Where to stop on `growth` times as many rows as those on which `stop` was best."""
+        return stop
+
     def check(self, settings: Mapping[str, Any]) -> None:
         """Raises `InputError` for a user's settings that would be ignored or cannot work."""
-        defaults = self.defaults(1, 1, Task.BINARY)
+        defaults = self.defaults(1, 1, BINARY)
         self.check_names(settings, defaults)
         check_values(self.name, settings, defaults)
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tabmill.kinds import Task
+from tabmill.core.tasks.multiclass import ABSENT_CLASS_WEIGHT, class_weights
 from tabmill.learners.base import Dataset, Fit, Learner, Problem
-from tabmill.learners.baseline import ABSENT_CLASS_WEIGHT, Baseline, class_weights
+from tabmill.learners.baseline import Baseline
 from tabmill.learners.predictors.dense import Constant
 from tabmill.validation.metrics import TINY
 
@@ -25,7 +25,7 @@ class Family(Learner):
             return self._learn_relative(problem, settings)
         if not problem.rows.features.shape[1]:
             return Baseline().fit(problem, {})
-        if problem.task is Task.REGRESSION:
+        if not problem.task.has_classes:
             return self._learn_standardised(problem, settings)
         return self.learn(replace(problem, rows=_with_every_class(problem)), settings)
 
@@ -77,7 +77,7 @@ def _reweighted(rows: Dataset) -> Dataset:
 
 def _with_every_class(problem: Problem) -> Dataset:
     """Gives each absent class one light and average row, so that it stays possible."""
-    absent = np.flatnonzero(class_weights(problem) == 0)
+    absent = np.flatnonzero(class_weights(*problem.rows[1:], problem.width) == 0)
     if not len(absent):
         return problem.rows
     features, target, _ = problem.rows

@@ -9,12 +9,13 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from tabmill.core.errors import InputError, quoted
-from tabmill.kinds import CLASSIFICATION, Task
+from tabmill.core.links import through_link
+from tabmill.core.tasks import Task
 from tabmill.learners.base import Fit, Learner, Problem
 from tabmill.learners.baseline import Baseline, best_constant
 from tabmill.learners.catalog import LEARNER_NAMES
 from tabmill.learners.forests import nodes_of
-from tabmill.learners.predictors.base import Matrix, Predictor, through_link, to_dense
+from tabmill.learners.predictors.base import Matrix, Predictor, to_dense
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.predictors.trees import Trees
 
@@ -71,7 +72,7 @@ class Foreign(Predictor):
 class ForeignLearner(Learner):
     """Settings are the estimator's parameters."""
 
-    needs = "scaled"
+    needs_scaling = True
 
     def __init__(self, estimator: Any) -> None:
         usable = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
@@ -81,7 +82,9 @@ class ForeignLearner(Learner):
                 f"classifier or regressor, or one of: {', '.join(LEARNER_NAMES)}."
             )
         self.estimator, self.name = estimator, type(estimator).__name__
-        self.tasks = CLASSIFICATION if is_classifier(estimator) else frozenset({Task.REGRESSION})
+
+    def supports(self, task: Task) -> bool:
+        return task.has_classes == is_classifier(self.estimator)
 
     def unsavable(self) -> str | None:
         return None if type(self.estimator) in LINEAR + TREES else self.name
@@ -99,7 +102,7 @@ class ForeignLearner(Learner):
             raise InputError(f"{self.name} cannot weight rows. Use another learner, or no weights.")
         estimator.fit(
             to_dense(features).astype(np.float64),
-            target if problem.task is Task.REGRESSION else target.astype(np.intp),
+            target if not problem.task.has_classes else target.astype(np.intp),
             **({} if weights is None else {"sample_weight": weights}),
         )
         if type(estimator) in LINEAR:
@@ -119,7 +122,7 @@ def _for_every_class(chances: np.ndarray, fitted: Any, width: int) -> np.ndarray
 def _as_linear(fitted: Any, problem: Problem) -> Linear:
     weights = np.atleast_2d(fitted.coef_).T.astype(np.float64)
     intercepts = np.atleast_1d(fitted.intercept_).astype(np.float64)
-    if problem.task is not Task.MULTICLASS:
+    if not problem.task.predicts_each_class:
         return Linear(problem.link, weights, intercepts)
     # Having seen two classes, the estimator holds the second's odds against the first.
     held = fitted.classes_[-weights.shape[1] :]
@@ -131,7 +134,7 @@ def _as_linear(fitted: Any, problem: Problem) -> Linear:
 
 def _as_trees(fitted: Any, problem: Problem) -> Trees:
     trees = [nodes_of(one) for one in getattr(fitted, "estimators_", [fitted])]
-    if problem.task is not Task.REGRESSION:
+    if problem.task.has_classes:
         trees = [
             nodes._replace(values=_for_every_class(nodes.values, fitted, problem.width))
             for nodes in trees

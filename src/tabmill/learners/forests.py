@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each, limited_to
-from tabmill.kinds import Task
-from tabmill.learners.base import Fit, OutOfTime, Problem
+from tabmill.core.tasks import Task
+from tabmill.learners.base import Fit, OutOfTime, Problem, Workload
 from tabmill.learners.baseline import best_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow, geometric_stops, stop_with
@@ -61,23 +61,30 @@ class _Grower:
             drawn = random.choice(rows, min(rows, self.most_rows), replace=bootstrap)
             weights = weights * np.bincount(drawn, minlength=rows)
         # For two classes, squared error chooses the same splits as Gini impurity, with less ado.
-        multiclass = self.problem.task is Task.MULTICLASS
+        multiclass = self.problem.task.predicts_each_class
         kind = DecisionTreeClassifier if multiclass else DecisionTreeRegressor
         fitted = kind(**self.parameters, random_state=int(random.integers(2**31)))
         fitted.fit(self.features, self.problem.rows.target, weights, check_input=False)
         nodes = nodes_of(fitted)
-        if self.problem.task is Task.REGRESSION:
+        if not self.problem.task.has_classes:
             return nodes
         trust = self.smoothing / (fitted.tree_.weighted_n_node_samples[:, None] + self.smoothing)
         return nodes._replace(values=nodes.values + trust * (self.prior - nodes.values))
 
 
-class DecisionTree(Family):
+class _TreeFamily(Family):
+    seconds_a_cell = 2e-7
+
+    def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
+        cells = min(work.cells * settings["feature_share"], MOST_CELLS_IN_A_TREE)
+        return settings.get("trees", 1) * (5e-4 + self.seconds_a_cell * cells + 1e-7 * work.rows)
+
+
+class DecisionTree(_TreeFamily):
     """A stop is a number of leaves. `smoothing` adds that many rows of class shares to each."""
 
     name = "tree"
     readable = True
-    needs = "filled"
     space: ClassVar = {
         "min_leaf": Search(1, 100, log=True),
         "smoothing": Search(0.1, 20.0, log=True),
@@ -105,14 +112,13 @@ def _first_splits(whole: Nodes, leaves: int) -> Nodes:
     return kept._replace(left=np.where(kept.left < len(kept.left), kept.left, -1))
 
 
-class RandomForest(Family):
+class RandomForest(_TreeFamily):
     name = "random_forest"
-    needs = "filled"
     space: ClassVar = {"min_leaf": Search(1, 30, log=True), "feature_share": Search(0.1, 1.0)}
     splitter, bootstrap = "best", True
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
-        share = 0.33 if task is Task.REGRESSION else max(features, 1) ** -0.5
+        share = 0.33 if not task.has_classes else max(features, 1) ** -0.5
         return {
             "trees": 100,
             "leaves": 1_000,
@@ -138,6 +144,7 @@ class RandomForest(Family):
 class ExtraTrees(RandomForest):
     name = "extra_trees"
     splitter, bootstrap = "random", False
+    seconds_a_cell = 6e-8
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         share = min(0.5, 3 / math.sqrt(max(features, 1)))

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from tabmill.kinds import CLASSIFICATION, Task
-from tabmill.learners.base import Fit, Problem
+from tabmill.core.tasks import Task
+from tabmill.learners.base import Fit, Problem, Workload
 from tabmill.learners.family import Family
 from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.dense import Linear
@@ -32,13 +32,21 @@ class _Classes:
         self.deviations = features - self.means.astype(np.float32)[codes]
 
 
-class Discriminant(Family):
+class _GaussianClassifier(Family):
+    readable = True
+    needs_scaling = True
+
+    def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
+        return (1e-7 * work.cells + 3e-6 * work.rows) * work.width**0.7
+
+    def supports(self, task: Task) -> bool:
+        return task.has_classes
+
+
+class Discriminant(_GaussianClassifier):
     """The classes share one covariance, which `shrinkage` pulls towards a sphere."""
 
     name = "lda"
-    readable = True
-    needs = "scaled"
-    tasks = CLASSIFICATION
     space: ClassVar = {"shrinkage": Search(1e-4, 0.95, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
@@ -58,18 +66,15 @@ class Discriminant(Family):
         means = classes.means
         slopes = means / sphere + (means @ directions * stretch) @ directions.T
         intercepts = np.log(classes.shares) - (slopes * means).sum(axis=1) / 2
-        if problem.task is Task.BINARY:
+        if problem.task.has_threshold:
             slopes, intercepts = np.diff(slopes, axis=0), np.diff(intercepts)
         return Fit(Linear(problem.link, np.ascontiguousarray(slopes.T), intercepts))
 
 
-class NaiveBayes(Family):
+class NaiveBayes(_GaussianClassifier):
     """`smoothing` adds that share of a feature's overall variance to its variance in each class."""
 
     name = "naive_bayes"
-    readable = True
-    needs = "scaled"
-    tasks = CLASSIFICATION
     space: ClassVar = {"smoothing": Search(1e-4, 3.0, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:

@@ -6,18 +6,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tabmill.kinds import Task
-from tabmill.learners.base import Fit, Problem
-from tabmill.learners.family import Family
+from tabmill.core.tasks import Task
+from tabmill.learners.base import Problem, Workload
+from tabmill.learners.boosting import BoostedTrees, TreeSize
 from tabmill.learners.lightgbm_fit import Boosting, LightGBMError
-from tabmill.learners.path import Stop, follow_boosting
+from tabmill.learners.path import Stop
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.predictors.native import setting_aliases
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
 from tabmill.learners.settings_trial import refuse_failing
 from tabmill.ranges import Choice, Search
 
-OBJECTIVES = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass", Task.REGRESSION: "l2"}
+OBJECTIVES = {"logit": "binary", "softmax": "multiclass", "identity": "l2"}
 FIXED = (
     *("objective", "tweedie_variance_power", "num_class", "boosting", "linear_tree", "sigmoid"),
     *("reg_sqrt", "metric"),
@@ -25,11 +25,11 @@ FIXED = (
 ROWS_THAT_PLACE_BINS = 50_000
 
 
-class LightGBM(Family):
+class LightGBM(BoostedTrees):
     """Every setting but `rounds` is LightGBM's own."""
 
     name = "lightgbm"
-    needs = "gaps"
+    bytes_a_cell = 10
     log_link = True
     space: ClassVar = {
         "learning_rate": Search(0.02, 0.2, log=True),
@@ -55,6 +55,21 @@ class LightGBM(Family):
             "max_bin": 63 if rows <= 4_000 else 127,
         }
 
+    def for_rare_class(self, rows: int) -> dict[str, Any]:
+        # It is the rare class's rows that limit how much a tree can learn.
+        return {"num_leaves": int(np.clip(rows // 45, 6, 63)), "lambda_l2": 30.0}
+
+    def for_many_features(self, features: int) -> dict[str, Any]:
+        return {"feature_fraction": round(float(np.clip(2 / features**0.5, 0.1, 0.6)), 2)}
+
+    def tree_size(self, settings: Mapping[str, Any]) -> TreeSize:
+        names = ("num_leaves", "min_data_in_leaf", "feature_fraction", "max_bin", "extra_trees")
+        return TreeSize(*map(settings.get, names, TreeSize()))
+
+    def working_bytes(self, work: Workload, settings: Mapping[str, Any]) -> int:
+        # A histogram of each feature for each leaf.
+        return 16 * min(work.rows, 255) * work.features * settings["num_leaves"]
+
     def check(self, settings: Mapping[str, Any]) -> None:
         super().check(settings)
         refuse_failing(self, settings, LightGBMError)
@@ -67,8 +82,23 @@ class LightGBM(Family):
         refuse_fixed(self.name, names, FIXED)
         refuse_unknown(self.name, names, {*own, *aliases})
 
-    def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
-        return follow_boosting(problem, settings, _path)
+    def path(
+        self, problem: Problem, settings: Mapping[str, Any], stops: list[int]
+    ) -> Iterator[Stop]:
+        parameters = parameters_for(problem, settings)
+        if len(problem.categorical):
+            parameters["categorical_feature"] = sorted(problem.categorical)
+        booster = Boosting(parameters, problem.rows, problem.validation)
+        for done, stop in zip([0, *stops], stops, strict=False):
+            for _ in range(done, stop):
+                problem.check_time()
+                booster.update()
+            validation = None
+            if problem.validation is not None:
+                validation = (np.log if problem.power else np.copy)(
+                    booster.validation(problem.width)
+                )
+            yield Stop(stop, validation, partial(predictor_of, booster, problem, booster.rounds()))
 
 
 def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,26 +124,10 @@ def _objective(problem: Problem) -> dict[str, Any]:
     if problem.power:
         # At a power of 1 this is Poisson's loss, without the damping of LightGBM's "poisson".
         return {"objective": "tweedie", "tweedie_variance_power": problem.power}
-    median = problem.absolute_error and problem.task is Task.REGRESSION
-    return {"objective": "l1" if median else OBJECTIVES[problem.task]}
+    return {"objective": "l1" if problem.loss.aims_at_median else OBJECTIVES[problem.link]}
 
 
 def predictor_of(booster: Any, problem: Problem, trees: int | None = None) -> Booster:
     """From a `Boosting`, or from the `lightgbm.Booster` that a cluster gives."""
     text = booster.model_to_string(num_iteration=trees).partition("\nfeature_importances:")[0]
     return Booster(problem.link, text.encode(), np.zeros(problem.width))
-
-
-def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> Iterator[Stop]:
-    parameters = parameters_for(problem, settings)
-    if len(problem.categorical):
-        parameters["categorical_feature"] = sorted(problem.categorical)
-    booster = Boosting(parameters, problem.rows, problem.validation)
-    for done, stop in zip([0, *stops], stops, strict=False):
-        for _ in range(done, stop):
-            problem.check_time()
-            booster.update()
-        validation = None
-        if problem.validation is not None:
-            validation = (np.log if problem.power else np.copy)(booster.validation(problem.width))
-        yield Stop(stop, validation, partial(predictor_of, booster, problem, booster.rounds()))

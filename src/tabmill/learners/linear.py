@@ -9,16 +9,16 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.optimize import minimize
 
-from tabmill.kinds import Task
-from tabmill.learners.base import Fit, Problem, mean_of_log
+from tabmill.core.links import through_link
+from tabmill.core.losses import PoissonDeviance
+from tabmill.core.tasks import Task
+from tabmill.learners.base import Fit, Problem, Workload, mean_of_log
 from tabmill.learners.baseline import best_constant, raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow
-from tabmill.learners.predictors.base import through_link
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, column_means, spectrum
 from tabmill.ranges import Search
-from tabmill.validation.metrics import deviance_terms
 
 STOPS_IN_A_DECADE = 2
 PATIENCE = 2
@@ -33,12 +33,16 @@ class LinearModel(Family):
     """A stop is the inverse of the penalty, which is scikit-learn's `C`."""
 
     name = "linear"
-    needs = "expanded"
+    accepts_sparse = needs_scaling = True
+    worth_varying = False
     log_link = readable = True
     space: ClassVar = {"least_penalty": Search(1e-3, 100.0, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
-        return {"most_penalty": 1e4 if task is Task.REGRESSION else 1e3, "least_penalty": 1e-3}
+        return {"most_penalty": 1e4 if not task.has_classes else 1e3, "least_penalty": 1e-3}
+
+    def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
+        return (1e-7 * work.cells + 3e-6 * work.rows) * work.width**0.7
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         return follow_penalties(problem, settings)
@@ -90,9 +94,7 @@ class _Solver:
         self.sizes = np.append(self.sizes, weights.sum())[:, None]
         self.position = np.zeros((len(self.sizes), problem.width))
         self.position[-1] = raw_constant(problem)
-        self.squared = problem.task is Task.REGRESSION and not (
-            problem.absolute_error or problem.power
-        )
+        self.squared = problem.loss.is_quadratic
         self.corner = ROUNDED_CORNER * (float(np.abs(self.wanted - self.position[-1]).mean()) or 1)
         self.predicted = np.tile(best_constant(problem), (len(weights), 1))
         self.first_slopes = self._loss(self.position)[1]
@@ -135,7 +137,7 @@ class _Solver:
 
     def _curvature(self) -> np.ndarray:
         """The loss's mean second derivative for each output, at the latest predictions."""
-        if self.problem.task is not Task.REGRESSION:
+        if self.problem.task.has_classes:
             return (self.predicted * (1 - self.predicted)).mean(axis=0) + 1e-6
         if self.squared or self.problem.power:
             return np.ones(1)
@@ -160,14 +162,14 @@ class _Solver:
 
     def _errors(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's loss, and its derivative by `raw`."""
-        if power := self.problem.power:
-            losses = deviance_terms(self.wanted, mean_of_log(raw), power) / 2
+        if isinstance(loss := self.problem.loss, PoissonDeviance):
+            losses = loss.deviances(self.wanted, mean_of_log(raw)) / 2
             return losses, self.problem.slopes(raw, self.wanted)
         self.predicted = through_link(self.problem.link, raw)
         errors = self.predicted - self.wanted
-        if self.problem.task is Task.BINARY:
+        if self.problem.link == "logit":
             return np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw))) - raw * self.wanted, errors
-        if self.problem.task is Task.MULTICLASS:
+        if self.problem.link == "softmax":
             chances = np.einsum("ij,ij->i", self.predicted, self.wanted)
             return -np.log(np.maximum(chances, np.finfo(float).tiny)), errors
         if self.squared:

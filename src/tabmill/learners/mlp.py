@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tabmill.kinds import Task
-from tabmill.learners.base import Fit, Problem
+from tabmill.core.links import Link
+from tabmill.core.tasks import Task
+from tabmill.learners.base import Fit, Problem, Workload
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow, stop_with
-from tabmill.learners.predictors.base import Link, to_dense
+from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.dense import Network
 from tabmill.ranges import Choice, Search
 
@@ -31,7 +32,7 @@ class Perceptron(Family):
     """A stop is an epoch. The rate rises, then falls to zero at `epochs`, wherever it stops."""
 
     name = "mlp"
-    needs = "scaled"
+    needs_scaling = True
     log_link = True
     space: ClassVar = {
         "learning_rate": Search(1e-3, 3e-2, log=True),
@@ -52,8 +53,21 @@ class Perceptron(Family):
             "dropout": 0.1,
         }
 
+    def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
+        weights, batch = _weight_count(work, settings), settings["batch"]
+        step = 5e-5 + 2e-9 * weights + 5e-11 * weights * batch
+        return settings["epochs"] * work.rows / batch * step
+
+    def working_bytes(self, work: Workload, settings: Mapping[str, Any]) -> int:
+        return 24 * _weight_count(work, settings)
+
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         return follow(problem, _path(problem, settings), PATIENCE)
+
+
+def _weight_count(work: Workload, settings: Mapping[str, Any]) -> int:
+    units = settings["units"]
+    return units * (work.features + (settings["layers"] - 1) * units + work.width)
 
 
 class Parameters:
@@ -139,7 +153,7 @@ class _Trainer:
             features, kept = self.features.take(batch, axis=0), self._kept(len(batch))
             values = self.model.forward(features, kept)
             errors = self.problem.slopes(values[-1], self.wanted.take(batch, axis=0))
-            if self.problem.absolute_error and self.problem.task is Task.REGRESSION:
+            if self.problem.loss.aims_at_median:
                 errors /= np.hypot(errors, ROUNDED_CORNER)
             errors *= self.row_weights.take(batch, axis=0)
             self.model.backward(features, kept, values, errors, self.slopes)

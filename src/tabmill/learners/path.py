@@ -1,22 +1,14 @@
 """Follows a family's path from simple to complex, until it turns worse or time runs out."""
 
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.kinds import Task
+from tabmill.core import clock
 from tabmill.learners.base import Dataset, Fit, OutOfTime, Problem, mean_of_log
 from tabmill.learners.predictors.base import Predictor
-from tabmill.validation.metrics import deviance_terms, probability_of_truth
-
-SMALLEST_CHANCE = 1e-15
-BOOSTING_GROWTH = 1.18
-BOOSTING_PATIENCE = 3
-BOOSTING_PATIENCE_IN_ROUNDS = 30
-BOOSTING_GAIN = 5e-4
 
 
 class Stop(NamedTuple):
@@ -26,10 +18,6 @@ class Stop(NamedTuple):
 
     predictor: Callable[[], Predictor]
     """Builds the model as it was here, even after the path has gone further."""
-
-
-Boost = Callable[[Problem, Mapping[str, Any], list[int]], Iterable[Stop]]
-"""From a library's own settings and the rounds to stop at, to the path."""
 
 
 def stop_with(problem: Problem, at: float, predictor: Predictor) -> Stop:
@@ -46,14 +34,6 @@ def geometric_stops(first: int, last: int, growth: float, least_step: int = 1) -
         stops.append(first)
         first = max(first + least_step, round(first * growth))
     return [*stops, last]
-
-
-def follow_boosting(problem: Problem, settings: Mapping[str, Any], boost: Boost) -> Fit:
-    own = dict(settings)
-    rounds = own.pop("rounds")
-    last = rounds if problem.stop_at is None else round(problem.stop_at)
-    path = boost(problem, own, geometric_stops(2, last, BOOSTING_GROWTH, least_step=3))
-    return follow(problem, path, BOOSTING_PATIENCE, BOOSTING_PATIENCE_IN_ROUNDS, BOOSTING_GAIN)
 
 
 def follow(
@@ -97,18 +77,13 @@ def follow(
 def _while_in_time(problem: Problem, path: Iterable[Stop]) -> Iterator[Stop]:
     for stop in path:
         yield stop
-        if time.monotonic() > problem.soft_deadline:
+        if clock.now() > problem.soft_deadline:
             raise OutOfTime
 
 
 def _loss(problem: Problem, rows: Dataset, predicted: np.ndarray) -> float:
-    if problem.power:
-        losses = deviance_terms(rows.target, mean_of_log(predicted[:, 0]), problem.power)
-    elif problem.task is Task.REGRESSION:
-        errors = predicted[:, 0] - rows.target
-        losses = np.abs(errors) if problem.absolute_error else errors**2
-    else:
-        chances = probability_of_truth(rows.target, predicted)
-        losses = -np.log(np.maximum(chances, SMALLEST_CHANCE))
+    losses = problem.loss.of_rows(
+        rows.target, mean_of_log(predicted) if problem.power else predicted
+    )
     total = float(losses.sum() if rows.weights is None else losses @ rows.weights)
     return math.inf if math.isnan(total) else total

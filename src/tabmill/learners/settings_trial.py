@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabmill.core.errors import InputError, listed
-from tabmill.kinds import Task
+from tabmill.core.tasks import BINARY
 from tabmill.learners.base import Dataset, Learner, Problem
 from tabmill.ranges import Choice, Search
 
@@ -22,8 +22,8 @@ _PLACE_IN_SOURCE = re.compile(r"^\[[\d:]+\] \S+: | at \S+, line \d+ \.$")
 
 def refuse_failing(learner: Learner, settings: Mapping[str, Any], failure: type[Exception]) -> None:
     features = np.random.default_rng(0).normal(size=(ROWS, FEATURES)).astype(np.float32)
-    problem = Problem(Dataset(features, (features[:, 0] > 0).astype(np.float64)), Task.BINARY, 1)
-    defaults = learner.defaults(ROWS, FEATURES, Task.BINARY)
+    problem = Problem(Dataset(features, (features[:, 0] > 0).astype(np.float64)), BINARY, 1)
+    defaults = learner.defaults(ROWS, FEATURES, BINARY)
     tried = {name: value for name, value in settings.items() if not FOR_EACH_FEATURE.search(name)}
     for variant in _variants(tried):
         try:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from tabmill.kinds import Task
-from tabmill.learners.base import Dataset, Fit, Problem
+from tabmill.core.tasks import Task
+from tabmill.learners.base import Dataset, Fit, Problem, Workload
 from tabmill.learners.family import Family
 from tabmill.learners.linear import follow_penalties
 from tabmill.learners.predictors.base import ROWS_IN_A_BLOCK, to_dense
@@ -35,7 +35,7 @@ class KernelMachine(Family):
     """
 
     name = "svm"
-    needs = "scaled"
+    needs_scaling = True
     log_link = True
     space: ClassVar = {
         "gamma": Search(0.03, 5.0, log=True),
@@ -52,6 +52,14 @@ class KernelMachine(Family):
             "most_penalty": 10.0,
             "least_penalty": 1e-4,
         }
+
+    def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
+        marks = min(work.rows, settings["landmarks"])
+        return work.rows * marks * (6e-11 * marks + 3e-8 * work.width**0.7) + 3e-10 * marks**3
+
+    def working_bytes(self, work: Workload, settings: Mapping[str, Any]) -> int:
+        marks = min(work.rows, settings["landmarks"])
+        return 8 * (work.rows + work.validation_rows) * marks + 40 * marks**2
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         order = np.random.default_rng(problem.seed).permutation(len(problem.rows.target))

@@ -8,12 +8,13 @@ import msgspec
 import numpy as np
 
 from tabmill.core.errors import import_extra
-from tabmill.kinds import Task
-from tabmill.learners.base import Fit, Problem
+from tabmill.core.links import Link, through_link
+from tabmill.core.tasks import Task
+from tabmill.learners.base import Problem
 from tabmill.learners.baseline import raw_constant
-from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, follow_boosting
-from tabmill.learners.predictors.base import Link, through_link, to_dense
+from tabmill.learners.boosting import BoostedTrees
+from tabmill.learners.path import Stop
+from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.predictors.native import Nodes, model_text, tree_text
 from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
@@ -21,9 +22,9 @@ from tabmill.learners.settings_trial import refuse_failing
 from tabmill.ranges import Search
 
 OBJECTIVES = {
-    Task.BINARY: "binary:logistic",
-    Task.MULTICLASS: "multi:softprob",
-    Task.REGRESSION: "reg:squarederror",
+    "logit": "binary:logistic",
+    "softmax": "multi:softprob",
+    "identity": "reg:squarederror",
 }
 FIXED = ("objective", "booster", "base_score", "num_parallel_tree", "multi_strategy", "eval_metric")
 MAIN_NAMES = {
@@ -35,11 +36,11 @@ MAIN_NAMES = {
 ROOT_COUNT = 10**9
 
 
-class XGBoost(Family):
+class XGBoost(BoostedTrees):
     """Every setting but `rounds` is XGBoost's own."""
 
     name = "xgboost"
-    needs = "gaps"
+    bytes_a_cell = 12
     space: ClassVar = {
         "learning_rate": Search(0.02, 0.3, log=True),
         "max_depth": Search(2, 10),
@@ -76,45 +77,45 @@ class XGBoost(Family):
         refuse_fixed(self.name, names, FIXED)
         refuse_unknown(self.name, names, {*own, *xgboost.XGBModel().get_xgb_params()})
 
-    def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
-        return follow_boosting(problem, settings, _path)
+    def path(
+        self, problem: Problem, settings: Mapping[str, Any], stops: list[int]
+    ) -> Iterator[Stop]:
+        import xgboost
 
-
-def _path(problem: Problem, settings: Mapping[str, Any], stops: list[int]) -> Iterator[Stop]:
-    import xgboost
-
-    start = raw_constant(problem)
-    median = problem.absolute_error and problem.task is Task.REGRESSION
-    parameters = {
-        "objective": "reg:absoluteerror" if median else OBJECTIVES[problem.task],
-        "num_class": problem.width if problem.task is Task.MULTICLASS else 0,
-        "tree_method": "hist",
-        "seed": problem.seed,
-        **settings,
-        "nthread": problem.threads,
-        "verbosity": 0,
-    }
-    rows, *validation = (
-        xgboost.DMatrix(
-            to_dense(part.features),
-            part.target,
-            weight=part.weights,
-            base_margin=np.tile(start, (len(part.target), 1)),
-            nthread=problem.threads,
+        start = raw_constant(problem)
+        median = problem.loss.aims_at_median
+        parameters = {
+            "objective": "reg:absoluteerror" if median else OBJECTIVES[problem.link],
+            "num_class": problem.width if problem.task.predicts_each_class else 0,
+            "tree_method": "hist",
+            "seed": problem.seed,
+            **settings,
+            "nthread": problem.threads,
+            "verbosity": 0,
+        }
+        rows, *validation = (
+            xgboost.DMatrix(
+                to_dense(part.features),
+                part.target,
+                weight=part.weights,
+                base_margin=np.tile(start, (len(part.target), 1)),
+                nthread=problem.threads,
+            )
+            for part in (problem.rows, problem.validation)
+            if part is not None
         )
-        for part in (problem.rows, problem.validation)
-        if part is not None
-    )
-    booster = xgboost.Booster(parameters, [rows, *validation])
-    for done, stop in zip([0, *stops], stops, strict=False):
-        for number in range(done, stop):
-            problem.check_time()
-            booster.update(rows, number)
-        predicted = None
-        if validation:
-            raw = booster.predict(validation[0], output_margin=True, strict_shape=True)
-            predicted = through_link(problem.link, raw.astype(np.float64))
-        yield Stop(stop, predicted, partial(convert_booster, booster, stop, problem.link, start))
+        booster = xgboost.Booster(parameters, [rows, *validation])
+        for done, stop in zip([0, *stops], stops, strict=False):
+            for number in range(done, stop):
+                problem.check_time()
+                booster.update(rows, number)
+            predicted = None
+            if validation:
+                raw = booster.predict(validation[0], output_margin=True, strict_shape=True)
+                predicted = through_link(problem.link, raw.astype(np.float64))
+            yield Stop(
+                stop, predicted, partial(convert_booster, booster, stop, problem.link, start)
+            )
 
 
 def convert_booster(booster: Any, rounds: int, link: Link, start: np.ndarray) -> Booster:

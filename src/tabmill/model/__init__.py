@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, warn
-from tabmill.kinds import Task
 from tabmill.model.bundle import Bundle
 from tabmill.model.evaluation import evaluate
 from tabmill.model.explanation import explain
@@ -55,7 +54,7 @@ class Model:
 
     @property
     def classes_(self) -> np.ndarray:
-        if self.scorer.target.task is Task.REGRESSION:
+        if not self.scorer.target.task.has_classes:
             raise AttributeError("A regression model has no classes.")
         return self.scorer.target.labels(self.scorer.target.classes)
 
@@ -67,7 +66,7 @@ class Model:
 
     def predict_proba(self, data: Any, **inputs: Any) -> np.ndarray:
         """A column for each of `classes_`."""
-        if self.scorer.target.task is Task.REGRESSION:
+        if not self.scorer.target.task.has_classes:
             raise InputError("A regression model gives no probabilities. Call predict.")
         batch, notices = self._scored(data, inputs)
         if notices:

@@ -7,8 +7,7 @@ import numpy as np
 
 from tabmill.core.display import number
 from tabmill.core.errors import quoted
-from tabmill.core.findings import Finding
-from tabmill.kinds import Task
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.schema.runtime.target import Target
 from tabmill.validation.metrics import METRICS
 
@@ -33,7 +32,7 @@ def decay_findings(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> lis
         + ", and is not clearly better than the baseline" * useless
         + ". Check that the columns still mean what they did, then train on recent rows."
     )
-    return [Finding("decay", None, message)]
+    return [Finding(FindingKind.DECAY, None, message)]
 
 
 def level_findings(
@@ -42,8 +41,8 @@ def level_findings(
     """Whether a class's share, or a number's mean, is not the predicted one."""
     if len(truth) < FEWEST_ROWS:
         return []
-    several = target.task is Task.MULTICLASS
-    actual = truth[:, None] == np.arange(target.width) if several else truth[:, None]
+    several = target.task.predicts_each_class
+    actual = target.task.perfect_predictions(truth, target.width)
     shares = weights / weights.sum()
     seen, expected = shares @ actual, shares @ predicted
     # The model's own level is unsure too, by the rows that it learned from.
@@ -66,4 +65,4 @@ def level_findings(
         f"{what}, but the model predicts {told}. Totals made from its predictions will be off; "
         "train on recent rows."
     )
-    return [Finding("calibration", target.name, message)]
+    return [Finding(FindingKind.CALIBRATION, target.name, message)]

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from tabmill.core.errors import InputError, counted, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.kinds import Kind
 from tabmill.model.bundle import as_json
 from tabmill.model.decay import decay_findings, level_findings
@@ -62,10 +62,10 @@ def evaluate(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, 
         findings += level_findings(target, *sample, summary["rows_used"])
     if unknown:
         message = f"Left out {counted(unknown, 'row')} with a blank or unknown target."
-        findings.append(Finding("target", target.name, message))
+        findings.append(Finding(FindingKind.TARGET, target.name, message))
     if unweighted:
         message = f"These rows lack the weight {quoted(weight)}, so each counts the same."
-        findings.append(Finding("weight", weight, message))
+        findings.append(Finding(FindingKind.WEIGHT, weight, message))
     facts = {
         "target": target.name,
         "task": target.task,

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, listed, quoted
-from tabmill.kinds import Task
 from tabmill.model.session import Batch
 from tabmill.plan.context import Context
 from tabmill.plan.levels import level_of
@@ -31,17 +30,17 @@ def shares_of(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     code = None if label is None else _code_of(scorer, label)
     outputs = None
-    if scorer.target.task is Task.MULTICLASS:
+    if scorer.target.task.predicts_each_class:
         chosen = batch.predicted.argmax(axis=1)
         outputs = chosen if code is None else np.full_like(chosen, code)
     base, shares = contributions(scorer, batch.table, Context(batch.sides), outputs)
-    if scorer.target.task is Task.BINARY and code == 0:
+    if scorer.target.task.has_threshold and code == 0:
         return 1 - base, {name: -values for name, values in shares.items()}
     return base, shares
 
 
 def _code_of(scorer: Scorer, label: Any) -> int:
-    if scorer.target.task is Task.REGRESSION:
+    if not scorer.target.task.has_classes:
         raise InputError("A regression model has no classes, so leave label out.")
     known = [level_of(name) for name in scorer.target.by_code]
     if level_of(label) not in known:

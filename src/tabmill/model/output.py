@@ -5,7 +5,6 @@ import re
 import polars as pl
 
 from tabmill.core.errors import InputError
-from tabmill.kinds import Task
 from tabmill.model.explanation import shares_of
 from tabmill.model.session import Batch
 from tabmill.schema.runtime.inputs import row_notes
@@ -40,12 +39,7 @@ def added_columns(
     scorer: Scorer, batch: Batch, reasons: int, interval: float | None
 ) -> dict[str, pl.Series]:
     target, predicted = scorer.target, batch.predicted
-    if target.task is Task.REGRESSION:
-        added = {"prediction": pl.Series(predicted[:, 0])}
-    else:
-        added = {"prediction": pl.Series(target.by_code).gather(scorer.decide(predicted))}
-        for label, values in zip(target.classes, target.probabilities(predicted).T, strict=True):
-            added[f"probability_{label}"] = pl.Series(values)
+    added = target.task.output_columns(predicted, scorer.threshold, target.by_code)
     if interval is not None and scorer.bounds is not None:
         lower, upper = scorer.bounds.around(predicted[:, 0], batch.table, interval)
         added |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from tabmill.core.errors import InputError
-from tabmill.kinds import Task
 from tabmill.plan.context import Context
 from tabmill.plan.program import picker
 from tabmill.schema.runtime.companions import companions_of, for_cleaned
@@ -41,7 +40,7 @@ class RecordScorer:
         predicted = self._scorer.runner.predict_one(cleaned, context)
 
         target, notes = self._scorer.target, record_notes(context.notes)
-        if target.task is Task.REGRESSION:
+        if not target.task.has_classes:
             return {"prediction": predicted.item(), "probabilities": {}, "notes": notes}
         probabilities = target.probabilities(predicted)[0].tolist()
         return {

@@ -9,7 +9,7 @@ import numpy as np
 
 from tabmill.audit.drift import DriftCounter, find_drift
 from tabmill.core.errors import InputError, counted, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.forecast.runtime.history import History
 from tabmill.model.bundle import Bundle
 from tabmill.plan.context import Context, Note
@@ -129,7 +129,7 @@ class Session:
 
     def _blanks(self) -> list[Finding]:
         message = f"Most cells are blank in {counted(self._blank_rows, 'row')}."
-        return [Finding("cells", None, message)] if self._blank_rows else []
+        return [Finding(FindingKind.CELLS, None, message)] if self._blank_rows else []
 
     def _bad_cells(self) -> list[Finding]:
         if not self._noted.total():
@@ -140,4 +140,4 @@ class Session:
             f"Found {counted(self._noted.total(), 'cell')} unreadable or unlike any in training: "
             f"{columns}. The notes column gives each one."
         )
-        return [Finding("cells", worst[0][0], message)]
+        return [Finding(FindingKind.CELLS, worst[0][0], message)]

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.kinds import Task
+from tabmill.core.links import SMALLEST_PROBABILITY, log_odds
 from tabmill.schema.runtime.target import Target
-from tabmill.scoring.tree import SMALLEST_PROBABILITY, log_odds
 from tabmill.validation.metrics import METRICS, Metric, chosen_classes, confusion
 from tabmill.validation.scores import all_scores, baseline_score
 
@@ -27,7 +26,7 @@ class Totals:
         self._constant = constant
         self._baseline = Totals(target, None) if constant and not target.classes else None
         self._target, self._threshold = target, threshold
-        self._sums = {n: 0.0 for n in POWER_THAT_ADDS_UP if target.task in METRICS[n].tasks}
+        self._sums = {n: 0.0 for n in POWER_THAT_ADDS_UP if METRICS[n].fits(target.task)}
         self._mean = self._spread = 0.0
         self._matrix = np.zeros((len(target.classes),) * 2)
         self._ranks = max(RANKS // target.width, FEWEST_RANKS_A_CLASS)
@@ -44,7 +43,7 @@ class Totals:
         for name in self._sums:
             score = METRICS[name](truth, predicted, weights)
             self._sums[name] += weight * score ** POWER_THAT_ADDS_UP[name]
-        if self._target.task is Task.REGRESSION:
+        if not self._target.task.has_classes:
             mean = truth @ weights / weight
             step = mean - self._mean
             self._mean += step * weight / self._weight
@@ -52,7 +51,7 @@ class Totals:
             self._spread += weight * step**2 * (1 - weight / self._weight)
             return
         self._matrix += confusion(truth, chosen_classes(predicted, self._threshold))(weights)
-        labels = [1] if self._target.task is Task.BINARY else range(self._target.width)
+        labels = [1] if self._target.task.has_threshold else range(self._target.width)
         for counts, label, chances in zip(self._ranked, labels, predicted.T, strict=True):
             place = (1 + log_odds(chances.astype(float)[:, None])[:, 0] / WIDEST_LOG_ODDS) / 2
             ranks = (place * (self._ranks - 1)).astype(np.intp)
@@ -64,7 +63,7 @@ class Totals:
             name: (total / self._weight) ** (1 / POWER_THAT_ADDS_UP[name])
             for name, total in self._sums.items()
         }
-        if self._target.task is Task.REGRESSION:
+        if not self._target.task.has_classes:
             unexplained = self._sums["rmse"] / self._spread if self._spread else np.nan
             found = means | {"r2": 1 - unexplained}
             return {"metrics": {name: found[name] for name in METRICS if name in found}}

@@ -1,5 +1,6 @@
 """What a recipe's list may hold, what each entry is called, and what is left to tune in it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from sklearn.base import clone
 from tabmill.core.errors import InputError, quoted
 from tabmill.ranges import Choice, Search
 from tabmill.recipe.foreign import title_of
+from tabmill.selectors import Selector
 from tabmill.steps.machinery.base import Step
 
 Choose = Callable[[str, Search | Choice], Any]
@@ -126,3 +128,19 @@ def step_key(value: Any) -> tuple[type, Any]:
         return Choice, step_key(value.options)
     # The type keeps 1, a count, apart from 1.0, a share.
     return type(value), value if isinstance(value, Hashable) else id(value)
+
+
+def mentions(value: Any, column: str) -> bool:
+    """Whether a recipe, a step or a parameter names the column: alone, or within a formula."""
+    if isinstance(value, str):
+        return re.search(rf"(?<!\w){re.escape(column)}(?!\w)", value) is not None
+    if isinstance(value, Selector):
+        value = value.arguments
+    elif isinstance(value, Choice):
+        value = value.options
+    elif isinstance(value, Mapping):
+        value = list(value.items())
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        value = list(value.get_params(deep=False).values())
+    is_list = isinstance(value, list | tuple | np.ndarray)
+    return is_list and any(mentions(item, column) for item in value)

@@ -131,11 +131,11 @@ class Recipe(Preparer):
 
     def study(self, training: Training) -> tuple[Plan, Lessons]:
         stages = self.stages()
-        plan, training, lessons = _prepared(stages[:-1], training)
+        plan, training, learned_by_step = _prepared(stages[:-1], training)
         for name, step in stages[-1:]:
             last, taught = step.study(training)
-            plan, lessons = plan.then(last), [*lessons, *_under(name, taught)]
-        return plan, lessons
+            plan, learned_by_step = plan.then(last), [*learned_by_step, *_under(name, taught)]
+        return plan, learned_by_step
 
     def fit_transform(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
@@ -178,13 +178,13 @@ def _resolved(name: str, entry: Any, choose: Choose) -> Any:
 
 
 def _prepared(stages: Sequence[tuple[str, Step]], training: Training) -> Prepared:
-    plan, lessons = Plan.passing(training.table), []
+    plan, learned_by_step = Plan.passing(training.table), []
     for name, step in stages:
         later, training, taught = step.prepare(training)
         plan = plan.then(later)
-        lessons += _under(name, taught)
-    return Prepared(plan, training, lessons)
+        learned_by_step += _under(name, taught)
+    return Prepared(plan, training, learned_by_step)
 
 
-def _under(name: str, lessons: Lessons) -> list[tuple[str, Learned]]:
-    return [(name, learned) for _, learned in lessons]
+def _under(name: str, learned_by_step: Lessons) -> list[tuple[str, Learned]]:
+    return [(name, learned) for _, learned in learned_by_step]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tabmill.core.errors import counted, listed, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.related.join import Joined
 from tabmill.related.link import Link
 from tabmill.schema.cleaned import Repair
@@ -47,15 +47,17 @@ def repairs_of(link: Link) -> list[Repair]:
 
 def findings_of(link: Link, answers: Sequence[str]) -> list[Finding]:
     name, key = quoted(link.name), next(iter(link.keys))
-    findings = [Finding("join", key, " ".join(_about_keys(link)))]
+    findings = [Finding(FindingKind.JOIN, key, " ".join(_about_keys(link)))]
     if link.times:
-        findings.append(Finding("join_time", link.times.main, " ".join(_about_time(link))))
+        findings.append(
+            Finding(FindingKind.JOIN_TIME, link.times.main, " ".join(_about_time(link)))
+        )
     for column in answers:
         message = (
             f"{name} has a column {quoted(column)}, named like the target, so it was left out. "
             "If it is known before the outcome, rename it."
         )
-        findings.append(Finding("leak", f"{link.name}.{column}", message))
+        findings.append(Finding(FindingKind.LEAK, f"{link.name}.{column}", message))
     for finding in (*link.cells.notices, *link.cleaned.findings):
         where = finding.column and f"{link.name}.{finding.column}"
         findings.append(replace(finding, column=where, message=f"In {name}: {finding.message}"))

@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 
 from tabmill.audit.drift import FEWEST_ROWS, DriftCounter, build_reference, find_changes
-from tabmill.audit.suspects import SUSPECT_FROM
 from tabmill.audit.univariate import univariate_scores
 from tabmill.core.errors import InputError, counted, listed
 from tabmill.core.sampling import sample_rows
-from tabmill.kinds import Kind, Task
+from tabmill.kinds import Kind
 from tabmill.plan.context import Context
 from tabmill.plan.table import Table, sample_table
 from tabmill.report.groups import GROUPABLE, ORDERED, Groups, groups_of
@@ -35,13 +34,13 @@ def against_target(
     target, labelled = read.target, np.flatnonzero(~np.isnan(read.values))
     values = read.values[labelled]
     table = table if len(labelled) == table.height else table.take(labelled)
-    facts: dict[str, Any] = {"name": name, "task": target.task.value, "rows": len(values)}
+    facts: dict[str, Any] = {"name": name, "task": str(target.task), "rows": len(values)}
     rows = sample_rows(len(values), MOST_ROWS)
     measures = values[None, rows]
-    if target.task is not Task.REGRESSION:
+    if target.task.has_classes:
         counts = np.bincount(values.astype(np.intp), minlength=len(target.classes))
         commonest = np.argsort(-counts, kind="stable")
-        shown = [1] if target.task is Task.BINARY else commonest[:MOST_CLASSES]
+        shown = [1] if target.task.has_threshold else commonest[:MOST_CLASSES]
         measures = np.equal.outer(shown, values[rows])
         facts["classes"] = [
             {
@@ -66,10 +65,10 @@ def against_target(
                 for label, size, mean in zip(groups.labels, groups.sums(), means, strict=True)
             ]
     return facts | {
-        "measure": "r2" if target.task is Task.REGRESSION else "roc_auc",
+        "measure": target.task.skill_metric,
         "grouped_rows": len(rows),
         "columns": columns,
-        "leaks": [row["column"] for row in columns if row["score"] >= SUSPECT_FROM[target.task]],
+        "leaks": [row["column"] for row in columns if row["score"] >= target.task.suspect_skill],
     }
 
 

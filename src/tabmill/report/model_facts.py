@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.sampling import sample_rows
-from tabmill.kinds import Task
 from tabmill.report.curves import Ranking, residuals
 from tabmill.report.facts import plain
 from tabmill.report.groups import GROUPABLE, ORDERED, groups_of
@@ -28,15 +27,15 @@ SLIGHT = 0.005
 """A column with less than this part of the greatest importance has no effect worth drawing."""
 
 
-def model_facts(outcome: TrainingResult, *, effort: float = 1.0) -> dict[str, Any]:
+def model_facts(result: TrainingResult, *, effort: float = 1.0) -> dict[str, Any]:
     """Ready for JSON, and free of table rows. `effort` scales how many rows are predicted."""
-    probe, target = Probe(outcome, effort), outcome.scorer.target
+    probe, target = Probe(result, effort), result.scorer.target
     measured = probe.importance()
     ranked = [fact["column"] for fact in measured]
     floor = SLIGHT * max([0, *(fact["importance"] for fact in measured)])
     effects = probe.effects([fact["column"] for fact in measured if fact["importance"] > floor])
-    codes = _shown_classes(outcome)
-    for effect in effects if target.task is Task.MULTICLASS else ():
+    codes = _shown_classes(result)
+    for effect in effects if target.task.predicts_each_class else ():
         effect["predicted"] = effect["predicted"][codes]
     facts = {
         "importance": [{key: fact[key] for key in ("column", "importance")} for fact in measured],
@@ -45,33 +44,33 @@ def model_facts(outcome: TrainingResult, *, effort: float = 1.0) -> dict[str, An
         "labels": [target.by_code[code] for code in codes],
         "effects": effects,
         "subgroups": _subgroups(probe, ranked),
-        "weighted": outcome.judged.weights is not None,
-        "steps": [_step(name, learned) for name, learned in outcome.lessons],
+        "weighted": result.judged.weights is not None,
+        "steps": [_step(name, learned) for name, learned in result.learned_by_step],
     }
-    if target.task is Task.REGRESSION:
-        judged = outcome.judged
+    if not target.task.has_classes:
+        judged = result.judged
         return plain(
             facts
             | {"residuals": residuals(judged.target, judged.predicted[:, 0], _weights(judged))}
         )
-    return plain(facts | _class_facts(outcome, codes, measured))
+    return plain(facts | _class_facts(result, codes, measured))
 
 
-def _shown_classes(outcome: TrainingResult) -> list[int]:
+def _shown_classes(result: TrainingResult) -> list[int]:
     """The positive class, or the commonest of several."""
-    task = outcome.scorer.target.task
-    if task is not Task.MULTICLASS:
-        return [1] if task is Task.BINARY else []
-    rows = np.bincount(outcome.judged.target.astype(np.intp))
+    task = result.scorer.target.task
+    if not task.predicts_each_class:
+        return [1] if task.has_threshold else []
+    rows = np.bincount(result.judged.target.astype(np.intp))
     commonest = np.argsort(-rows, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(rows))]
     return sorted(commonest.tolist())
 
 
 def _class_facts(
-    outcome: TrainingResult, codes: Sequence[int], measured: Sequence[dict[str, Any]]
+    result: TrainingResult, codes: Sequence[int], measured: Sequence[dict[str, Any]]
 ) -> dict[str, Any]:
-    target, judged = outcome.scorer.target, outcome.judged
-    binary = target.task is Task.BINARY
+    target, judged = result.scorer.target, result.judged
+    binary = target.task.has_threshold
     weights = _weights(judged)
     rankings = {
         code: Ranking(judged.target == code, judged.predicted[:, 0 if binary else code], weights)
@@ -91,8 +90,8 @@ def _class_facts(
             "values": [[fact["by_label"][code] for code in labels] for fact in main],
         },
     }
-    if binary and outcome.scorer.threshold is not None:
-        facts["thresholds"] = rankings[1].thresholds(outcome.scorer.threshold)
+    if binary and result.scorer.threshold is not None:
+        facts["thresholds"] = rankings[1].thresholds(result.scorer.threshold)
     return facts
 
 
@@ -101,7 +100,7 @@ def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
     parts = {column: probe.main_part(column) for column in ranked}
     columns = [column for column, (_, kind) in parts.items() if kind in GROUPABLE]
     columns = columns[:MOST_SUBGROUP_COLUMNS]
-    judged = probe.outcome.judged
+    judged = probe.result.judged
     narrow = judged.table.select(parts[column][0] for column in columns)
     judged = judged._replace(table=narrow).take(sample_rows(narrow.height, MOST_SUBGROUP_ROWS))
     found = []
@@ -122,7 +121,7 @@ def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
 def _scored(probe: Probe, judged: Predictions, rows: np.ndarray) -> dict[str, Any]:
     target, predicted, weights = judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
     facts = {"rows": round(weights.sum()), "score": probe.metric(target, predicted, weights)}
-    if probe.task is not Task.MULTICLASS and weights.sum() > 0:
+    if not probe.task.predicts_each_class and weights.sum() > 0:
         facts["actual"] = np.average(target, weights=weights)
         facts["predicted"] = np.average(predicted[:, 0], weights=weights)
     return facts

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabmill.core.losses import probability_of_truth
 from tabmill.core.sampling import sample_rows
-from tabmill.kinds import Kind, Task
+from tabmill.kinds import Kind
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
@@ -15,7 +16,7 @@ from tabmill.report.wording import moment
 from tabmill.scoring.contributions import origins
 from tabmill.scoring.runner import TreeRunner
 from tabmill.search.result import TrainingResult
-from tabmill.validation.metrics import METRICS, Metric, metric_for, probability_of_truth
+from tabmill.validation.metrics import METRICS, Metric, metric_for
 
 SHUFFLED_ROWS = 24_000
 SHUFFLED_CELLS = 20_000_000
@@ -43,22 +44,22 @@ class Swap(NamedTuple):
 class Probe:
     """Questions to the witness, which has never seen the rows that it is asked about."""
 
-    def __init__(self, outcome: TrainingResult, effort: float) -> None:
-        self.outcome, self.unseen, self.effort = outcome, outcome.unseen, effort
-        self.task = outcome.scorer.target.task
-        self.runner = TreeRunner(outcome.validation_model)
-        self.parts = _parts_of_columns(outcome.scorer.reading, self.runner.program.inputs)
+    def __init__(self, result: TrainingResult, effort: float) -> None:
+        self.result, self.unseen, self.effort = result, result.unseen, effort
+        self.task = result.scorer.target.task
+        self.runner = TreeRunner(result.validation_model)
+        self.parts = _parts_of_columns(result.scorer.reading, self.runner.program.inputs)
 
     @property
     def metric(self) -> Metric:
         """A score of chosen classes moves in steps too coarse to rank columns by."""
-        chosen = METRICS[self.outcome.metric]
+        chosen = METRICS[self.result.metric]
         return metric_for(self.task, None) if chosen.of_labels else chosen
 
     def main_part(self, column: str) -> tuple[str, Kind]:
         """The cleaned column that stands for one of the user's, and its kind."""
         name = column if column in self.unseen.table else self.parts[column][0]
-        return name, Kind(self.outcome.kinds.get(name, Kind.TEXT))
+        return name, Kind(self.result.kinds.get(name, Kind.TEXT))
 
     def importance(self) -> list[dict[str, Any]]:
         """How much worse the score gets with each column shuffled, the greatest loss first."""
@@ -86,16 +87,16 @@ class Probe:
     def _errors(self, target: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The metric's error, then for each class the mean probability given to the others."""
         overall = self.metric.error(self.metric(target, predicted, weights))
-        if self.task is Task.REGRESSION:
+        if not self.task.has_classes:
             return np.array([overall])
-        classes, codes = len(self.outcome.scorer.target.classes), target.astype(np.intp)
+        classes, codes = len(self.result.scorer.target.classes), target.astype(np.intp)
         wrong = np.bincount(codes, 1 - probability_of_truth(target, predicted), classes)
         return np.append(overall, wrong / np.maximum(np.bincount(codes, minlength=classes), 1))
 
     def _stratified(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows among which a rare class is well represented, and weights that undo the choice."""
         target = self.unseen.target
-        strata = np.zeros(len(target)) if self.task is Task.REGRESSION else target
+        strata = target if self.task.has_classes else np.zeros(len(target))
         members = sorted((np.flatnonzero(strata == code) for code in np.unique(strata)), key=len)
         weights = np.zeros(len(target))
         for done, rows in enumerate(members):
@@ -110,7 +111,7 @@ class Probe:
         """Where there are too many columns to shuffle, those that the predictions follow best."""
         if len(self.parts) <= most:
             return list(self.parts)
-        judged = self.outcome.judged
+        judged = self.result.judged
         rows = sample_rows(judged.table.height, SCREENING_ROWS)
         table, predicted = judged.table.take(rows), judged.predicted[rows]
         centred = predicted - predicted.mean(axis=0)

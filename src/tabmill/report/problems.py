@@ -6,7 +6,7 @@ from typing import Any
 
 from tabmill.core.display import first_few, number, percent
 from tabmill.core.errors import counted, listed, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.report.facts import Facts
 from tabmill.report.wording import metric_name
 
@@ -17,8 +17,8 @@ RARE_CLASS = 0.2
 
 MOST_OF_A_KIND = 5
 LOST_CELLS = {
-    "unreadable": "Unreadable, so taken as missing",
-    "infinite": "Infinite, so taken as missing",
+    FindingKind.UNREADABLE: "Unreadable, so taken as missing",
+    FindingKind.INFINITE: "Infinite, so taken as missing",
 }
 
 
@@ -38,7 +38,7 @@ def _of_target(target: Facts, rows: int) -> Iterator[Finding]:
     name, scores = target["name"], {row["column"]: row["score"] for row in target["columns"]}
     for column in target["leaks"]:
         yield Finding(
-            "leak",
+            FindingKind.LEAK,
             column,
             f"{quoted(column)} alone predicts {quoted(name)} almost perfectly "
             f"({metric_name(target['measure'])} {scores[column]:.3f}). It is a leak unless it is "
@@ -48,12 +48,12 @@ def _of_target(target: Facts, rows: int) -> Iterator[Finding]:
         message = (
             f"The target {quoted(name)} is blank or unreadable in {counted(unlabelled, 'row')}."
         )
-        yield Finding("target", name, message)
+        yield Finding(FindingKind.TARGET, name, message)
     classes = target.get("classes", ())
     if classes and classes[-1]["share"] < RARE_CLASS / len(classes):
         rarest = classes[-1]
         yield Finding(
-            "imbalance",
+            FindingKind.IMBALANCE,
             name,
             f"The classes of {quoted(name)} are unbalanced: {quoted(rarest['label'])} has only "
             f"{counted(rarest['rows'], 'row')} ({percent(rarest['share'])}), so accuracy would "
@@ -63,12 +63,12 @@ def _of_target(target: Facts, rows: int) -> Iterator[Finding]:
 
 def _of_other_file(against: Facts) -> Iterator[Finding]:
     if absent := against["absent_columns"]:
-        yield Finding("drift", absent[0], f"{against['name']} lacks {listed(absent)}.")
+        yield Finding(FindingKind.DRIFT, absent[0], f"{against['name']} lacks {listed(absent)}.")
     for shift in against["shifted"][:MOST_OF_A_KIND]:
         message = f"{quoted(shift['column'])} shifted in {against['name']}: {shift['description']}."
-        yield Finding("drift", shift["column"], message, tuple(shift["examples"]))
+        yield Finding(FindingKind.DRIFT, shift["column"], message, tuple(shift["examples"]))
     if rest := [shift["column"] for shift in against["shifted"][MOST_OF_A_KIND:]]:
-        yield Finding("drift", rest[0], f"Also shifted: {listed(rest)}.")
+        yield Finding(FindingKind.DRIFT, rest[0], f"Also shifted: {listed(rest)}.")
 
 
 def _of_rows(facts: Facts) -> Iterator[Finding]:
@@ -78,7 +78,7 @@ def _of_rows(facts: Facts) -> Iterator[Finding]:
         possible_rows = math.prod(max(column["distinct"], 1) for column in facts["columns"])
         if possible_rows * repeats < facts["rows"] ** 2:
             message += " With so few different values, chance may explain them."
-        yield Finding("repeats", None, message)
+        yield Finding(FindingKind.REPEATS, None, message)
 
 
 def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
@@ -93,7 +93,7 @@ def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
         yield from _together(kind, heading, lost)
     by_gaps = sorted(useful, key=lambda column: -column["missing"])
     yield from _together(
-        "missing",
+        FindingKind.MISSING,
         "Often missing",
         {
             c["name"]: percent(c["missing_share"])
@@ -102,12 +102,12 @@ def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
         },
     )
     yield from _together(
-        "uninformative",
+        FindingKind.UNINFORMATIVE,
         "Of no use to a model",
         {c["name"]: c["uninformative"] for c in columns if c["uninformative"]},
     )
     yield from _together(
-        "skew",
+        FindingKind.SKEW,
         "Strongly skewed",
         {
             c["name"]: f"skew {c['skew']:.1f}, from {number(c['min'])} to {number(c['max'])}"
@@ -116,13 +116,13 @@ def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
         },
     )
     yield from _together(
-        "outliers",
+        FindingKind.OUTLIERS,
         "Values very far from all others",
         {c["name"]: f"{far:,}" for c in useful if (far := c.get("histogram", {}).get("not_drawn"))},
     )
 
 
-def _together(kind: str, heading: str, details: Mapping[str, str]) -> Iterator[Finding]:
+def _together(kind: FindingKind, heading: str, details: Mapping[str, str]) -> Iterator[Finding]:
     """One finding for all the columns that share a problem."""
     if details:
         named = [f"{quoted(name)} ({detail})" for name, detail in details.items()]
@@ -137,4 +137,4 @@ def _of_pairs(associations: Facts) -> Iterator[Finding]:
         ]
         shown = first_few(named[:MOST_OF_A_KIND], associations["strong_pairs"])
         message = f"Nearly the same information: {shown}."
-        yield Finding("association", pairs[0]["columns"][0], message)
+        yield Finding(FindingKind.ASSOCIATION, pairs[0]["columns"][0], message)

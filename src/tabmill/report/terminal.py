@@ -11,7 +11,7 @@ from rich.text import Text
 
 from tabmill.core.display import number, percent, shortened, visible
 from tabmill.core.errors import counted, listed, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.report.facts import Facts
 from tabmill.report.wording import cell, metric_name, other_scores, score
 from tabmill.schema.cleaned import Repair
@@ -46,7 +46,14 @@ def summary_view(
         return [*(Text(visible(line)) for line in every[: len(every) - hidden]), *more]
 
     repairs = [Repair(**row) for row in summary["repairs"]] if repairs is None else repairs
-    findings = [Finding(**row) for row in summary["findings"]] if findings is None else findings
+    findings = (
+        [
+            Finding(FindingKind(row["kind"]), row["column"], row["message"])
+            for row in summary["findings"]
+        ]
+        if findings is None
+        else findings
+    )
     ordered = sorted(repairs, key=lambda repair: REPAIR_RANKS.get(repair.kind, 1))
     brief = [replace(repair, examples=repair.examples[:1]) for repair in ordered]
     return Group(
@@ -118,7 +125,8 @@ def _set_aside(summary: Facts) -> Iterator[str]:
     for name, facts in summary["columns"].items():
         if not facts["used"]:
             by_reason.setdefault(facts["reason"], []).append(name)
-    for reason, names in sorted(by_reason.items(), key=lambda pair: "leak" not in pair[0]):
+    leaks = {row["column"] for row in summary["findings"] if row["kind"] == FindingKind.LEAK}
+    for reason, names in sorted(by_reason.items(), key=lambda pair: leaks.isdisjoint(pair[1])):
         yield f"{listed(names, 6)}: {reason}"
 
 
@@ -157,13 +165,13 @@ def _tuning(summary: Facts) -> list[str]:
 
 
 def _segments(summary: Facts) -> list[RenderableType]:
-    def outcome(row: Facts) -> str:
+    def result(row: Facts) -> str:
         if row["own_model"]:
             return "splitting helped" if row["helped"] else "splitting did not help"
         return f"uses the shared model: {row.get('reason', 'too small')}"
 
     rows = [
-        (row["segment"], row["rows"], row["score"], row["shared_score"], outcome(row))
+        (row["segment"], row["rows"], row["score"], row["shared_score"], result(row))
         for row in summary.get("segments", ())
     ]
     return [_table(("", "rows", "own", "shared", ""), rows)] if rows else []

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import listed
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
 from tabmill.schema.infer.column import RawColumn
@@ -36,7 +36,9 @@ def in_style_of(cells: Cells, plan: Plan) -> tuple[Cells, Plan]:
         f"{cells.name} writes numbers or dates otherwise than the training data did. "
         f"Its own style was followed in {listed(names)}."
     )
-    noticed = replace(cells, notices=(*cells.notices, Finding("format", names[0], message)))
+    noticed = replace(
+        cells, notices=(*cells.notices, Finding(FindingKind.FORMAT, names[0], message))
+    )
     return noticed, replace(plan, ops=tuple(changed.get(op, op) for op in plan.ops))
 
 

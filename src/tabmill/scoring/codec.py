@@ -15,7 +15,8 @@ import polars as pl
 
 from tabmill.core.errors import InputError, quoted
 from tabmill.core.records import REGISTRY, Record
-from tabmill.kinds import Kind, Task
+from tabmill.core.tasks import TASKS, Task
+from tabmill.kinds import Kind
 
 PACKAGES_WITH_RECORDS = (
     "tabmill.learners.predictors",
@@ -28,7 +29,7 @@ PACKAGES_WITH_RECORDS = (
 LONGEST_INLINE_TEXT = 4096
 SPELLED: dict[str, Any] = {
     "kind": Kind,
-    "task": Task,
+    "task": TASKS.__getitem__,
     "float": float,
     "datetime": dt.datetime.fromisoformat,
     "date": dt.date.fromisoformat,
@@ -116,7 +117,9 @@ def _as_file(value: Any) -> tuple[str, str, bytes] | None:
 
 
 def _as_scalar(value: Any) -> Any:
-    if isinstance(value, Kind | Task | dt.date):
+    if isinstance(value, Task):
+        return {"task": str(value)}
+    if isinstance(value, Kind | dt.date):
         return {type(value).__name__.lower(): str(value)}
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tabmill.core.links import through_link
 from tabmill.core.parallel import each, one_blas_thread
-from tabmill.learners.predictors.base import Contributions, through_link
+from tabmill.learners.predictors.base import Contributions
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tabmill.core.records import SAVED_AS, Record
-from tabmill.kinds import Task
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.schema.runtime.target import Target
@@ -91,12 +90,9 @@ class Scorer(Record, tag="Scorer"):
 
     def predictions(self, predicted: np.ndarray) -> np.ndarray:
         """Each row's class in the user's own type, or its number."""
-        if self.target.task is Task.REGRESSION:
-            return predicted[:, 0]
-        return self.target.labels(self.target.by_code)[self.decide(predicted)]
+        decided = self.decide(predicted)
+        return self.target.labels(self.target.by_code)[decided] if self.target.classes else decided
 
     def decide(self, predicted: np.ndarray) -> np.ndarray:
-        """Each row's class code."""
-        if self.target.task is Task.BINARY:
-            return (predicted[:, 0] >= self.threshold).astype(np.intp)
-        return predicted.argmax(axis=1)
+        """Each row's class code, or its number."""
+        return self.target.task.decide(predicted, self.threshold)

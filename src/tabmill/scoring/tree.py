@@ -6,14 +6,13 @@ from typing import Literal
 
 import numpy as np
 
+from tabmill.core.links import Link, log_odds, through_link
 from tabmill.core.records import Record
-from tabmill.learners.predictors.base import Contributions, Link, Matrix, Predictor, through_link
+from tabmill.learners.predictors.base import Contributions, Matrix, Predictor
 from tabmill.plan.plan import Plan
 
 Features = Mapping["Node", Matrix]
 """For each node that has plans of its own, their outputs side by side as float32."""
-
-SMALLEST_PROBABILITY = 1e-7
 
 
 class Node(Record, ABC):
@@ -161,14 +160,6 @@ def offset(predicted: np.ndarray, shifts: np.ndarray, link: Link | Literal["log"
     if link == "log":
         return predicted * np.exp(shifts)
     return through_link(link, (predicted if link == "identity" else log_odds(predicted)) + shifts)
-
-
-def log_odds(probabilities: np.ndarray) -> np.ndarray:
-    """The inverse of the logit link for one column, and of softmax for several."""
-    logs = np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
-    if probabilities.shape[-1] > 1:
-        return logs
-    return logs - np.log(np.maximum(1 - probabilities, SMALLEST_PROBABILITY))
 
 
 def calibrate(probabilities: np.ndarray, slope: float, shifts: np.ndarray) -> np.ndarray:

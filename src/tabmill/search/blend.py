@@ -6,13 +6,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from tabmill.validation.metrics import probability_of_truth
 from tabmill.validation.out_of_fold import (
-    POWERS,
-    SMALLEST_LIKELIHOOD,
     OutOfFold,
-    floor_means,
-    losses,
 )
 
 MOST_ENTRIES = 30_000
@@ -52,60 +47,35 @@ class Blender:
         self._rows = min(count, len(np.unique(out_of_fold.rows)))
         self._affordable = np.flatnonzero(self._costs <= max(most_cost, self._costs.min()))
         self._sampled = sampled = [predicted[self._entries] for predicted in predictions]
-        if self._loss == "log":
-            chances = [probability_of_truth(self._target, each) for each in sampled]
-            self._values = np.maximum(chances, SMALLEST_LIKELIHOOD)
-        else:
-            self._values = np.array([each[:, 0] - self._target for each in sampled])
+        self._terms = np.array([self._loss.blend_terms(self._target, each) for each in sampled])
 
     def weights(self, row_weights: np.ndarray) -> np.ndarray:
         """They add up to 1. Members that cost more at scoring than they are worth get 0."""
         shares = row_weights[self._entries] / row_weights[self._entries].sum()
-        weights = np.full(len(self._values), 1 / len(self._values))
+        weights = np.full(len(self._terms), 1 / len(self._terms))
         if len(weights) == 1:
             return weights
-        for _ in range(1 if self._loss == "squared" else NEWTON_STEPS):
+        for _ in range(1 if self._loss.is_quadratic else NEWTON_STEPS):
             gram = self._gram(weights, shares)
             weights = 0.2 * weights + 0.8 * _best_mixture(gram, np.arange(len(weights)))
-        return self._thinned(gram, self._size(weights, shares, gram))
+        squares = float(weights @ gram @ weights)
+        scale = self._loss.blend_scale(self._target, weights @ self._terms, shares, squares)
+        return self._thinned(gram, scale)
 
     def best_single(self, row_weights: np.ndarray) -> np.ndarray:
-        each = [losses(self._loss, self._target, predicted) for predicted in self._sampled]
+        each = [self._loss.of_rows(self._target, predicted) for predicted in self._sampled]
         totals = np.array(each) @ row_weights[self._entries]
         return np.eye(len(totals))[self._affordable[totals[self._affordable].argmin()]]
 
     def _gram(self, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        blended = weights @ self._values
-        if self._loss == "log":
-            errors, shares = self._values / blended - 2, shares / 2
-        else:
-            errors = self._values
-        if self._loss in ("absolute", "relative"):
-            shares = shares / np.maximum(np.abs(blended), 0.05 * np.abs(blended).mean() + 1e-300)
-        if self._loss == "relative":
-            shares = shares / (np.abs(self._target) + np.abs(self._target + blended) + 1e-300)
-        if self._loss in POWERS:
-            shares = (
-                shares / floor_means(self._target + blended, self._target) ** POWERS[self._loss]
-            )
+        errors, shares = self._loss.as_squares(
+            self._target, self._terms, weights @ self._terms, shares
+        )
         gram = (errors * shares) @ errors.T
         own = np.diag(gram)
         apart = (own[:, None] + own - 2 * gram)[np.triu_indices(len(own), 1)]
         ridge = EVENING * np.quantile(apart, 0.25) / np.sqrt(self._rows) + 1e-9 * own.min() + 1e-300
         return gram + np.diag(ridge * self._siblings)
-
-    def _size(self, weights: np.ndarray, shares: np.ndarray, gram: np.ndarray) -> float:
-        """The loss, on the scale on which the Gram matrix measures changes in it."""
-        if self._loss in POWERS:
-            means = (self._target + weights @ self._values)[:, None]
-            return 2 * float(losses(self._loss, self._target, means) @ shares) + 1e-12
-        if self._loss != "log":
-            return 2 * float(weights @ gram @ weights)
-        loss = float(-np.log(weights @ self._values) @ shares) + 1e-12
-        classes = np.bincount(self._target, shares)
-        gained = float(-classes @ np.log(np.maximum(classes, SMALLEST_LIKELIHOOD))) - loss
-        # Where most of the loss is noise, a small change in it is a large change in ranking.
-        return float(np.clip(gained, loss / 4, loss))
 
     def _thinned(self, gram: np.ndarray, size: float) -> np.ndarray:
         def burden(weights: np.ndarray) -> float:

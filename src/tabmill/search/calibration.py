@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from tabmill.learners.predictors.base import through_link
+from tabmill.core.links import log_odds, through_link
 from tabmill.plan.plan import Plan
 from tabmill.scoring.scorer import ConformalBounds, ScaledBounds
-from tabmill.scoring.tree import log_odds
 from tabmill.search.trend import along_time, unit_of
 from tabmill.steps.machinery.training import Training
 from tabmill.validation.metrics import TINY

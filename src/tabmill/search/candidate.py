@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from tabmill.core.records import Record
 from tabmill.learners.base import Learner
+from tabmill.learners.boosting import BoostedTrees
 from tabmill.learners.catalog import learner_named
 from tabmill.recipe import Recipe, step_key
 from tabmill.scoring.tree import Node
+from tabmill.search.feature_sets import starting_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +36,38 @@ class Candidate:
     patience: float = 1.0
     """How many times below its usual rate a booster would learn, if time allowed."""
 
+    @classmethod
+    def of(cls, family: Any, **changes: Any) -> "Candidate":
+        """A learner as it comes, with its usual features, apart from these changes."""
+        learner = learner_named(family)
+        return replace(cls(learner.name, family, starting_features(learner)), **changes)
+
+    @property
+    def is_booster(self) -> bool:
+        """Whether it can be hurried, and can afford a long table."""
+        return isinstance(self.learner, BoostedTrees)
+
     @cached_property
     def learner(self) -> Learner:
         return learner_named(self.family)
 
     @cached_property
-    def key(self) -> str:
+    def key(self) -> tuple[Any, ...]:
         """Equal for candidates that make the same model."""
         steps = step_key(self.recipe)
         settings = sorted(self.settings.items())
-        return repr((self.family, self.features, settings, self.log_target, steps, self.rows))
+        return self.family, self.features, settings, self.log_target, steps, self.rows
+
+
+class Status(StrEnum):
+    """How a job or a trial stands."""
+
+    RUNNING = "running"
+    OK = "ok"
+    FAILED = "failed"
+    CUT_SHORT = "cut short"
+    SKIPPED = "skipped"
+    PRUNED = "pruned"
 
 
 class Job(NamedTuple):
@@ -76,5 +101,6 @@ class JobResult(Record, tag="Fitted"):
     cut_short: bool = False
     """Time ended the path while it was still improving."""
 
-    status: str = "ok"
+    failure: Status | None = None
     reason: str = ""
+    """What went wrong, if there was a `failure`."""

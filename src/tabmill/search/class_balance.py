@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabmill.kinds import Task
-from tabmill.scoring.tree import log_odds
+from tabmill.core.links import log_odds
 from tabmill.steps.machinery.training import Training
 
 
@@ -28,7 +27,7 @@ def balance_weights(training: Training) -> Training:
 
 def prior_shifts(seen: Training, true: Training) -> np.ndarray:
     """What takes log-odds from the class shares that a learner saw to the true ones."""
-    outputs = slice(1 if true.task is Task.BINARY else 0, None)
+    outputs = slice(0 if true.predicts_each_class else 1, None)
     return log_odds(_shares(true)[outputs]) - log_odds(_shares(seen)[outputs])
 
 
@@ -36,5 +35,5 @@ def reweight(held: Training, shifts: np.ndarray | None) -> np.ndarray | None:
     """Weights that give held rows the class shares of the rows learned from."""
     if shifts is None:
         return held.weights
-    by_class = np.append(0, shifts) if held.task is Task.BINARY else shifts
+    by_class = shifts if held.predicts_each_class else np.append(0, shifts)
     return _weights_by_class(held, np.exp(-by_class))

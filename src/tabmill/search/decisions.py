@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.kinds import Task
+from tabmill.core.links import log_odds
+from tabmill.core.tasks import Task
 from tabmill.options import Options
-from tabmill.scoring.tree import Calibrate, Node, calibrate, log_odds
+from tabmill.scoring.tree import Calibrate, Node, calibrate
 from tabmill.search.calibration import best_threshold, fit_calibration
 from tabmill.validation.metrics import Metric
 from tabmill.validation.out_of_fold import OutOfFold
@@ -35,7 +36,7 @@ def decide(
     options: Options,
 ) -> Decisions:
     """`predicted` gives the score; `final`, a tuning winner's own, sets up the model itself."""
-    if task is Task.REGRESSION:
+    if not task.has_classes:
         return Decisions(predicted)
     resampled = bool(options.balance or (options.recipe and options.recipe.resamples))
     repeats = len(out_of_fold.rows) / len(np.unique(out_of_fold.rows))
@@ -48,7 +49,7 @@ def decide(
         adjusted[inside] = calibrate(predicted[inside], *fitted(predicted, others))
     slope, shifts = fitted(final, out_of_fold.weights)
     decisions = Decisions(adjusted, lambda node: Calibrate(node, slope, shifts))
-    if task is Task.MULTICLASS:
+    if task.predicts_each_class:
         return decisions
 
     goal, rule = _goal(out_of_fold, metric, options)

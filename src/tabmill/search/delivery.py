@@ -5,15 +5,15 @@ from contextlib import suppress
 import numpy as np
 
 from tabmill.core.errors import InputError
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.sampling import sample_rows
 from tabmill.plan.context import Context
 from tabmill.scoring.codec import Decoder, Encoder
 from tabmill.scoring.runner import TreeRunner
 from tabmill.scoring.tree import Node
+from tabmill.search.candidate import Status
 from tabmill.search.ensemble import Ensemble, refit_blend
 from tabmill.search.race import Race
-from tabmill.validation.out_of_fold import losses
 
 MOST_ROWS, MOST_PREDICTIONS = 500, 50_000
 TIMES_THE_LOSS, SIGMAS = 1.15, 3.0
@@ -34,7 +34,7 @@ def check_delivery(node: Node, race: Race, ensemble: Ensemble) -> tuple[Node, li
     )
 
     def weighed(predicted: np.ndarray) -> np.ndarray:
-        return losses(out_of_fold.loss, target, predicted) * out_of_fold.weights[entries]
+        return out_of_fold.loss.of_rows(target, predicted) * out_of_fold.weights[entries]
 
     def as_saved(tree: Node) -> np.ndarray:
         # A model that holds the user's own objects has no saved form.
@@ -52,7 +52,7 @@ def check_delivery(node: Node, race: Race, ensemble: Ensemble) -> tuple[Node, li
         node, message = of_folds, f"{message}, so the models that were validated serve instead."
     else:
         message += ". Check it on other rows with tabmill evaluate before you rely on it."
-    return node, [Finding("delivery", None, message)]
+    return node, [Finding(FindingKind.DELIVERY, None, message)]
 
 
 def budget_findings(race: Race, ensemble: Ensemble) -> list[Finding]:
@@ -62,11 +62,11 @@ def budget_findings(race: Race, ensemble: Ensemble) -> list[Finding]:
     lost = [
         trial.candidate.name
         for trial in race.trials
-        if trial.insisted and trial.status == "cut short"
+        if trial.insisted and trial.status is Status.CUT_SHORT
         if trial.candidate.learner.name not in families
     ]
     if not early and not lost:
         return []
     what = f"stopped {early[0]} while it was still improving" if early else f"left out {lost[0]}"
     message = f"The budget {what}, which probably cost accuracy. Raise --budget for a better model."
-    return [Finding("budget", None, message)]
+    return [Finding(FindingKind.BUDGET, None, message)]

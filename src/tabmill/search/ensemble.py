@@ -14,7 +14,6 @@ from tabmill.scoring.runner import TreeRunner
 from tabmill.scoring.tree import Blend, Node
 from tabmill.search.blend import apply_weights
 from tabmill.search.candidate import Job
-from tabmill.search.cost_model import grown_stop
 from tabmill.search.race import Race
 from tabmill.search.trial import Trial
 
@@ -70,14 +69,14 @@ def refit_blend(race: Race, weights: dict[Trial, float], *, refit: bool = True) 
     if refit:
         race.progress("Fitting the final model")
         for trial, fitted in race.results(_refits(race, list(weights))):
-            if fitted.status == "ok":
+            if not fitted.failure:
                 nodes[trial] = trial.node_of(fitted)
     return _mixed(list(nodes.values()), list(weights.values()))
 
 
 def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
     """The weightiest members have first call on the time, and the longest fits start first."""
-    budget = replace(race.budget, deadline=race.budget.deadline + GRACE_SECONDS)
+    budget = race.budget.extended(GRACE_SECONDS)
     spare = budget.left() if budget.timed else math.inf
     lone = spare if race.threads_for(1) > 1 else spare / race.pool.slots
     planned = []
@@ -96,14 +95,14 @@ def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
     total = sum(price for price, *_ in planned)
     for price, trial, rows, growth in sorted(planned, key=lambda entry: -entry[0]):
         candidate = replace(trial.as_fitted, rows=rows if rows < race.rows else None)
-        stop = None if trial.stop is None else grown_stop(trial, growth)
+        stop = None if trial.stop is None else trial.stop_on_more_rows(growth)
         threads = race.threads_for(1 if price > 0.6 * total else len(planned))
         yield trial, Job(candidate, None, stop, budget.seconds_left(), threads)
 
 
 def replay_blend(race: Race, weights: dict[Trial, float]) -> np.ndarray | None:
     """What another race's blend, with its stops, predicts on this one's folds, if all is fitted."""
-    until = replace(race.budget, deadline=race.budget.deadline + GRACE_SECONDS)
+    until = race.budget.extended(GRACE_SECONDS)
     jobs = (
         ((trial, fold), Job(trial.as_fitted, fold, trial.stop, until.seconds_left()))
         for trial in weights

@@ -10,12 +10,12 @@ import numpy as np
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.search import portfolio
-from tabmill.search.candidate import Candidate
-from tabmill.search.feature_sets import AUTOMATIC, BY_NEEDS
+from tabmill.search.candidate import Candidate, Status
+from tabmill.search.feature_sets import AUTOMATIC
 from tabmill.search.race import Race
+from tabmill.search.result import Tuned
 from tabmill.search.sizing import FEWEST_SAMPLED_ROWS, affordable_rows
 from tabmill.search.trial import Trial
-from tabmill.validation.out_of_fold import POWERS
 
 WAVE = 3
 """Fixed, so that the candidates do not depend on the number of cores."""
@@ -28,8 +28,8 @@ SLOWEST_RATE = 0.015
 TINY_TABLE, PLENTY_OF_ROWS = 500, 50_000
 
 
-def explore(race: Race, options: Options) -> dict[str, Any]:
-    """Run the search that the options ask for, and return any facts for the summary."""
+def explore(race: Race, options: Options) -> Tuned | None:
+    """Run the search that the options ask for. If that is tuning, say what it chose."""
     if options.is_tuned:
         from tabmill.search.tuning import Tuner
 
@@ -41,23 +41,20 @@ def explore(race: Race, options: Options) -> dict[str, Any]:
         explorer.open()
     if race.finished and (not options.learners or race.budget.timed):
         explorer.improve()
-    return {}
+    return None
 
 
 def default_candidate(family: Any, options: Options) -> Candidate:
     """A learner as it comes, with the user's settings and recipe."""
-    learner = learner_named(family)
-    settings = options.settings.get(learner.name, {})
-    return Candidate(learner.name, family, BY_NEEDS[learner.needs], settings, recipe=options.recipe)
+    settings = options.settings.get(learner_named(family).name, {})
+    return Candidate.of(family, settings=settings, recipe=options.recipe)
 
 
 def cheapest(race: Race) -> Candidate:
     """Of the candidates that have not failed, the cheapest, on a small sample."""
-    tried = [trial.candidate for trial in race.trials if trial.status != "failed"]
+    tried = [trial.candidate for trial in race.trials if trial.status is not Status.FAILED]
     small = [replace(candidate, rows=2 * FEWEST_SAMPLED_ROWS) for candidate in tried]
-    candidate = min(small, key=race.price)
-    if candidate.family == "lightgbm":
-        candidate = race.cost_model.paced(candidate, race.fold_rows, 0, 0.1)
+    candidate = race.cost_model.paced(min(small, key=race.price), race.fold_rows, 0, 0.1)
     return replace(candidate, name=f"{candidate.learner.name}, on a sample")
 
 
@@ -72,20 +69,19 @@ def helpful_features(trials: Iterable[Trial]) -> list[str]:
 class _Explorer:
     def __init__(self, race: Race, options: Options) -> None:
         self.race, self.options, self.shape = race, options, race.cost_model.shape
-        skewed = race.out_of_fold.loss not in POWERS and portfolio.is_skewed(
-            race.runner.target, race.runner.task
-        )
-        blank = Candidate("", "", (), log_target=skewed, recipe=options.recipe)
-        openers = portfolio.openers(self.shape, race.runner.target, blank)
-        self.linear, self.booster = map(self._with_users_settings, openers)
+        may_log = not race.out_of_fold.loss.power
+        openers = portfolio.openers(self.shape, race.runner.target, may_log=may_log)
+        self.linear = self._with_users_options(openers["linear"])
+        self.booster = self._with_users_options(openers["booster"])
         self.fit_seconds = race.spare() / (race.folds + 1)
         self.rng = np.random.default_rng(options.seed)
         self.variants = count(1)
         self.tried: set[str] = set()
 
-    def _with_users_settings(self, candidate: Candidate) -> Candidate:
+    def _with_users_options(self, candidate: Candidate) -> Candidate:
         given = self.options.settings.get(candidate.family, {})
-        return replace(candidate, settings={**candidate.settings, **given})
+        settings = {**candidate.settings, **given}
+        return replace(candidate, settings=settings, recipe=self.options.recipe)
 
     def _sampled(self, candidate: Candidate, seconds: float) -> Candidate:
         rows = affordable_rows(candidate, self.race.cost_model, self.race.fold_rows, seconds)
@@ -93,7 +89,7 @@ class _Explorer:
 
     def _paced(self, candidate: Candidate, seconds: float) -> Candidate:
         """With time to spare a booster learns slowly; when it is short, fast enough to finish."""
-        if candidate.family != "lightgbm" or "lightgbm" in self.options.settings:
+        if not candidate.is_booster or candidate.learner.name in self.options.settings:
             return candidate
         race = self.race
         unpaced = replace(candidate, settings={})
@@ -123,7 +119,7 @@ class _Explorer:
         asked = [
             default_candidate(n, self.options)
             for n in others
-            if self.shape.task in learner_named(n).tasks
+            if learner_named(n).supports(self.shape.task)
         ]
         self.race.run([*wave, *(self._sampled(c, seconds) for c in asked)], insist=True)
 
@@ -137,14 +133,14 @@ class _Explorer:
             most = max(2 + WAVE, round(most * race.budget.trials))
         while len(race.trials) < most:
             wave = list(islice(self._affordable(), WAVE))
-            if not wave or not race.run(wave, self._referee):
+            if not wave or not race.run(wave, self._prune):
                 return
 
-    def _best(self, family: str, default: Candidate) -> tuple[Candidate, float]:
+    def _best(self, default: Candidate) -> tuple[Candidate, float]:
         """A later trial takes over only if it is better beyond doubt."""
         best = None
         for trial in self.race.finished:
-            if trial.candidate.family == family and (
+            if trial.candidate.family == default.family and (
                 best is None or self.race.out_of_fold.is_better(trial.predicted, best.predicted)
             ):
                 best = trial
@@ -152,41 +148,41 @@ class _Explorer:
 
     def _affordable(self) -> Iterator[Candidate]:
         race, spare = self.race, self.race.spare()
-        booster, booster_loss = self._best("lightgbm", self.booster)
-        linear, linear_loss = self._best("linear", self.linear)
+        booster, booster_loss = self._best(self.booster)
+        linear, linear_loss = self._best(self.linear)
         ratio = linear_loss / (booster_loss or np.nan)
-        planned = portfolio.planned(self.shape, booster, linear, ratio)
-        for idea in chain(planned, self._mutations()):
-            if idea.name in self.tried or not self._allowed(idea):
+        planned = portfolio.candidates(self.shape, {"booster": booster, "linear": linear}, ratio)
+        for proposal in chain(planned, self._mutations()):
+            if proposal.name in self.tried or not self._allowed(proposal):
                 continue
             seconds = SHARE_FOR_A_LATER_ONE * spare / (race.folds + 1)
-            candidate = self._paced(idea, max(seconds, self.fit_seconds / 10))
+            candidate = self._paced(proposal, max(seconds, self.fit_seconds / 10))
             # A booster can be hurried to fit. Any other learner must leave time for the rest.
-            most = spare if idea.family == "lightgbm" else SHARE_FOR_A_LATER_ONE * spare
+            most = spare if proposal.is_booster else SHARE_FOR_A_LATER_ONE * spare
             if (price := race.price(candidate)) <= max(most, min(spare, self.fit_seconds)):
-                self.tried.add(idea.name)
+                self.tried.add(proposal.name)
                 spare -= price
                 yield candidate
 
-    def _allowed(self, idea: Candidate) -> bool:
+    def _allowed(self, proposal: Candidate) -> bool:
         """Learners that the user did not name stay out, and settings that they gave stay fixed."""
-        named = not self.options.learners or idea.family in self.options.learners
+        named = not self.options.learners or proposal.family in self.options.learners
         if self.booster.rows and self.race.fold_rows > PLENTY_OF_ROWS:
             # The final fit has many more rows to learn from, which only a booster can afford.
-            named &= idea.family == "lightgbm"
-        return named and idea.family not in self.options.settings
+            named &= proposal.is_booster
+        return named and proposal.family not in self.options.settings
 
     def _mutations(self) -> Iterator[Candidate]:
-        leaders = {t: w for t, w in self.race.leaders.items() if t.candidate.family != "linear"}
+        leaders = {t: w for t, w in self.race.leaders.items() if t.candidate.learner.worth_varying}
         trials = list(leaders) or [min(self.race.finished, key=lambda trial: trial.loss)]
         chances = np.array([leaders.get(trial, 1.0) for trial in trials])
         for position in self.rng.choice(len(trials), 2 * WAVE, p=chances / chances.sum()):
             trial = trials[position]
-            if trial.candidate.learner.space and trial.candidate.family != "linear":
+            if trial.candidate.learner.space and trial.candidate.learner.worth_varying:
                 number = next(self.variants)
-                yield portfolio.mutated(trial.candidate, trial.fits[0].settings, number, self.rng)
+                yield portfolio.mutate(trial.candidate, trial.fits[0].settings, number, self.rng)
 
-    def _referee(self, trials: list[Trial]) -> None:
+    def _prune(self, trials: list[Trial]) -> None:
         """A candidate goes on if it would join the blend, or is about as good as the best alone."""
         race = self.race
         if not trials or len(trials[0].predicted) < FEWEST_ROWS_TO_RACE_ON:
@@ -196,4 +192,4 @@ class _Explorer:
         best = min(race.out_of_fold.mean_loss(trial.predicted[:entries]) for trial in field)
         for trial, weight in zip(trials, weights, strict=False):
             if not weight and trial.loss > CLOSE_ENOUGH * best:
-                trial.end("pruned", "its first folds added nothing")
+                trial.end(Status.PRUNED, "its first folds added nothing")

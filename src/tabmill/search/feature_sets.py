@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from tabmill import selectors, steps
+from tabmill.learners.base import Learner, Workload
 from tabmill.search.anonymise import PoolSingles
 from tabmill.search.chains import Chain, Drop, added_by, chain_of, combine_best, on_the_best
 from tabmill.search.shape import FEW_LEVELS, TableShape
@@ -222,14 +223,6 @@ FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
     )
 }
 
-BY_NEEDS = {
-    "gaps": ("numbers", "level_means", "level_counts", "topics", "term_means"),
-    "filled": ("filled_numbers", "level_means", "level_counts", "topics", "term_means"),
-    "scaled": ("ranked_numbers", "scaled_levels", "topics", "scaled_term_means"),
-    "expanded": ("curves", "indicators", "terms"),
-}
-"""The features that each kind of learner starts from."""
-
 
 AUTOMATIC = {
     "cross_means": "crosses of categories",
@@ -246,6 +239,24 @@ AUTOMATIC = {
 
 SLOW_TO_SCORE = {"neighbours": 12, "spellings": 10, "cross_means": 3, "cross_indicators": 3}
 """Microseconds a row, beyond what any op costs."""
+
+
+def starting_features(learner: Learner) -> tuple[str, ...]:
+    """The feature sets that a learner gets unless the portfolio changes them."""
+    if learner.accepts_sparse:
+        return ("curves", "indicators", "terms")
+    if learner.needs_scaling:
+        return ("ranked_numbers", "scaled_levels", "topics", "scaled_term_means")
+    numbers = "numbers" if learner.accepts_missing else "filled_numbers"
+    return (numbers, "level_means", "level_counts", "topics", "term_means")
+
+
+def preparation_seconds(names: tuple[str, ...], shape: TableShape, work: Workload) -> float:
+    """About how long these sets take to make, on one core."""
+    per_row = (len(shape.wordy) + len(shape.tags)) * (6e-6 + 2e-5 * ("spellings" in names))
+    per_row += 1e-8 * min(work.rows, 5_000) * ("neighbours" in names)
+    per_column = 1e-4 * work.features + 5e-5 * shape.columns
+    return 0.004 + per_column + 3e-8 * work.cells + work.rows * per_row
 
 
 def feature_count(names: Iterable[str], shape: TableShape) -> int:

@@ -1,14 +1,11 @@
 """States a search's result: the final scorer, its score and the evidence."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from msgspec import UNSET
 
 from tabmill.audit.verdicts import against_baseline
-from tabmill.kinds import Task
-from tabmill.learners.base import Dataset, Problem
-from tabmill.learners.baseline import best_constant
 from tabmill.options import Options
 from tabmill.plan.plan import Plan
 from tabmill.schema.runtime.target import Target
@@ -16,12 +13,12 @@ from tabmill.scoring.scorer import ConformalBounds, Scorer
 from tabmill.search.calibration import fit_bounds, widen_with_time
 from tabmill.search.decisions import Decisions, decide
 from tabmill.search.explore import helpful_features
-from tabmill.search.leaderboard import entry, rank, trial_entry
-from tabmill.search.result import Predictions, TrainingResult
+from tabmill.search.leaderboard import Entry, leaderboard, rank, trial_entry
+from tabmill.search.result import BestSingle, Details, Predictions, TrainingResult
 from tabmill.search.run import SearchResult
 from tabmill.validation.metrics import Metric
 from tabmill.validation.out_of_fold import OutOfFold
-from tabmill.validation.scores import Assessment, all_scores, assess
+from tabmill.validation.scores import assess
 
 
 def finalise(
@@ -41,11 +38,10 @@ def finalise(
             table, out_of_fold.target[entries], decisions.predicted[entries], weights
         )
 
-    entries = _typical_repeat(out_of_fold, runner.splits.repeats, decisions, metric)
-    once, rows = judged(entries), out_of_fold.rows[entries]
-    every_row = Dataset(np.empty((len(runner.target), 0)), runner.target, training.weights)
-    problem = Problem(every_row, target.task, target.width, absolute_error=runner.absolute_error)
-    constant = best_constant(problem).tolist()
+    typical = _typical_repeat(out_of_fold, runner.splits.repeats, decisions, metric)
+    once, rows = judged(typical), out_of_fold.rows[typical]
+    loss = runner.setup.loss
+    constant = target.task.baseline(runner.target, training.weights, target.width, loss).tolist()
     groups = None if training.groups is None else training.groups[rows]
     # A model rests on its groups, not its rows, so a final fit on more of them differs more.
     few_groups = groups is not None and 2 * len(np.unique(groups)) < len(groups)
@@ -53,22 +49,30 @@ def finalise(
         metric,
         once.target,
         once.predicted,
-        out_of_fold.weights[entries],
+        out_of_fold.weights[typical],
         decisions.threshold,
         groups,
         constant,
         crossed=race.folds > 1 or few_groups,
-        periods=None if training.times is None else out_of_fold.folds[entries],
+        periods=None if training.times is None else out_of_fold.folds[typical],
     )
-    leaderboard, train_score, facts = _leaderboard(searched, metric, assessment)
-    details = searched.details | facts
-    details |= all_scores(target.task, target.by_code, *once[1:], decisions.threshold)
-    details |= {
-        "baseline_prediction": constant,
-        "threshold_rule": decisions.rule,
-        "features": helpful_features(ensemble.weights),
-    }
-    errors = _conformal_bounds(searched, once, rows) if target.task is Task.REGRESSION else None
+    weights = ensemble.weights
+    entries = [trial_entry(t, out_of_fold, metric, weights.get(t, 0.0)) for t in race.trials]
+    best = rank(entries, metric)[0]
+    train_score = sum(entry.weight * (entry.train_score or 0) for entry in entries if entry.weight)
+    model = Entry("blend", assessment.score, train_score)
+    baseline = Entry("baseline", assessment.baseline, assessment.baseline)
+    gain = metric.error(best.score or 0) - metric.error(assessment.score)
+    details = Details(
+        best_single=BestSingle(best.name, best.score),
+        blend_gain=gain * (len(weights) > 1),
+        threshold_rule=decisions.rule,
+        features=helpful_features(weights),
+        segments=searched.segments or UNSET,
+        rows_in_final_fit=searched.rows_in_final_fit or UNSET,
+        baseline_prediction=constant,
+    )
+    errors = _conformal_bounds(searched, once, rows) if not target.task.has_classes else None
     return TrainingResult(
         Scorer(reading, decisions.calibrate(searched.node), target, decisions.threshold, errors),
         dict(training.kinds),
@@ -77,16 +81,17 @@ def finalise(
         assessment.interval,
         train_score,
         assessment.baseline,
-        _baseline_name(target.task, runner.absolute_error),
+        target.task.baseline_name(loss),
         runner.splits.description,
         len(runner.target),
-        leaderboard,
+        leaderboard(entries, model, baseline, metric),
         once,
         decisions.calibrate(ensemble.validation_model),
         judged(out_of_fold.of_fold(race.folds - 1)),
-        list(runner.stage(leader.candidate, None).lessons) if options.recipe else [],
+        list(runner.stage(leader.candidate, None).learned_by_step) if options.recipe else [],
         searched.findings + against_baseline(metric, assessment),
         details,
+        searched.tuned,
         judged_rows=rows,
     )
 
@@ -118,30 +123,3 @@ def _conformal_bounds(
     ahead = times[rows] - origins[searched.race.out_of_fold.folds]
     errors = (judged.target - predicted) / found.size(predicted, judged.table)
     return widen_with_time(found, errors, ahead, runner.training, column)
-
-
-def _baseline_name(task: Task, absolute_error: bool) -> str:
-    if task is not Task.REGRESSION:
-        return "the same answer for every row"
-    return "always the median" if absolute_error else "always the mean"
-
-
-def _leaderboard(
-    searched: SearchResult, metric: Metric, assessment: Assessment
-) -> tuple[list[dict[str, Any]], float, dict[str, Any]]:
-    """The rows, of which the model's own has its score; its training score; what blending did."""
-    race, weights, score = searched.race, searched.ensemble.weights, assessment.score
-    entries = [trial_entry(t, race.out_of_fold, metric, weights.get(t, 0.0)) for t in race.trials]
-    members, best = [row for row in entries if row["weight"]], rank(entries, metric)[0]
-    train_score = sum(row["weight"] * row["train_score"] for row in members)
-    facts = {
-        "best_single": {"name": best["name"], "score": best["score"]},
-        "blend_gain": (metric.error(best["score"]) - metric.error(score)) * (len(members) > 1),
-    }
-    if len(members) > 1:
-        seconds = round(sum(row["seconds"] for row in members), 3)
-        entries.append(entry("blend", score, train_score=train_score, seconds=seconds))
-    else:
-        members[0]["score"] = score
-    entries.append(entry("baseline", assessment.baseline, train_score=assessment.baseline))
-    return rank(entries, metric), train_score, facts

@@ -1,6 +1,5 @@
 """Does the work of a job, wherever it runs, reusing the preparation of earlier jobs."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabmill.core import clock
 from tabmill.core.errors import InputError
+from tabmill.core.losses import Loss
 from tabmill.core.parallel import limited_to
 from tabmill.core.sampling import sample_rows
-from tabmill.kinds import Task
 from tabmill.learners.base import Dataset, OutOfTime, Problem
 from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.plan import Plan
@@ -20,7 +20,7 @@ from tabmill.plan.table import side_by_side
 from tabmill.recipe import step_key
 from tabmill.scoring.tree import Calibrate, Member, Node, calibrate
 from tabmill.search.cache import Cache
-from tabmill.search.candidate import Candidate, Job, JobResult
+from tabmill.search.candidate import Candidate, Job, JobResult, Status
 from tabmill.search.class_balance import balance_weights, prior_shifts, reweight
 from tabmill.search.common_steps import common_steps
 from tabmill.search.feature_sets import FEATURE_SETS
@@ -34,7 +34,6 @@ from tabmill.search.prepared_fold import (
 from tabmill.search.shape import TableShape
 from tabmill.search.trend import Trend, fit_trend
 from tabmill.steps.machinery.training import Training
-from tabmill.validation.out_of_fold import POWERS, Loss
 from tabmill.validation.splits import Splits
 
 OWN_ROWS = 1_000
@@ -71,8 +70,7 @@ class FoldRunner:
         assert training.task is not None
         self.training, self.target, self.task = training, training.target, training.task
         self.splits, self.setup = splits, setup
-        self.absolute_error = setup.loss in ("absolute", "relative")
-        self.width = len(training.classes) if self.task is Task.MULTICLASS else 1
+        self.width = self.task.width(training.classes)
         self.stopped = Event()
         size = int(training.table.numbered().estimated_size())
         self._cache, self._memory = Cache(size), Memory(size)
@@ -80,9 +78,13 @@ class FoldRunner:
     def __reduce__(self) -> tuple[Any, ...]:
         return FoldRunner, (self.training, self.splits, self.setup)
 
+    def goal(self, candidate: Candidate) -> Loss:
+        """The loss that the candidate's learner minimises."""
+        return self.setup.loss.for_learner(log_link=candidate.learner.log_link)
+
     def power(self, candidate: Candidate) -> float | None:
         """The Tweedie power of the loss that the candidate's learner minimises, if it is one."""
-        return POWERS.get(self.setup.loss) if candidate.learner.log_link else None
+        return self.goal(candidate).power
 
     def in_logs(self, candidate: Candidate) -> bool:
         return candidate.log_target or bool(self.power(candidate))
@@ -96,21 +98,21 @@ class FoldRunner:
         return np.log(target + self.log_shift)
 
     def perform(self, job: Job) -> JobResult:
-        started = time.monotonic()
+        started = clock.now()
         try:
             with limited_to(job.threads), self._memory.taken(self._bytes_for(job)):
                 fitted = self._fit(job, started)
         except OutOfTime:
-            fitted = JobResult(status="cut short", reason="the budget ran out")
+            fitted = JobResult(failure=Status.CUT_SHORT, reason="the budget ran out")
         except MemoryError as lack:
             cause = str(lack) if isinstance(lack, TooLarge) else "memory ran out"
-            fitted = JobResult(status="skipped", reason=cause)
+            fitted = JobResult(failure=Status.SKIPPED, reason=cause)
         # One candidate's crash, of whatever kind, must not end the search.
         except Exception as failure:
             mendable = isinstance(failure, InputError)
             cause = str(failure) if mendable else f"{type(failure).__name__}: {failure}"
-            fitted = JobResult(status="failed", reason=cause)
-        return replace(fitted, seconds=time.monotonic() - started)
+            fitted = JobResult(failure=Status.FAILED, reason=cause)
+        return replace(fitted, seconds=clock.now() - started)
 
     def _bytes_for(self, job: Job) -> int:
         # The last fold is the largest, so a candidate is skipped at its first or not at all.
@@ -155,7 +157,7 @@ class FoldRunner:
         """Weights give each class back the share that it has in all these rows."""
         taken = np.sort(rows[np.argpartition(self._sampling_order[rows], most)[:most]])
         sample = self.training.take(taken)
-        if self.task is Task.REGRESSION:
+        if not self.task.has_classes:
             return sample
         before, after = (np.bincount(self.target[r])[self.target[taken]] for r in (rows, taken))
         weights = before / after * (1 if sample.weights is None else sample.weights)
@@ -165,7 +167,7 @@ class FoldRunner:
     def _sampling_order(self) -> np.ndarray:
         """Random, except that rows of a rare class, which are worth the most, come sooner."""
         order = np.random.default_rng(self.training.seed).random(len(self.target))
-        if self.task is Task.REGRESSION:
+        if not self.task.has_classes:
             return order
         sizes = np.bincount(self.target)
         return order * np.minimum(sizes / (RARE_SHARE * sizes.mean()), 1)[self.target]
@@ -201,11 +203,11 @@ class FoldRunner:
         candidate, learner = job.candidate, job.candidate.learner
         stage, deadline = self.stage(candidate, job.fold), started + job.seconds
         pieces = self._pieces(
-            stage, candidate.features, lambda: time.monotonic() > deadline or self.stopped.is_set()
+            stage, candidate.features, lambda: clock.now() > deadline or self.stopped.is_set()
         )
         if not pieces:
             raise InputError("No column is left to learn from. Check the recipe and --drop.")
-        sparse = learner.needs == "expanded"
+        sparse = learner.accepts_sparse
         features = side_by_side([piece.fit for piece in pieces], np.float32, sparse=sparse)
         seen = (
             balance_weights(stage.training) if self.setup.balance == "weights" else stage.training
@@ -225,11 +227,10 @@ class FoldRunner:
             validation,
             job.stop_at,
             categorical_positions(pieces),
-            self.absolute_error,
+            self.goal(candidate),
             self.training.seed,
             job.threads,
             deadline,
-            self.power(candidate),
             started + job.fair_seconds,
             self.stopped,
         )
@@ -279,7 +280,7 @@ class FoldRunner:
     def _prior_shifts(self, seen: Training, job: Job) -> np.ndarray | None:
         recipe = job.candidate.recipe
         resampled = self.setup.balance or (recipe and recipe.resamples)
-        if self.task is Task.REGRESSION or not resampled:
+        if not self.task.has_classes or not resampled:
             return None
         rows = np.arange(len(self.target)) if job.fold is None else self.splits.folds[job.fold].fit
         return prior_shifts(seen, self.training.take(rows, ()))

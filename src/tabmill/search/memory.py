@@ -5,14 +5,12 @@ from contextlib import contextmanager
 from threading import Condition
 
 from tabmill.core.memory import in_units, memory_limit, room
+from tabmill.learners.base import Workload
 from tabmill.search.candidate import Candidate
 from tabmill.search.feature_sets import feature_count
 from tabmill.search.shape import TableShape
 
 ALWAYS_ALLOWED = 32 * 2**20
-BYTES_A_CELL = {"lightgbm": 10, "xgboost": 12}
-USUAL_BYTES_A_CELL = 16
-"""The features in pieces and joined, as float32, and a learner's own copy."""
 
 BYTES_A_ROW, BYTES_A_PREDICTION = 40, 32
 MOST_FILLED_FEATURES_A_COLUMN = 12
@@ -47,21 +45,12 @@ class Memory:
 
 
 def bytes_needed(candidate: Candidate, shape: TableShape, columns: int, rows: int) -> int:
-    """About the most bytes that a fit holds, with `rows` to learn from or to watch."""
+    """About the most bytes that a fit holds, with `rows` to learn from and to validate on."""
     learner, features = candidate.learner, feature_count(candidate.features, shape)
     settings = {**learner.defaults(shape.rows, max(features, 1), shape.task), **candidate.settings}
     filled = features
-    if learner.needs == "expanded":
+    if learner.accepts_sparse:
         filled = min(features, MOST_FILLED_FEATURES_A_COLUMN * columns)
-    size = rows * filled * BYTES_A_CELL.get(learner.name, USUAL_BYTES_A_CELL)
-    size += rows * (BYTES_A_ROW + BYTES_A_PREDICTION * shape.width)
-    if learner.name == "svm":
-        marks = min(shape.rows, settings["landmarks"])
-        size += 8 * rows * marks + 40 * marks**2
-    elif learner.name == "mlp":
-        units = settings["units"]
-        size += 24 * units * (features + (settings["layers"] - 1) * units + shape.width)
-    elif learner.name == "lightgbm":
-        # A histogram of each feature for each leaf.
-        size += 16 * min(shape.rows, 255) * features * settings["num_leaves"]
-    return int(size)
+    per_row = filled * learner.bytes_a_cell + BYTES_A_ROW + BYTES_A_PREDICTION * shape.width
+    work = Workload(shape.rows, features, shape.width, rows - shape.rows)
+    return int(rows * per_row + learner.working_bytes(work, settings))

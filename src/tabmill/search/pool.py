@@ -9,7 +9,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from tabmill.core.cluster import Cluster
-from tabmill.search.candidate import Job, JobResult
+from tabmill.search.candidate import Job, JobResult, Status
 from tabmill.search.fold_runner import FoldRunner
 
 Submit = Callable[[Job], "Future[JobResult]"]
@@ -43,7 +43,7 @@ def threads(count: int) -> Pool:
 
 def workers(cluster: Cluster) -> Pool:
     deadly = JobResult(
-        status="skipped", reason="workers died trying it, probably for lack of memory"
+        failure=Status.SKIPPED, reason="workers died trying it, probably for lack of memory"
     )
     opened = partial(cluster.sharing, work=FoldRunner.perform, stop=_stop, if_deadly=deadly)
     return Pool(cluster.slots, opened, shares_cores=False)

@@ -1,15 +1,17 @@
-"""What to try next, given the table's shape and the best models so far."""
+"""Turns the rows of `portfolio.toml` into candidates for a table."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from importlib.resources import files
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
-from tabmill.kinds import Task
+from tabmill.learners.catalog import learner_named
 from tabmill.ranges import Choice
 from tabmill.search.candidate import Candidate
-from tabmill.search.feature_sets import BY_NEEDS, feature_count
+from tabmill.search.feature_sets import feature_count, starting_features
 from tabmill.search.shape import TableShape
 
 SKEWED_FROM, RARE_BELOW = 1.0, 0.04
@@ -18,99 +20,124 @@ PATIENT = 2.5
 FAR_FROM_LINEAR = 1.2
 """A linear model with this many times the booster's loss points to sharp, local structure."""
 
-
-def is_skewed(target: np.ndarray, task: Task) -> bool:
-    if task is not Task.REGRESSION or target.min() < 0:
-        return False
-    return bool(((target - target.mean()) ** 3).mean() > SKEWED_FROM * target.std() ** 3)
+Role = Literal["linear", "booster"]
 
 
-def openers(shape: TableShape, target: np.ndarray, blank: Candidate) -> list[Candidate]:
+class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One candidate, as a change to the best model so far in the role `base`."""
+
+    label: str | None = None
+    """Follows the learner's name on the leaderboard."""
+
+    base: Role = "booster"
+    learner: str | None = None
+    """Another learner, which starts from its own features and settings."""
+
+    when: tuple[str, ...] = ()
+    """Conditions that must all hold, each perhaps after "not"."""
+
+    prepend: tuple[str, ...] = ()
+    """Names of feature sets, each perhaps followed by "if" and a condition."""
+
+    append: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    swap: dict[str, str] = {}
+    settings: dict[str, Any] = {}
+    slow: bool = False
+    """Learn at a lower rate, and from fewer features at a time."""
+
+    plain_target: bool = False
+    """Learn the target itself, and not its log."""
+
+
+class Portfolio(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    openers: dict[Role, str]
+    rows: tuple[Row, ...]
+
+
+PORTFOLIO = msgspec.toml.decode(
+    (files("tabmill.search") / "portfolio.toml").read_bytes(), type=Portfolio
+)
+
+
+def opener(role: Role) -> Candidate:
+    """The learner that plays this role, as it comes."""
+    return Candidate.of(PORTFOLIO.openers[role])
+
+
+def openers(shape: TableShape, target: np.ndarray, *, may_log: bool) -> dict[Role, Candidate]:
     """A linear model, which is ready almost at once, and a booster."""
-    linear = replace(blank, name="linear", family="linear", features=BY_NEEDS["expanded"])
-    booster = replace(blank, name="lightgbm", family="lightgbm", features=BY_NEEDS["gaps"])
-    if shape.task is Task.BINARY and (rare := np.bincount(target).min()) < RARE_BELOW * shape.rows:
-        # It is the rare class's rows that limit how much a tree can learn.
-        leaves = int(np.clip(rare // 45, 6, 63))
-        settings = {"num_leaves": leaves, "lambda_l2": 30.0, **_few_features(booster, shape)}
-        booster = replace(booster, settings=settings, patience=PATIENT)
-    return [linear, booster]
+    skewed = may_log and not shape.task.has_classes and _is_skewed(target)
+    found = {role: replace(opener(role), log_target=skewed) for role in PORTFOLIO.openers}
+    if shape.task.has_threshold and (rare := np.bincount(target).min()) < RARE_BELOW * shape.rows:
+        booster = found["booster"]
+        settings = booster.learner.for_rare_class(int(rare))
+        found["booster"] = _slow(replace(booster, settings=settings), shape)
+    return found
 
 
-def _few_features(booster: Candidate, shape: TableShape) -> dict[str, float]:
-    """Each tree sees a share of the features that falls as there are more of them."""
-    share = 2 / max(feature_count(booster.features, shape), 1) ** 0.5
-    return {"feature_fraction": round(float(np.clip(share, 0.1, 0.6)), 2)}
+def _is_skewed(target: np.ndarray) -> bool:
+    third_moment = ((target - target.mean()) ** 3).mean()
+    return bool(target.min() >= 0 and third_moment > SKEWED_FROM * target.std() ** 3)
 
 
-def _variant(parent: Candidate, label: str, *added: str, **settings: Any) -> Candidate:
-    return replace(
-        parent,
-        name=f"{parent.family}, {label}",
-        features=tuple(dict.fromkeys(parent.features + added)),
-        settings={**parent.settings, **settings},
-    )
-
-
-def _of_family(parent: Candidate, family: str, *added: str) -> Candidate:
-    features = (*added, *BY_NEEDS["scaled"])
-    return replace(parent, name=family, family=family, features=features, settings={})
-
-
-def planned(
-    shape: TableShape, booster: Candidate, linear: Candidate, loss_ratio: float
-) -> Iterator[Candidate]:
-    """Likeliest gain for its cost first. Each builds on the best booster or linear model so far.
-
-    `loss_ratio` is the linear model's loss over the booster's.
-    """
+def conditions(shape: TableShape, booster: Candidate, loss_ratio: float) -> dict[str, bool]:
+    """What a row may ask of the table. `loss_ratio` is the linear model's over the booster's."""
     coded = len(shape.many) >= 3 and len(shape.levels) > len(shape.numbers) + len(shape.wordy)
-    measured = len(shape.numbers) >= 4 and shape.rows <= MOST_ROWS_FOR_NEIGHBOURS
-    sharp, small = loss_ratio > FAR_FROM_LINEAR, shape.rows <= MOST_ROWS_FOR_KERNELS
-    named = bool(shape.wordy or shape.codes or shape.numbered)
-    crosses = _variant(booster, "crosses", "cross_means")
-    nearby = _variant(booster, "neighbours", "neighbours")
-    prefixed = ("prefix_indicators",) if shape.codes and not coded else ()
-    kernel = _of_family(booster, "svm", *prefixed)
-    straight = ("ranked_numbers", *prefixed, *(f for f in linear.features if f != "curves"))
-    by_codes = tuple(name.replace("level_means", "level_codes") for name in booster.features)
-    native = _variant(booster, "native categories", min_data_per_group=10, cat_smooth=10.0)
-    slow = replace(_variant(booster, "slow", **_few_features(booster, shape)), patience=PATIENT)
-    ideas = [
-        (coded, crosses),
-        (measured and sharp and small, nearby),
-        (small, kernel),
-        (
-            small and not sharp and bool(shape.numbers),
-            replace(_variant(linear, "straight"), features=tuple(dict.fromkeys(straight))),
-        ),
-        (booster.log_target, replace(_variant(booster, "plain target"), log_target=False)),
-        (not small and not coded, _of_family(booster, "mlp", "curves")),
-        (bool(shape.wordy), _variant(linear, "letters", "spellings")),
-        (coded, _variant(linear, "crosses", "cross_indicators")),
-        (len(shape.numbers) >= 2, _variant(booster, "ratios", "ratios")),
-        (named, _variant(booster, "prefixes", "prefixes")),
-        (bool(shape.levels), replace(native, features=by_codes)),
-        (True, _of_family(booster, "mlp", "curves")),
-        (bool(shape.levels and shape.numbers), _variant(booster, "groups", "group_statistics")),
-        (small, replace(kernel, name="svm, plain scale", features=_unranked(kernel.features))),
-        (not small, slow),
-        (True, _variant(booster, "shallow", num_leaves=5, feature_fraction=0.3)),
-        (True, _variant(booster, "random splits", extra_trees=True, min_data_in_leaf=3)),
-        (True, slow),
-        (measured, nearby),
-        (len(shape.levels) >= 2, crosses),
-        (True, kernel),
-        (True, _variant(booster, "deep", num_leaves=96, feature_fraction=0.3, min_data_in_leaf=5)),
-    ]
-    return (candidate for fitting, candidate in ideas if fitting)
+    return {
+        "small": shape.rows <= MOST_ROWS_FOR_KERNELS,
+        "nonlinear": loss_ratio > FAR_FROM_LINEAR,
+        "log_target": booster.log_target,
+        "a_number": bool(shape.numbers),
+        "two_numbers": len(shape.numbers) >= 2,
+        "measurements": len(shape.numbers) >= 4 and shape.rows <= MOST_ROWS_FOR_NEIGHBOURS,
+        "a_category": bool(shape.levels),
+        "two_categories": len(shape.levels) >= 2,
+        "mostly_codes": coded,
+        "some_codes": bool(shape.codes) and not coded,
+        "words": bool(shape.wordy),
+        "names": bool(shape.wordy or shape.codes or shape.numbered),
+    }
 
 
-def _unranked(features: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name.replace("ranked_numbers", "scaled_numbers") for name in features)
+def candidates(
+    shape: TableShape, best: Mapping[Role, Candidate], loss_ratio: float
+) -> Iterator[Candidate]:
+    """Those of the portfolio's rows that suit the table, in order."""
+    facts = conditions(shape, best["booster"], loss_ratio)
+    for row in PORTFOLIO.rows:
+        if all(_holds(condition, facts) for condition in row.when):
+            yield _candidate(row, best[row.base], shape, facts)
 
 
-def mutated(
+def _holds(condition: str, facts: Mapping[str, bool]) -> bool:
+    return facts[condition.removeprefix("not ")] != condition.startswith("not ")
+
+
+def _candidate(
+    row: Row, base: Candidate, shape: TableShape, facts: Mapping[str, bool]
+) -> Candidate:
+    if row.learner:
+        features = starting_features(learner_named(row.learner))
+        base = replace(base, family=row.learner, features=features, settings={})
+    entries = (entry.partition(" if ") for entry in (*row.prepend, *base.features, *row.append))
+    names = [name for name, _, condition in entries if not condition or _holds(condition, facts)]
+    candidate = replace(
+        base,
+        name=", ".join(filter(None, [base.learner.name, row.label])),
+        features=tuple(dict.fromkeys(row.swap.get(n, n) for n in names if n not in row.remove)),
+        settings={**base.settings, **row.settings},
+        log_target=base.log_target and not row.plain_target,
+    )
+    return _slow(candidate, shape) if row.slow else candidate
+
+
+def _slow(candidate: Candidate, shape: TableShape) -> Candidate:
+    sampling = candidate.learner.for_many_features(max(feature_count(candidate.features, shape), 1))
+    return replace(candidate, settings={**candidate.settings, **sampling}, patience=PATIENT)
+
+
+def mutate(
     parent: Candidate, settings: Mapping[str, Any], number: int, rng: np.random.Generator
 ) -> Candidate:
     """A neighbour of `parent` in its learner's search space; `settings` includes the defaults."""
@@ -126,4 +153,5 @@ def mutated(
         start = to_line(np.clip(settings.get(name, bounds.low), bounds.low, bounds.high))
         value = back(np.clip(start + rng.normal(0, 0.3) * (high - low), low, high))
         changes[name] = round(value) if isinstance(bounds.low, int) else float(f"{value:.2g}")
-    return _variant(parent, f"variant {number}", **changes)
+    name = f"{parent.learner.name}, variant {number}"
+    return replace(parent, name=name, settings={**parent.settings, **changes})

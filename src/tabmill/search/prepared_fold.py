@@ -23,13 +23,13 @@ class PreparedFold:
     plan: Plan
     training: Training
     held: Table
-    lessons: tuple[tuple[str, Learned], ...] = ()
+    learned_by_step: tuple[tuple[str, Learned], ...] = ()
 
     def after(self, step: Step, name: str = "") -> "PreparedFold":
-        plan, training, lessons = step.prepare(self.training)
+        plan, training, learned_by_step = step.prepare(self.training)
         held = plan.run(self.held, Context(training.sides)) if self.held.height else self.held
-        taught = [(name, learned) for _, learned in lessons if name]
-        return PreparedFold(self.plan.then(plan), training, held, (*self.lessons, *taught))
+        taught = [(name, learned) for _, learned in learned_by_step if name]
+        return PreparedFold(self.plan.then(plan), training, held, (*self.learned_by_step, *taught))
 
     def narrowed(self, columns: tuple[str, ...]) -> "PreparedFold":
         training = replace(self.training, table=self.training.table.select(columns))

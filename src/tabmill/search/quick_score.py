@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tabmill.audit.univariate import MOST_CLASSES, rows_of_every_class
-from tabmill.kinds import Task
-from tabmill.search.candidate import Candidate, Job
-from tabmill.search.feature_sets import BY_NEEDS
+from tabmill.core.tasks import BINARY
+from tabmill.search.candidate import Candidate, Job, Status
 from tabmill.search.fold_runner import FoldRunner, Setup
+from tabmill.search.portfolio import opener
 from tabmill.search.trial import Trial
 from tabmill.steps.machinery.training import Training
 from tabmill.validation.metrics import METRICS
@@ -18,15 +18,15 @@ from tabmill.validation.splits import SplitConstraints, Splits, cross_validation
 MOST_CELLS, MOST_ROWS, FEWEST_ROWS = 150_000, 6_000, 500
 SMALL_TABLE = 1_000
 SETTINGS = {"learning_rate": 0.2, "num_leaves": 8, "rounds": 70, "max_bin": 63}
-BOOSTER = Candidate("", "lightgbm", BY_NEEDS["gaps"], SETTINGS)
-LINEAR = Candidate("", "linear", ("scaled_numbers", "indicators", "terms"))
+BOOSTER = replace(opener("booster"), settings=SETTINGS)
+LINEAR = replace(opener("linear"), features=("scaled_numbers", "indicators", "terms"))
 
 
 def quick_score(training: Training, one_class: int | None = None) -> float:
     """AUC or R² of a quick booster or, on a small table, of a linear model if that is better."""
     if one_class is not None and training.target is not None:
         target = np.equal(training.target, one_class).astype(np.intp)
-        training = replace(training, target=target, task=Task.BINARY, classes=(False, True))
+        training = replace(training, target=target, task=BINARY, classes=(False, True))
     assert training.target is not None and training.task is not None
     task = training.task
     rows = rows_of_every_class(training.target, task, _affordable_rows(training))
@@ -34,10 +34,10 @@ def quick_score(training: Training, one_class: int | None = None) -> float:
     assert training.target is not None
     layout, small = SplitConstraints(training.target, training.groups), len(rows) <= SMALL_TABLE
     splits = cross_validation(layout, 4) if small else holdout(layout, 0.35)
-    metric = METRICS["r2" if task is Task.REGRESSION else "roc_auc"]
+    metric = METRICS[task.skill_metric]
     out_of_fold, predictions = _validated(training, splits, [BOOSTER, *[LINEAR] * small])
     scores = [metric(out_of_fold.target, predicted) for predicted in predictions]
-    return float(np.nanmax([0.0 if task is Task.REGRESSION else 0.5, *scores]))
+    return float(np.nanmax([task.chance_skill, *scores]))
 
 
 def errors_on_new_groups(training: Training) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -78,13 +78,14 @@ def _validated(
     training: Training, splits: Splits, candidates: list[Candidate]
 ) -> tuple[OutOfFold, list[np.ndarray]]:
     """The held rows, and the predictions of each candidate that did not fail."""
-    setup = Setup("squared" if training.task is Task.REGRESSION else "log")
+    assert training.task is not None
+    setup = Setup(training.task.default_loss)
     runner = FoldRunner(training, splits, setup)
     out_of_fold, predictions = OutOfFold.of(splits, runner.target, None, setup.loss), []
     for trial in map(Trial, candidates):
         for fold in range(len(splits.folds)):
             trial.record(fold, runner.perform(Job(trial.candidate, fold)))
-        if trial.status == "running":
+        if trial.status is Status.RUNNING:
             trial.settle(out_of_fold, runner)
             predictions.append(trial.predicted)
     return out_of_fold, predictions

@@ -10,15 +10,16 @@ from typing import TypeVar
 import numpy as np
 
 from tabmill.search.blend import Blender
-from tabmill.search.candidate import Candidate, Job, JobResult
-from tabmill.search.cost_model import Budget, CostModel
+from tabmill.search.budget import Budget
+from tabmill.search.candidate import Candidate, Job, JobResult, Status
+from tabmill.search.cost_model import CostModel
 from tabmill.search.fold_runner import FoldRunner
 from tabmill.search.pool import Pool, Submit
 from tabmill.search.trial import Trial
 from tabmill.validation.out_of_fold import OutOfFold
 
 Tag = TypeVar("Tag")
-Referee = Callable[[list[Trial]], None]
+Pruner = Callable[[list[Trial]], None]
 """Ends the trials whose first folds show that they are not worth the rest."""
 
 MOST_KEPT_FOR_REFITS = 0.45
@@ -59,7 +60,7 @@ class Race:
 
     @property
     def finished(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.status == "ok"]
+        return [trial for trial in self.trials if trial.status is Status.OK]
 
     def reserve(self) -> float:
         """What the final fits of the leaders will cost."""
@@ -79,14 +80,14 @@ class Race:
     def run(
         self,
         wave: Sequence[Candidate],
-        referee: Referee | None = None,
+        pruner: Pruner | None = None,
         *,
         insist: bool = False,
         opening: int = OPENING_FOLDS,
     ) -> list[Trial]:
         """Try those candidates that are affordable, or with `insist` start them all.
 
-        The referee sees them after `opening` folds.
+        The pruner sees them after `opening` folds.
         """
         admitted, spare = [], self.spare()
         for candidate in wave:
@@ -97,11 +98,11 @@ class Race:
                 spare -= price
                 self.budget.work -= price
         self.trials += admitted
-        opening = opening if referee and self.folds > opening + 1 else self.folds
+        opening = opening if pruner and self.folds > opening + 1 else self.folds
         try:
             self._run_folds(admitted, range(opening))
-            if referee and opening < self.folds:
-                referee([trial for trial in admitted if trial.status == "running"])
+            if pruner and opening < self.folds:
+                pruner([trial for trial in admitted if trial.status is Status.RUNNING])
                 self._run_folds(admitted, range(opening, self.folds))
         finally:
             self._close(admitted)
@@ -111,7 +112,7 @@ class Race:
         def jobs() -> Iterator[tuple[tuple[Trial, int], Job]]:
             for trial in trials:
                 for fold in folds:
-                    if trial.status == "running":
+                    if trial.status is Status.RUNNING:
                         self.progress(f"Trying {trial.candidate.name}")
                         seconds = self.budget.seconds_left() - reserve
                         fair = FAIR_SHARE * seconds / math.ceil((self.folds - fold) / slots)
@@ -125,7 +126,7 @@ class Race:
         threads = self.threads_for(len(trials) * len(folds))
         for (trial, fold), fitted in self.results(jobs()):
             trial.record(fold, fitted)
-            if trial.status == "running" and len(trial.fits) == folds.stop:
+            if trial.status is Status.RUNNING and len(trial.fits) == folds.stop:
                 trial.settle(self.out_of_fold, self.runner)
 
     def threads_for(self, jobs: int) -> int:
@@ -149,11 +150,11 @@ class Race:
 
     def _close(self, trials: list[Trial]) -> None:
         for trial in trials:
-            if trial.status == "running":
-                trial.end("cut short", "the search was interrupted")
-            elif trial.status == "ok":
+            if trial.status is Status.RUNNING:
+                trial.end(Status.CUT_SHORT, "the search was interrupted")
+            elif trial.status is Status.OK:
                 self.cost_model.observe(trial, self.fold_rows)
-        if any(trial.status == "ok" for trial in trials):
+        if any(trial.status is Status.OK for trial in trials):
             finished = self.finished
             weights = self.chooser(finished)(self.out_of_fold.weights)
             self.leaders = {t: float(w) for t, w in zip(finished, weights, strict=True) if w}

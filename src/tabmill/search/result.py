@@ -1,17 +1,22 @@
 """A trained model with the evidence on it, from which the summary and the report are made."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from tabmill.core.findings import Finding
 from tabmill.kinds import Kind
+from tabmill.options import Options
 from tabmill.plan.table import Table
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.tree import Node
+from tabmill.search.leaderboard import Entry
 from tabmill.steps.machinery.base import Learned
-from tabmill.validation.scores import Score
+from tabmill.validation.scores import Score, all_scores
 
 
 class Predictions(NamedTuple):
@@ -25,6 +30,70 @@ class Predictions(NamedTuple):
     def take(self, rows: np.ndarray) -> "Predictions":
         weights = None if self.weights is None else self.weights[rows]
         return Predictions(self.table.take(rows), self.target[rows], self.predicted[rows], weights)
+
+
+class BestSingle(msgspec.Struct):
+    name: str
+    score: float | None
+
+
+class SegmentScore(msgspec.Struct):
+    """How one segment does with its own model, and with the shared one."""
+
+    segment: str
+    rows: int
+    own_model: bool
+    score: float
+    shared_score: float
+    helped: bool
+    reason: str
+    """Why it uses the shared model, if it does."""
+
+
+class Tuned(NamedTuple):
+    choices: dict[str, Any]
+    trials: int
+    pruned: int
+    options: Options
+    """The user's, with the winner's choices in place of the search."""
+
+
+class KnownEntities(msgspec.Struct):
+    """The search for the model that serves entities that training saw."""
+
+    score: float
+    leaderboard: list[Entry]
+
+
+class Details(msgspec.Struct):
+    """The keys of the summary that only some runs have."""
+
+    best_single: BestSingle | UnsetType = UNSET
+    blend_gain: float | UnsetType = UNSET
+    threshold_rule: str | UnsetType | None = UNSET
+    features: list[str] | UnsetType = UNSET
+    segments: list[SegmentScore] | UnsetType = UNSET
+    known_entities: KnownEntities | UnsetType = UNSET
+    rows_in_final_fit: int | UnsetType = UNSET
+    latency: float | UnsetType = UNSET
+    validation_score: float | UnsetType = UNSET
+    test_score: float | UnsetType = UNSET
+    test_rows: int | UnsetType = UNSET
+    baseline_prediction: list[float] | UnsetType = UNSET
+
+
+class ForecastFacts(NamedTuple):
+    history: dict[str, Any]
+    """The summary's key of that name."""
+
+    columns: list[str]
+    """Those that the history holds besides the target, time and entity."""
+
+    samples: list[dict[str, Any]]
+    """Rows of the history for the report's charts, which the summary must not show."""
+
+    unused: dict[str, str]
+    """Why each other column is not used, or only as a lag."""
 
 
 @dataclass
@@ -43,10 +112,7 @@ class TrainingResult:
     """How the score was measured, as a phrase: "5-fold cross-validation"."""
 
     rows_used: int
-    leaderboard: list[dict[str, Any]]
-    """Best first: name, score, train_score, seconds, weight, status ("ok", "failed", "cut short"
-    or "skipped") and reason. Only a row that is "ok" has a score."""
-
+    leaderboard: list[Entry]
     judged: Predictions
     """The rows and predictions behind `score`."""
 
@@ -54,15 +120,22 @@ class TrainingResult:
     """A model like the final one that has never seen the rows of `unseen`."""
 
     unseen: Predictions
-    lessons: list[tuple[str, Learned]] = field(default_factory=list)
+    learned_by_step: list[tuple[str, Learned]] = field(default_factory=list)
     """What each step of the user's recipe learned."""
 
     findings: list[Finding] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
-    """More keys for the summary, ready for JSON."""
+    details: Details = field(default_factory=Details)
+    tuned: Tuned | None = None
+    forecast: ForecastFacts | None = None
 
     judged_rows: np.ndarray | None = None
     """Where the rows that validation judged stand among those that were learned from."""
 
     scores: list[Score] = field(default_factory=list)
     """Validation's score for each kind of new row that was measured, the hardest first."""
+
+    @cached_property
+    def score_sheet(self) -> dict[str, Any]:
+        """Every metric on the `judged` rows, at the model's own threshold."""
+        target = self.scorer.target
+        return all_scores(target.task, target.by_code, *self.judged[1:], self.scorer.threshold)

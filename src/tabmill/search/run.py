@@ -4,17 +4,18 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from tabmill.core.errors import InputError
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.scoring.tree import Node
 from tabmill.search import explore
-from tabmill.search.cost_model import Budget, CostModel
+from tabmill.search.budget import Budget
+from tabmill.search.candidate import Status
+from tabmill.search.cost_model import CostModel
 from tabmill.search.decisions import decide
 from tabmill.search.delivery import budget_findings, check_delivery
 from tabmill.search.ensemble import (
@@ -27,13 +28,14 @@ from tabmill.search.ensemble import (
 from tabmill.search.fold_runner import FoldRunner, Setup
 from tabmill.search.pool import Pool
 from tabmill.search.race import Race
+from tabmill.search.result import SegmentScore, Tuned
 from tabmill.search.segments import route_segments, segments_of, where_it_helps
 from tabmill.search.shape import TableShape
 from tabmill.search.sizing import choose_splits
 from tabmill.steps.machinery.training import Training
 from tabmill.validation.intervals import interval_of
 from tabmill.validation.metrics import Metric
-from tabmill.validation.out_of_fold import OutOfFold, loss_for
+from tabmill.validation.out_of_fold import OutOfFold
 from tabmill.validation.scores import NewRows, Score
 from tabmill.validation.splits import DEFAULT_FOLDS, SplitConstraints, holdout
 
@@ -50,7 +52,9 @@ class SearchResult:
     node: Node
     interrupted: bool = False
     findings: list[Finding] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
+    tuned: Tuned | None = None
+    segments: list[SegmentScore] = field(default_factory=list)
+    rows_in_final_fit: int | None = None
 
 
 @dataclass
@@ -82,13 +86,13 @@ class Searcher:
         splits = choose_splits(layout, options, cost_model, self.pool.as_at_first(own.left()))
         splits = splits if known is None else splits.of_known(known) or splits
         time = None if training.times is None else self.time
-        loss = loss_for(training.task, self.metric, training.target)
+        loss = training.task.loss(self.metric.name, training.target)
         runner = FoldRunner(training, splits, Setup(loss, options.balance, time))
 
         with self._race(runner, own, cost_model) as race:
-            interrupted, details = False, {}
+            interrupted, tuned = False, None
             try:
-                details = explore.explore(race, options)
+                tuned = explore.explore(race, options)
             except KeyboardInterrupt:
                 if not race.finished:
                     raise
@@ -108,7 +112,7 @@ class Searcher:
             node = min(
                 node, ensemble.validation_model, key=lambda n: measure_latency(n, training.table)
             )
-        searched = SearchResult(race, ensemble, node, interrupted, findings, details)
+        searched = SearchResult(race, ensemble, node, interrupted, findings, tuned)
         if options.segment and not interrupted:
             try:
                 return self._by_segment(searched, options.segment, budget, latency)
@@ -186,23 +190,15 @@ class Searcher:
                         if helps:
                             nodes[level] = refit_blend(race, ensemble.weights)
                             validation_models[level] = ensemble.validation_model
-                    elif race.trials[-1].status != "cut short":
+                    elif race.trials[-1].status is not Status.CUT_SHORT:
                         reason = race.trials[-1].reason
             scores = [
                 self.metric(out_of_fold.target[entries], each, out_of_fold.weights[entries])
                 for each in (before if own is None else own, before)
             ]
-            facts.append(
-                {
-                    "segment": level,
-                    "rows": int(inside.sum()),
-                    "own_model": level in nodes,
-                    "score": scores[0],
-                    "shared_score": scores[1],
-                    "helped": level in nodes,
-                    "reason": reason,
-                }
-            )
+            helped = level in nodes
+            size = int(inside.sum())
+            facts.append(SegmentScore(level, size, helped, scores[0], scores[1], helped, reason))
         validation_model = route_segments(
             column, shared.ensemble.validation_model, validation_models
         )
@@ -210,7 +206,7 @@ class Searcher:
             shared,
             ensemble=Ensemble(shared.ensemble.weights, predicted, validation_model),
             node=route_segments(column, shared.node, nodes),
-            details=shared.details | {"segments": facts},
+            segments=facts,
         )
 
 
@@ -221,8 +217,8 @@ def wants_one_model(options: Options) -> bool:
 
 def _fall_back(race: Race) -> list[Finding]:
     """With no model finished, fit the cheapest whatever the clock says."""
-    failures = [trial.reason for trial in race.trials if trial.status == "failed"]
-    lacks_memory = any(trial.status == "skipped" for trial in race.trials)
+    failures = [trial.reason for trial in race.trials if trial.status is Status.FAILED]
+    lacks_memory = any(trial.status is Status.SKIPPED for trial in race.trials)
     if len(failures) < len(race.trials):
         budget, race.budget = race.budget, Budget(race.pool.slots)
         race.run([explore.cheapest(race)], insist=True)
@@ -234,4 +230,4 @@ def _fall_back(race: Race) -> list[Finding]:
         f"Not even one model fitted in {limit}, so this is the cheapest that could be made. "
         f"{cure} for a better one."
     )
-    return [Finding("memory" if lacks_memory else "budget", None, message)]
+    return [Finding(FindingKind.MEMORY if lacks_memory else FindingKind.BUDGET, None, message)]

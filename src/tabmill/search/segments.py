@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.kinds import Task
 from tabmill.plan.levels import factorize
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.plan.plan import Plan
 from tabmill.scoring.tree import Node, Route
 from tabmill.search.fold_runner import FoldRunner
 from tabmill.validation.folds import Fold
-from tabmill.validation.out_of_fold import OutOfFold, losses
+from tabmill.validation.out_of_fold import OutOfFold
 
 FEWEST_ROWS, FEWEST_OUTSIDE_THE_COMMONEST_CLASS = 100, 10
 MOST_SEGMENTS = 30
@@ -49,7 +48,7 @@ def _restricted(runner: FoldRunner, inside: np.ndarray) -> FoldRunner | str:
     folds = [Fold(*(position[side[inside[side]]] for side in fold)) for fold in runner.splits.folds]
     if len(rows) < FEWEST_ROWS or min(len(side) for fold in folds for side in fold) < 5:
         return "too few rows"
-    if runner.task is not Task.REGRESSION:
+    if runner.task.has_classes:
         others = len(rows) - np.bincount(runner.target[rows]).max()
         if others < FEWEST_OUTSIDE_THE_COMMONEST_CLASS:
             return "almost one class only"
@@ -61,9 +60,8 @@ def where_it_helps(
     out_of_fold: OutOfFold, own: np.ndarray, shared: np.ndarray
 ) -> tuple[np.ndarray, bool]:
     """Each part's predictions by the model that the other parts favour, and whether `own` wins."""
-    gains = losses(out_of_fold.loss, out_of_fold.target, shared) - losses(
-        out_of_fold.loss, out_of_fold.target, own
-    )
+    loss, target = out_of_fold.loss, out_of_fold.target
+    gains = loss.of_rows(target, shared) - loss.of_rows(target, own)
     predicted = shared.copy()
     for inside, others in out_of_fold.each_part():
         if gains @ others > 0:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
+from tabmill.core.tasks import Task
+from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
 from tabmill.search.anonymise import AS_LEVELS
 from tabmill.steps.machinery.training import Training
 
@@ -41,7 +42,7 @@ class TableShape:
     @classmethod
     def of(cls, training: Training) -> "TableShape":
         assert training.task is not None
-        width = len(training.classes) if training.task is Task.MULTICLASS else 1
+        width = training.task.width(training.classes)
         shape = cls(training.table.height, len(training.table), training.task, width)
         for name in training.table:
             kind = training.kind(name)

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from tabmill.kinds import Task
 from tabmill.options import Options
 from tabmill.search.candidate import Candidate
 from tabmill.search.cost_model import CostModel
-from tabmill.search.feature_sets import BY_NEEDS
+from tabmill.search.portfolio import opener
 from tabmill.validation.splits import (
     DEFAULT_FOLDS,
     SplitConstraints,
@@ -17,7 +16,6 @@ from tabmill.validation.splits import (
     holdout,
 )
 
-YARDSTICK = Candidate("lightgbm", "lightgbm", BY_NEEDS["gaps"])
 REPEATED_BELOW, MOST_REPEATS = 1_000, 4
 FEWEST_CANDIDATES = 5
 """Folds are given up only when not even this many plain boosters could be validated on them."""
@@ -46,7 +44,7 @@ def choose_splits(
     if options.is_tuned:
         # The config that tuning writes has no budget, and must lead to the same folds.
         work = nominal_work(rows, columns)
-    fits = work / FEWEST_CANDIDATES / cost_model.fit(YARDSTICK, rows)
+    fits = work / FEWEST_CANDIDATES / cost_model.fit(opener("booster"), rows)
     if fits >= DEFAULT_FOLDS or rows < (3 if fits >= 1 else 1) * REPEATED_BELOW:
         repeats = 2 if rows < REPEATED_BELOW and fits >= 2 * DEFAULT_FOLDS else 1
         if options.budget and not options.is_tuned and rows < 5 * REPEATED_BELOW:
@@ -55,7 +53,7 @@ def choose_splits(
     share = max(0.1, ENOUGH_HELD_ROWS / rows)
     most = max(MOST_HELD_CELLS / cost_model.shape.width, ENOUGH_HELD_ROWS / 2) / rows
     needed = 0.0
-    if cost_model.shape.task is Task.BINARY:
+    if cost_model.shape.task.has_threshold:
         rare = max(np.bincount(layout.target).min(), 1)
         share, needed = max(share, ENOUGH_RARE_ROWS / rare), FEWEST_RARE_ROWS / rare
     share = min(max(min(share, most), needed), 1 / DEFAULT_FOLDS)

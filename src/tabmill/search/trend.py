@@ -9,21 +9,22 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tabmill.audit.periods import DAYS_IN_A_MONTH, TWO_YEARS, Periods, months
+from tabmill.core.links import Link, log_odds, through_link
+from tabmill.core.losses import probability_of_truth
+from tabmill.core.tasks import Task
 from tabmill.core.time_units import DAY
-from tabmill.kinds import Kind, Task
-from tabmill.learners.base import LINKS, Dataset
-from tabmill.learners.predictors.base import Link, through_link
+from tabmill.kinds import Kind
+from tabmill.learners.base import Dataset
 from tabmill.plan.op import Op
 from tabmill.plan.ops.dates import ELAPSED, SplitDate
 from tabmill.plan.ops.fill import Fill
 from tabmill.plan.ops.numeric import Interpolate
 from tabmill.plan.plan import Plan
-from tabmill.scoring.tree import Node, Offset, log_odds, offset
+from tabmill.scoring.tree import Node, Offset, offset
 from tabmill.search.covariates import covariates
 from tabmill.search.trend_level import align_with_steps, level_curve, season_of
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.matrices import standardise
-from tabmill.validation.metrics import probability_of_truth
 
 FEWEST_PERIODS = 4
 MOST_CLASSES, KNOTS_AHEAD = 20, 8
@@ -109,7 +110,7 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
     centre = np.average(training.targets, axis=0, weights=weights)
     if power and not centre.all():
         return None
-    if power or training.task is not Task.REGRESSION:
+    if power or not training.has_numeric_target:
         means, variances, centre = _linked(means, variances, centre, training.task)
     middles = periods.means(times[:, None], weights)[:, 0]
     eves = [times[times < step].max() for step in steps]
@@ -126,7 +127,7 @@ def fit_trend(training: Training, column: str, power: float | None = None) -> Tr
             # Folds too short to show learners a season twice could not prepare them for one.
             _, first = np.unique(months(middles) % 12, return_index=True)
             heights[-1] += np.interp(knots, middles[first], season[first], period=365.25)
-    link: Link | Literal["log"] = LINKS[training.task]
+    link: Link | Literal["log"] = training.task.link
     if link == "identity" and not power and training.targets.min() >= 0 and centre.all():
         level = _above_zero(centre + heights[0], knots <= times.max())
         falls = level[-1] < 0.5 * centre[0]
@@ -189,8 +190,8 @@ def _linked(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The same as logs or log-odds. A period with no case counts as having half of one."""
     centre = np.maximum(centre, 1e-6)
-    spread = centre * (1 - centre) if task is Task.BINARY else centre
+    spread = centre * (1 - centre) if task.has_threshold else centre
     least = np.minimum(0.5 * variances / spread, spread / 2)
-    if task is Task.BINARY:
+    if task.has_threshold:
         return log_odds(means.clip(least, 1 - least)), variances / spread**2, log_odds(centre)
     return np.log(np.maximum(means, least)), variances / spread**2, np.log(centre)

@@ -7,14 +7,10 @@ import numpy as np
 
 from tabmill.learners.base import mean_of_log
 from tabmill.scoring.tree import Exponentiate, Member, Node, exponentiate
-from tabmill.search.candidate import Candidate, JobResult
+from tabmill.search.candidate import Candidate, JobResult, Status
 from tabmill.search.feature_sets import SLOW_TO_SCORE
 from tabmill.search.fold_runner import FoldRunner
-from tabmill.validation.out_of_fold import OutOfFold, losses
-
-BOOSTERS = ("lightgbm", "xgboost")
-SLACK, USUAL_SLACK = {"log": 0.0007, "tweedie": 0.0007, "squared": 0.005}, 0.002
-"""The share of the loss that is given up for the earliest such stop."""
+from tabmill.validation.out_of_fold import OutOfFold
 
 HEADROOM = 3.0
 """Under a trend, a prediction may rise to this many times the largest target."""
@@ -27,7 +23,7 @@ class Trial:
     """It was started whatever it would cost."""
 
     fits: dict[int, JobResult] = field(default_factory=dict)
-    status: str = "running"
+    status: Status = Status.RUNNING
     reason: str = ""
     seconds: float = 0.0
     predicted: np.ndarray = field(default_factory=lambda: np.empty((0, 1)))
@@ -39,12 +35,14 @@ class Trial:
 
     def record(self, fold: int, fitted: JobResult) -> None:
         self.seconds += fitted.seconds
-        if self.status == "running" and fitted.status == "ok":
+        if self.status is not Status.RUNNING:
+            return
+        if fitted.failure:
+            self.end(fitted.failure, fitted.reason)
+        else:
             self.fits[fold] = fitted
-        elif self.status == "running":
-            self.end(fitted.status, fitted.reason)
 
-    def end(self, status: str, reason: str) -> None:
+    def end(self, status: Status, reason: str) -> None:
         self.status, self.reason, self.fits = status, reason, {}
 
     def settle(self, out_of_fold: OutOfFold, runner: FoldRunner) -> None:
@@ -76,16 +74,12 @@ class Trial:
             self._leave_logs(out_of_fold, runner)
         self.loss = out_of_fold.mean_loss(self.predicted)
         if len(fits) == len(out_of_fold.ends):
-            self.status = "ok"
+            self.status = Status.OK
             self.fits = {fold: replace(fit, held=None) for fold, fit in self.fits.items()}
 
     def _best(self, by_stop: np.ndarray, out_of_fold: OutOfFold) -> np.ndarray:
         """A booster's curve ends flat, and every further round slows scoring."""
-        slack = (
-            SLACK.get(out_of_fold.loss, USUAL_SLACK)
-            if self.candidate.learner.name in BOOSTERS
-            else 0
-        )
+        slack = out_of_fold.loss.flat_share * self.candidate.is_booster
         least = by_stop.min(axis=0)
         return (by_stop <= least + slack * np.abs(least)).argmax(axis=0)
 
@@ -94,13 +88,13 @@ class Trial:
     ) -> np.ndarray:
         target, loss = out_of_fold.target, out_of_fold.loss
         if self.candidate.log_target:
-            target, loss = runner.logged(target), "absolute" if runner.absolute_error else "squared"
+            target, loss = runner.logged(target), runner.setup.loss.for_learner(log_link=False)
         totals = np.zeros((max(map(len, staged)), out_of_fold.parts.max() + 1))
         for fold, held in enumerate(staged):
             entries = out_of_fold.of_fold(fold)
             in_part = out_of_fold.parts[entries, None] == np.arange(totals.shape[1])
             means = mean_of_log(held) if runner.power(self.candidate) else held
-            curve = losses(loss, target[entries], means) @ (
+            curve = loss.of_rows(target[entries], means) @ (
                 in_part * out_of_fold.weights[entries, None]
             )
             totals += curve[np.minimum(np.arange(len(totals)), len(curve) - 1)]
@@ -112,7 +106,7 @@ class Trial:
             np.log((runner.target.max() + shift) * (HEADROOM if runner.setup.time else 1))
         )
         factor = 1.0
-        if not runner.absolute_error:
+        if not runner.setup.loss.aims_at_median:
             # The mean of logs falls short of the log of the mean, and Tweedie's loss of the total.
             plain = exponentiate(self.predicted[:, 0], 0.0, 1.0, ceiling)
             weights = out_of_fold.weights[:count]
@@ -123,6 +117,16 @@ class Trial:
     @property
     def last(self) -> JobResult:
         return self.fits[max(self.fits)]
+
+    @property
+    def last_stop(self) -> float:
+        """How far the folds ran, on average."""
+        return sum(fit.stops[-1] for fit in self.fits.values()) / len(self.fits)
+
+    def stop_on_more_rows(self, growth: float) -> float:
+        """Where to stop on `growth` times as many rows as the folds learned from."""
+        assert self.stop is not None
+        return self.candidate.learner.stop_on_more_rows(self.stop, growth, self.candidate.settings)
 
     @property
     def as_fitted(self) -> Candidate:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 import optuna
 from optuna.trial import TrialState
@@ -11,13 +12,14 @@ from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.ranges import Choice, Search
 from tabmill.search.blend import PRICE_OF_COST
-from tabmill.search.candidate import Candidate
-from tabmill.search.feature_sets import BY_NEEDS
+from tabmill.search.candidate import Candidate, Status
+from tabmill.search.portfolio import PORTFOLIO
 from tabmill.search.race import Race
+from tabmill.search.result import Tuned
 from tabmill.search.sizing import affordable_rows
 from tabmill.search.trial import Trial
 
-DEFAULT_LEARNERS = ("lightgbm", "linear")
+DEFAULT_LEARNERS = (PORTFOLIO.openers["booster"], PORTFOLIO.openers["linear"])
 TRIALS_WITHOUT_A_BUDGET, MOST_TRIALS = 24, 2_000
 BATCH = 4
 """Fixed, so that the trials do not depend on the number of cores."""
@@ -39,22 +41,24 @@ class Tuner:
         self._fit_seconds = race.spare() / FEWEST_TRIALS / race.folds
         self._choices: dict[Candidate, dict[str, Any]] = {}
 
-    def run(self) -> dict[str, Any]:
-        """Search, and return the summary's facts on what won."""
+    def run(self) -> Tuned | None:
+        """Search, and say what won, if any trial finished."""
         self._race.blends = False
         self._search()
         if not self._race.leaders:
-            return {}
+            return None
         (winner,) = self._race.leaders
         candidate, trials = winner.candidate, self._race.trials
-        facts = {
-            "choices": self._choices[candidate],
-            "trials": len(trials),
-            "pruned": sum(trial.status == "pruned" for trial in trials),
-        }
-        fixed: dict[str, Any] = {"learners": (candidate.family,), "recipe": candidate.recipe}
-        fixed["settings"] = {candidate.learner.name: dict(candidate.settings)}
-        return {"tuning": facts, "winner": fixed | {"trials": None, "budget": None}}
+        pruned = sum(trial.status is Status.PRUNED for trial in trials)
+        fixed = msgspec.structs.replace(
+            self._options,
+            learners=(candidate.family,),
+            recipe=candidate.recipe,
+            settings={candidate.learner.name: dict(candidate.settings)},
+            trials=None,
+            budget=None,
+        )
+        return Tuned(self._choices[candidate], len(trials), pruned, fixed)
 
     def _search(self) -> None:
         timed = self._race.budget.timed
@@ -68,11 +72,11 @@ class Tuner:
                 return
             for trial in trials:
                 question = wave.pop(trial.candidate)
-                if trial.status == "ok":
+                if trial.status is Status.OK:
                     # Of equal trials the sampler should follow the smaller, which is quicker.
                     self._study.tell(question, trial.loss * trial.scoring_cost**PRICE_OF_COST)
                 else:
-                    lost = TrialState.PRUNED if trial.status == "pruned" else TrialState.FAIL
+                    lost = TrialState.PRUNED if trial.status is Status.PRUNED else TrialState.FAIL
                     self._study.tell(question, state=lost)
             for question in wave.values():
                 self._study.tell(question, state=TrialState.FAIL)
@@ -83,7 +87,7 @@ class Tuner:
         bar = np.quantile(earlier, SHARE_KEPT, method="higher") if earlier else np.inf
         for trial in trials:
             if trial.loss > bar:
-                trial.end("pruned", "its first folds were worse than most")
+                trial.end(Status.PRUNED, "its first folds were worse than most")
 
     def _candidate(self, question: optuna.Trial) -> Candidate:
         chosen: dict[str, Any] = {}
@@ -104,7 +108,7 @@ class Tuner:
             searched = isinstance(space, Choice | Search)
             settings[name] = choose(f"{learner.name}__{name}", space) if searched else value
         name = f"{learner.name}, trial {question.number + 1}"
-        candidate = Candidate(name, family, BY_NEEDS[learner.needs], settings, recipe=recipe)
+        candidate = Candidate.of(family, name=name, settings=settings, recipe=recipe)
         if self._race.budget.timed:
             race = self._race
             rows = affordable_rows(candidate, race.cost_model, race.fold_rows, self._fit_seconds)

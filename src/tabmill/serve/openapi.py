@@ -4,7 +4,7 @@ from typing import Any
 
 from tabmill import __version__
 from tabmill.forecast.runtime.history import History
-from tabmill.kinds import Kind, Task
+from tabmill.kinds import Kind
 from tabmill.model import Model
 from tabmill.model.output import MOST_REASONS
 from tabmill.related.runtime.table import RelatedTable
@@ -101,7 +101,7 @@ def _rows(names: tuple[str, ...]) -> Schema:
 
 def _prediction(model: Model) -> Schema:
     target = model.scorer.target
-    is_number = target.task is Task.REGRESSION
+    is_number = not target.task.has_classes
     fields = {
         "prediction": NUMBER if is_number else {"enum": target.classes},
         "probabilities": {"type": "object", "additionalProperties": NUMBER},

@@ -9,7 +9,7 @@ import polars as pl
 
 from tabmill.core.errors import InputError
 from tabmill.core.parallel import each
-from tabmill.kinds import CATEGORICAL, NUMERIC, Kind, Task
+from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
 from tabmill.plan.levels import factorize
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Search
@@ -43,7 +43,7 @@ class _Balance(RowStep):
     def _members(self, training: Training) -> list[np.ndarray]:
         """The rows of each class that has any."""
         assert training.target is not None
-        if training.task is Task.REGRESSION:
+        if training.has_numeric_target:
             raise InputError(
                 "it balances classes, but the target holds amounts. Leave the step out, or pass "
                 'task="multiclass" if the numbers are classes.'

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, Task
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
+from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS
 from tabmill.learners.base import Dataset, Learner, Problem
 from tabmill.learners.catalog import learner_named
 from tabmill.plan.context import Context
@@ -72,7 +73,7 @@ class _Filler:
 
     def __init__(self, learner: Learner, training: Training, seed: int) -> None:
         self.learner, self.training = learner, training
-        self.dense = learner.needs != "gaps"
+        self.dense = not learner.accepts_missing
         self.rng = np.random.default_rng([training.seed, seed])
         self.usable = [n for n in training.table if training.has_kind(n, NUMERIC | CATEGORICAL)]
         self._clues: dict[str, Clue] = {}
@@ -88,11 +89,11 @@ class _Filler:
             return None
         clues = tuple(map(self._clue, others))
         numbers = self._numbers(others, table, rows)
-        task = Task.BINARY if len(answers) == 2 else Task.MULTICLASS
+        task = BINARY if len(answers) == 2 else MULTICLASS
         weights = None if self.training.weights is None else self.training.weights[rows]
         problem = Problem(
             Dataset(features_of(numbers, clues, dense=self.dense), target[rows], weights),
-            task if classifies else Task.REGRESSION,
+            task if classifies else REGRESSION,
             width=len(answers) if len(answers) > 2 else 1,
             categorical=tuple(
                 i for i, clue in enumerate(clues) if clue.levels is not None and not self.dense

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from tabmill.kinds import NUMERIC, Task
+from tabmill.kinds import NUMERIC
 from tabmill.learners.prototypes import Neighbourhoods, group_means, group_precisions, whitening
 from tabmill.plan.ops.neighbours import Neighbours, Prototypes, lay_out, summarise_neighbours
 from tabmill.plan.program import as_columns
@@ -41,7 +41,7 @@ class EncodeNeighbours(Step):
         rows = np.nan_to_num(training.table.select(names).matrix())
         rows, targets = rows.astype(np.float32), training.targets.astype(np.float32)
         kept = np.sort(np.random.default_rng(training.seed).permutation(len(rows))[: self.max_rows])
-        several = training.task is Task.MULTICLASS
+        several = training.predicts_each_class
         outputs = ["neighbours_distance"]
         for stem in ("neighbours_wide", "neighbours_near"):
             outputs += output_names(stem, training.classes) if several else [stem]
@@ -75,7 +75,7 @@ def _whitened_neighbourhoods(
 
     def neighbourhoods(points: np.ndarray) -> Neighbourhoods:
         # Rows are grouped by their target too, so that a mean blurs it as little as can be.
-        if training.task is Task.REGRESSION:
+        if training.has_numeric_target:
             return Neighbourhoods(np.hstack([points, standardise(training.targets) * points.std()]))
         return Neighbourhoods(points, training.target)
 

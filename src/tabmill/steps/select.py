@@ -7,7 +7,7 @@ import polars as pl
 
 from tabmill.core.errors import InputError, quoted
 from tabmill.core.parallel import each
-from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, Task
+from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Choice, Search
 from tabmill.steps.machinery.base import Learned, Step, TaskName
@@ -39,7 +39,7 @@ class SelectByScore(Step):
         return NUMERIC if self.method in ("anova", "fisher") else NUMERIC | CATEGORICAL
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
-        if self.method == "chi_square" and training.task is Task.REGRESSION:
+        if self.method == "chi_square" and training.has_numeric_target:
             raise InputError('chi_square needs classes. For amounts, use method="anova".')
         if not training.table.height:
             return Learned()

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.inspection import permutation_importance
 from sklearn.utils.validation import has_fit_parameter
 
-from tabmill.kinds import NUMERIC, Task
+from tabmill.kinds import NUMERIC
 from tabmill.learners.base import Dataset, Problem
 from tabmill.learners.catalog import learner_named
 from tabmill.ranges import Between, Choice
@@ -47,9 +47,9 @@ class _ByModel(Step):
         if hasattr(model, "get_params"):
             return _of_estimator(model, fill_gaps(features)[0], training, seed, self.norm)
         learner, scaled = learner_named(model), standardise(features).astype(np.float32)
-        if learner.needs == "gaps":
+        if learner.accepts_missing:
             scaled[np.isnan(features)] = np.nan
-        width = len(training.classes) if training.task is Task.MULTICLASS else 1
+        width = training.task.width(training.classes)
         rows = Dataset(scaled, training.target, training.weights)
         problem = Problem(rows, training.task, width, seed=seed)
         some = scaled[rng.permutation(len(scaled))[:ROWS_EXPLAINED]]

@@ -15,7 +15,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError
-from tabmill.kinds import CATEGORICAL, Task
+from tabmill.core.tasks import Task
+from tabmill.kinds import CATEGORICAL
 from tabmill.plan.levels import run_starts, tally
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.ranges import Between, Search
@@ -75,7 +76,7 @@ def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:
 
 
 def for_each_target(name: str, training: Training) -> tuple[str, ...]:
-    return output_names(name, training.classes) if training.task is Task.MULTICLASS else (name,)
+    return output_names(name, training.classes) if training.predicts_each_class else (name,)
 
 
 class EncodeTarget(TargetEncoder):
@@ -108,7 +109,7 @@ class EncodeWoE(TargetEncoder):
     """Added to both counts, which keeps a level of one class finite."""
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
-        if task is Task.REGRESSION:
+        if task and not task.has_classes:
             raise InputError(
                 "weight of evidence needs a target of classes, and this one is a quantity. "
                 "Use EncodeTarget."
@@ -135,7 +136,7 @@ class EncodeGLMM(TargetEncoder):
             if not 1 < seen.sum() < sums.rows[fit, seen].sum():
                 continue
             weight, total = sums.weight[fit, seen], sums.total[fit, seen]
-            if task is Task.REGRESSION:
+            if task and not task.has_classes:
                 effects[fit, seen] = normal_intercepts(weight, total, sums.squares[fit, seen])
             else:
                 effects[fit, seen] = logistic_intercepts(weight, total)

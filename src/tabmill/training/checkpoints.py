@@ -105,7 +105,7 @@ class Checkpoints:
 
     def _record(self, name: str, future: "Future[JobResult]") -> None:
         fitted = None if future.cancelled() or future.exception() else future.result()
-        if fitted and fitted.status == "ok":
+        if fitted and not fitted.failure:
             self._write(name, fitted)
 
     def _read(self, name: str) -> Any:

@@ -7,19 +7,17 @@ from typing import Any
 import msgspec
 
 from tabmill.core.errors import InputError, listed, quoted, suggestion
+from tabmill.core.tasks import TASKS
 from tabmill.forecast.models import LEARNERS
-from tabmill.kinds import Task
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.options import Options, flag
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.training.reading import Source
 from tabmill.validation.metrics import metric_for
 
-ONLY_FOR = {
-    "threshold": (Task.BINARY,),
-    "cost": (Task.BINARY,),
-    "balance": (Task.BINARY, Task.MULTICLASS),
-}
+ONLY_FOR = {"threshold": "has_threshold", "cost": "has_threshold", "balance": "has_classes"}
+"""The options that need a task to have one of its attributes."""
+
 NOT_FOR_FORECASTS = (
     *("holdout", "test", "group", "weight", "related", "balance", "recipe"),
     *("trials", "max_latency", "scheduler", "resume"),
@@ -69,7 +67,8 @@ def check_against_task(source: Source) -> Options:
     """The options, once the task is known, with `all` spelled out as learners."""
     options, task = source.options, source.target.task
     metric_for(task, options.metric)
-    for name, tasks in ONLY_FOR.items():
+    for name, attribute in ONLY_FOR.items():
+        tasks = [each for each in TASKS.values() if getattr(each, attribute)]
         if getattr(options, name) is not None and task not in tasks:
             raise InputError(
                 f"{flag(name)} is for {' and '.join(tasks)} tasks, and predicting "
@@ -79,8 +78,8 @@ def check_against_task(source: Source) -> Options:
     for family in options.learners:
         if family == "all":
             installed = [n for n in LEARNER_NAMES if n != "xgboost" or find_spec("xgboost")]
-            families += [name for name in installed if task in learner_named(name).tasks]
-        elif task in (learner := learner_named(family)).tasks:
+            families += [name for name in installed if learner_named(name).supports(task)]
+        elif (learner := learner_named(family)).supports(task):
             families.append(family)
         else:
             raise InputError(

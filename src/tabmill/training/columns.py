@@ -1,6 +1,5 @@
 """Decides which columns are features, and which rows must share a fold."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,9 +8,10 @@ from tabmill.audit.leaks import judge_leaks, telling_identifiers
 from tabmill.audit.repeats import find_repeats, merge_ties
 from tabmill.audit.timing import time_columns
 from tabmill.core.errors import InputError, listed, quoted
-from tabmill.core.findings import Finding
-from tabmill.kinds import Kind, Task
-from tabmill.recipe import Recipe, step_key
+from tabmill.core.findings import Finding, FindingKind
+from tabmill.kinds import Kind
+from tabmill.recipe import Recipe
+from tabmill.recipe.entries import mentions
 from tabmill.schema.redundancy import find_uninformative
 from tabmill.search.quick_score import quick_score
 from tabmill.steps.machinery.training import Training
@@ -57,7 +57,7 @@ def audit_columns(source: Source, rows: Training) -> ColumnAudit:
     identifiers = [name for name in identifiers if name not in structure.training.table]
     if identifiers:
         message = f"Identifiers are not features: {listed(identifiers)}. --keep overrides that."
-        findings.append(Finding("identifier", identifiers[0], message))
+        findings.append(Finding(FindingKind.IDENTIFIER, identifiers[0], message))
         if structure.time is None:
             findings += telling_identifiers(table.select(identifiers), target, source.target.task)
     return ColumnAudit(structure, aside | dict.fromkeys(leaks, LEAK), findings)
@@ -65,7 +65,7 @@ def audit_columns(source: Source, rows: Training) -> ColumnAudit:
 
 def _clocks(source: Source, training: Training) -> set[str | None]:
     """The columns that tell a quantity only because it has a trend."""
-    dates = time_columns(training.table, training.kinds) if training.task is Task.REGRESSION else ()
+    dates = time_columns(training.table, training.kinds) if training.has_numeric_target else ()
     return {source.options.time, *(name for name, _ in dates)}
 
 
@@ -112,5 +112,4 @@ def _asked_for(name: str, source: Source) -> bool:
 
 
 def in_recipe(name: str, recipe: Recipe | None) -> bool:
-    named = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-    return recipe is not None and bool(named.search(repr(step_key(recipe))))
+    return recipe is not None and mentions(recipe, name)

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from tabmill.core.errors import InputError, quoted, suggestion
+from tabmill.core.tasks import TASKS, Task
 from tabmill.options import ROLES, Options, Related, flag, refuse_double_roles
 from tabmill.validation.metrics import METRICS
 
@@ -51,11 +52,19 @@ def options_from(keywords: Mapping[str, Any], config: Any = None) -> Options:
     if "target" not in given:
         raise InputError("Name the column to predict with --target.")
     try:
-        options = msgspec.convert({k: _normalised(k, v) for k, v in given.items()}, Options)
+        options = msgspec.convert(
+            {k: _normalised(k, v) for k, v in given.items()}, Options, dec_hook=_task
+        )
     except msgspec.ValidationError as failure:
         raise InputError(_explained(str(failure), given)) from None
     _refuse_contradictions(options)
     return options
+
+
+def _task(_: type, name: Any) -> Task:
+    if not isinstance(name, str) or name not in TASKS:
+        raise ValueError("There is no such task")
+    return TASKS[name]
 
 
 def _config_file(path: Path) -> dict[str, Any]:
@@ -134,7 +143,7 @@ def _explained(failure: str, given: Mapping[str, Any]) -> str:
     problem, _, place = failure.partition(" - at `$.")
     name = re.split(r"\W", place)[0]
     choices = {
-        "task": "binary, multiclass or regression",
+        "task": " or ".join(", ".join(TASKS).rsplit(", ", 1)),
         "balance": "weights, undersample, oversample or smote",
         "kind": "COLUMN=KIND, with number, boolean, category, code, date, text, tags or identifier",
         "cost": "two numbers above 0: the cost of a false positive, then of a false negative",

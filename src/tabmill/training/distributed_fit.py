@@ -13,10 +13,10 @@ import numpy as np
 
 from tabmill.core.cluster import Cluster
 from tabmill.core.errors import InputError
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.memory import in_units, memory_limit
 from tabmill.learners.base import Dataset, Problem
-from tabmill.learners.lightgbm import parameters_for, predictor_of
+from tabmill.learners.lightgbm import LightGBM, parameters_for, predictor_of
 from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
@@ -25,7 +25,6 @@ from tabmill.related.runtime.matching import match_sides
 from tabmill.schema.runtime.inputs import match_columns
 from tabmill.scoring.tree import Blend, Member
 from tabmill.search.candidate import JobResult
-from tabmill.search.cost_model import grown_stop
 from tabmill.search.fold_runner import feature_means
 from tabmill.search.run import SearchResult
 from tabmill.search.trial import Trial
@@ -44,13 +43,13 @@ def beyond_the_sample(
 ) -> tuple[SearchResult, Finding]:
     """The search's result, on all rows if that can be, and a finding that says which."""
     assert source.whole is not None
-    boosters = [t for t in searched.ensemble.weights if t.candidate.learner.name == "lightgbm"]
+    boosters = [t for t in searched.ensemble.weights if isinstance(t.candidate.learner, LightGBM)]
     ending = _obstacle(searched, source, cluster, boosters)
     if cluster and not ending:
         searched.race.progress("Fitting the booster on all rows")
         try:
             searched, rows = _with_booster(searched, source, cluster, boosters[0])
-            searched.details["rows_in_final_fit"] = rows
+            searched.rows_in_final_fit = rows
             ending = f"The final booster then learned from all {rows:,} usable rows."
         except KeyboardInterrupt:
             searched, ending = replace(searched, interrupted=True), "The rest was interrupted."
@@ -62,7 +61,7 @@ def beyond_the_sample(
         f"and the limit is {in_units(memory_limit())}, so the search and the scores use a sample "
         f"of {len(source.values):,}. {ending}"
     )
-    return searched, Finding("sample", None, message)
+    return searched, Finding(FindingKind.SAMPLE, None, message)
 
 
 def _obstacle(
@@ -98,11 +97,10 @@ def _with_booster(
         runner.task,
         runner.width,
         categorical=categorical,
-        absolute_error=runner.absolute_error,
+        goal=runner.goal(candidate),
         seed=runner.training.seed,
-        power=runner.power(candidate),
     )
-    settings = {**trial.last.settings, "rounds": int(grown_stop(trial, growth))}
+    settings = {**trial.last.settings, "rounds": int(trial.stop_on_more_rows(growth))}
 
     def parts() -> Iterator[Dataset]:
         yield from _cut_up(sample)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabmill.audit.entities import Basis, Entities, share_with_company
 from tabmill.audit.leaks import as_argument
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.kinds import Kind
 from tabmill.plan.ops.numeric import Interpolate
 from tabmill.plan.plan import Plan
@@ -104,4 +104,4 @@ def entities_finding(entities: Entities, *, tested: bool) -> Finding:
     message = f"Rows that {entities.alike} belong together, so {score} is for {entities.new}."
     name = entities.columns[0] if entities.basis in (Basis.KEY, Basis.CONSTANTS) else None
     cure = f" If you expect no new ones, pass --keep {as_argument(name)}." if name else ""
-    return Finding("repeats", name, message + cure)
+    return Finding(FindingKind.REPEATS, name, message + cure)

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.audit.univariate import UnivariateScorer, chance_level
-from tabmill.kinds import Kind, Task
+from tabmill.core.tasks import Task
+from tabmill.kinds import Kind
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table, as_floats
 from tabmill.schema.clean import clean

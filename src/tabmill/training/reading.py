@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, quoted, suggestion
-from tabmill.kinds import Kind, Task
+from tabmill.core.tasks import REGRESSION
+from tabmill.kinds import Kind
 from tabmill.options import ROLES, Options, flag, refuse_double_roles
 from tabmill.schema.clean import clean
 from tabmill.schema.cleaned import Cleaned, ColumnRule
@@ -66,7 +67,7 @@ def read_source(data: Any, options: Options) -> Source:
     refuse_double_roles(options)
     rules = _rules(options, cells)
     rule = rules.pop(options.target, None)
-    task = options.task or (Task.REGRESSION if options.horizon else None)
+    task = options.task or (REGRESSION if options.horizon else None)
     read = read_target(cells, options.target, task=task, positive=options.positive, rule=rule)
     rest = cells.frame.clone()
     rest.drop_in_place(options.target)

@@ -7,8 +7,8 @@ import polars as pl
 
 from tabmill.audit.repeats import codes_of
 from tabmill.core.errors import InputError, counted, quoted
-from tabmill.core.findings import Finding
-from tabmill.kinds import STRINGS, Kind, Task
+from tabmill.core.findings import Finding, FindingKind
+from tabmill.kinds import STRINGS, Kind
 from tabmill.plan.table import as_floats
 from tabmill.schema.redundancy import repeated_rows
 from tabmill.schema.weights import checked_weights
@@ -32,13 +32,18 @@ def usable_rows(source: Source) -> Usable:
     with_target = table.with_columns({target.name: pl.Series(source.values, nan_to_null=True)})
     repeats = repeated_rows(with_target, source.cleaned.kinds | {target.name: Kind.NUMBER})
     exclusions = [
-        ("target", target.name, "whose target is blank or unreadable", np.isnan(source.values)),
-        ("repeats", None, "repeated with the same identifier", repeats),
+        (
+            FindingKind.TARGET,
+            target.name,
+            "whose target is blank or unreadable",
+            np.isnan(source.values),
+        ),
+        (FindingKind.REPEATS, None, "repeated with the same identifier", repeats),
     ]
     if weights is not None:
-        exclusions.append(("weight", options.weight, "of weight 0", weights == 0))
+        exclusions.append((FindingKind.WEIGHT, options.weight, "of weight 0", weights == 0))
     if times is not None:
-        exclusions.append(("time", options.time, "with no time", np.isnan(times)))
+        exclusions.append((FindingKind.TIME, options.time, "with no time", np.isnan(times)))
 
     kept, findings = np.ones(table.height, bool), []
     for kind, column, phrase, excluded in exclusions:
@@ -50,7 +55,7 @@ def usable_rows(source: Source) -> Usable:
     values = source.values
     training = Training(
         table,
-        values if target.task is Task.REGRESSION else np.nan_to_num(values).astype(np.intp),
+        values if not target.task.has_classes else np.nan_to_num(values).astype(np.intp),
         target.task,
         target.by_code,
         weights=None if weights is None else weights / weights[kept].mean(),

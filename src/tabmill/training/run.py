@@ -1,7 +1,6 @@
 """The order of the main job's stages."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,9 +10,10 @@ from threadpoolctl import threadpool_limits
 from tabmill.audit import verdicts
 from tabmill.audit.drift import build_reference
 from tabmill.audit.formulas import few_columns_suffice
+from tabmill.core import clock
 from tabmill.core.cluster import Cluster, connected
 from tabmill.core.errors import warn
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.parallel import limited_to, thread_count
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.model import Model
@@ -37,7 +37,16 @@ from tabmill.training.summary import summary_of
 from tabmill.training.tabular import TableFit, fit_table
 from tabmill.validation.metrics import METRICS, metric_for
 
-FINDINGS_FIRST = ("leak", "baseline", "delivery", "totals", "budget", "memory", "sample", "drift")
+FINDINGS_FIRST = (
+    FindingKind.LEAK,
+    FindingKind.BASELINE,
+    FindingKind.DELIVERY,
+    FindingKind.TOTALS,
+    FindingKind.BUDGET,
+    FindingKind.MEMORY,
+    FindingKind.SAMPLE,
+    FindingKind.DRIFT,
+)
 FREE_IMPORT_SECONDS = 0.5
 """Whatever longer the libraries take to import comes out of the budget."""
 
@@ -66,8 +75,8 @@ def run(
     progress: Callable[[str], None] = lambda _: None,
     called: float = math.inf,
 ) -> Trained:
-    """`called` is when the user asked, on the clock of `time.monotonic`, before any import."""
-    importing = max(time.monotonic() - called - FREE_IMPORT_SECONDS, 0)
+    """`called` is when the user asked, by `clock.now`, before any import."""
+    importing = max(clock.now() - called - FREE_IMPORT_SECONDS, 0)
     check_before_reading(data, options)
     if foreign := foreign_parts(options):
         warn(f"This model will work in memory but cannot be saved: it holds your own {foreign}.")
@@ -81,7 +90,7 @@ def run(
         progress("Reading")
         source = read_source(data, options)
         source = replace(source, options=check_against_task(source))
-        started = time.monotonic()
+        started = clock.now()
         budget = options.budget or math.inf
         deadline = started + budget - min(importing, budget / 3)
         checkpoints = Checkpoints(source) if options.output and not options.horizon else None
@@ -118,32 +127,33 @@ def _fit(
 
 
 def _finished(source: Source, fitting: TableFit, started: float) -> Trained:
-    options, outcome = source.options, fitting.outcome
-    scorer = _pruned(outcome, source)
+    options, result = source.options, fitting.result
+    scorer = _pruned(result, source)
     unnamed = dict.fromkeys(_keys(source, fitting), Kind.IDENTIFIER)
-    outcome = replace(outcome, scorer=scorer, kinds=outcome.kinds | unnamed)
+    result = replace(result, scorer=scorer, kinds=result.kinds | unnamed)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
-    facts = model_facts(outcome, effort=effort)
-    if "history" in outcome.details:
-        # These are rows of the history, and the summary is shown to whoever may score.
-        facts["samples"] = outcome.details["history"].pop("samples")
-
-    metric = METRICS[outcome.metric]
+    facts = model_facts(result, effort=effort)
+    if result.forecast:
+        facts["samples"] = result.forecast.samples
+    metric = METRICS[result.metric]
     findings = [
         *fitting.findings,
-        *outcome.findings,
+        *result.findings,
         *source.cleaned.findings,
-        *verdicts.overfitting(metric, outcome.score, outcome.train_score, outcome.baseline),
-        *verdicts.low_totals(metric, outcome.judged.target, outcome.judged.predicted),
+        *verdicts.overfitting(metric, result.score, result.train_score, result.baseline),
+        *verdicts.low_totals(metric, result.judged.target, result.judged.predicted),
     ]
-    if not any(finding.kind == "leak" for finding in findings) and options.horizon is None:
+    if (
+        not any(finding.kind == FindingKind.LEAK for finding in findings)
+        and options.horizon is None
+    ):
         findings += few_columns_suffice(
-            outcome.details["metrics"], facts["importance"], fitting.always_new
+            result.score_sheet["metrics"], facts["importance"], fitting.always_new
         )
     order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}
     findings.sort(key=lambda finding: order.get(finding.kind, len(order)))
-    summary = summary_of(source, outcome, fitting.set_aside, findings, facts["importance"])
-    summary["seconds"] = round(time.monotonic() - started, 2)
+    summary = summary_of(source, result, fitting.set_aside, findings, facts["importance"])
+    summary["seconds"] = round(clock.now() - started, 2)
 
     watched = _watched(source, fitting, scorer.reading.outputs)
     usual = build_reference(
@@ -158,9 +168,9 @@ def _finished(source: Source, fitting: TableFit, started: float) -> Trained:
     return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
 
 
-def _pruned(outcome: TrainingResult, source: Source) -> Scorer:
+def _pruned(result: TrainingResult, source: Source) -> Scorer:
     """The scorer with only the reading, and the side data, that its tree needs."""
-    scorer = replace(outcome.scorer, tree=with_equal_parts_shared(outcome.scorer.tree))
+    scorer = replace(result.scorer, tree=with_equal_parts_shared(result.scorer.tree))
     kinds = source.cleaned.kinds
     typed = {name: kinds[name].value for name in source.cells.frame.columns if name in kinds}
     if source.options.horizon is not None:

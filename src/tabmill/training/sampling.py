@@ -10,7 +10,6 @@ import polars as pl
 
 from tabmill.core.errors import InputError
 from tabmill.core.memory import room
-from tabmill.kinds import Task
 from tabmill.options import Options
 from tabmill.schema.infer.target import read_target
 from tabmill.schema.runtime.inputs import found_names
@@ -132,10 +131,10 @@ def _note_lowest(lowest: dict[str, np.ndarray], values: pl.Series, tickets: np.n
 def _has_classes(sample: Cells, options: Options) -> bool:
     """Rare values of a number are not topped up: that would thicken its tails."""
     if options.task is not None:
-        return options.task is not Task.REGRESSION
+        return options.task.has_classes
     try:
         name = found_names(sample.frame.columns, [options.target])[options.target]
-        return read_target(sample, name).target.task is not Task.REGRESSION
+        return read_target(sample, name).target.task.has_classes
     except InputError:
         return True
 

@@ -20,9 +20,9 @@ from tabmill.audit.repeats import Tie, merge_ties
 from tabmill.audit.timing import change_over_time, time_columns, without_strays
 from tabmill.audit.univariate import outcomes_of
 from tabmill.core.errors import quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.sampling import sample_rows
-from tabmill.kinds import Kind, Task
+from tabmill.kinds import Kind
 from tabmill.plan.table import Table, as_floats
 from tabmill.search.covariates import covariates, small_categories, standardise_numbers
 from tabmill.search.quick_score import errors_on_new_groups
@@ -69,7 +69,7 @@ class StructureFinder:
         self._share = len(self._rows) / len(training.target)
         self._sample = replace(training, table=self._table).take(self._rows)
         self._outcomes = outcomes_of(training.target[self._rows], training.task)
-        if training.task is Task.REGRESSION:
+        if training.has_numeric_target:
             self._outcomes = _tamed(self._outcomes)
         keys = {key for join in source.joins for key in join["keys"]}
         own = self._sample.table.select(n for n in self._table if n not in source.joined)
@@ -102,7 +102,7 @@ class StructureFinder:
                     f"The target hardly varies among rows that {entities.alike}, so those share a "
                     f"validation fold: the score is for {entities.new}."
                 )
-                finding = Finding("repeats", entities.columns[0], message)
+                finding = Finding(FindingKind.REPEATS, entities.columns[0], message)
                 ties.append((self._all_codes(entities, codes), [finding]))
         groups, findings = merge_ties(ties, self._training.groups)
         return replace(self._training, groups=groups), findings[:1]
@@ -127,7 +127,7 @@ class StructureFinder:
                 training = replace(training, table=self._table.select(names))
             elif chosen.entities.basis is not Basis.COPIES or not others:
                 message = f"Rows that {chosen.entities.alike} share a validation fold."
-                findings.append(Finding("repeats", None, message))
+                findings.append(Finding(FindingKind.REPEATS, None, message))
         time = self._time(None if training.groups is None else training.groups[self._rows])
         if time is None:
             return Structure(training, entities, None, findings)
@@ -141,7 +141,9 @@ class StructureFinder:
             f"later than those that it learned from. If new rows will not be later, pass --keep "
             f"{quoted(time)}."
         )
-        return Structure(training, entities, time, [*findings, Finding("time", time, message)])
+        return Structure(
+            training, entities, time, [*findings, Finding(FindingKind.TIME, time, message)]
+        )
 
     def _near_copies(self, chosen: Grouping) -> Iterator[Tie]:
         """A copy in which a cell of the key was changed must stay with its original too."""
@@ -203,7 +205,7 @@ class StructureFinder:
         sample = replace(
             self._sample, table=self._sample.table.select(names), groups=candidate.codes
         )
-        if sample.task is Task.REGRESSION:
+        if sample.has_numeric_target:
             sample = replace(sample, target=self._outcomes[:, 0])
         groups, wanted, errors = errors_on_new_groups(sample)
         gain = IntraclassCorrelation.of(errors, groups, self._share).gain

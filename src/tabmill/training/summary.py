@@ -8,7 +8,6 @@ import msgspec
 
 from tabmill.core.errors import InputError
 from tabmill.core.findings import Finding
-from tabmill.kinds import Task
 from tabmill.options import Options
 from tabmill.plan.ops.neighbours import Neighbours
 from tabmill.scoring.tree import Node
@@ -21,30 +20,30 @@ NOT_PART_OF_THE_MODEL = ("output", "report", "resume", "scheduler", "threads", "
 
 def summary_of(
     source: Source,
-    outcome: TrainingResult,
+    result: TrainingResult,
     set_aside: Mapping[str, str],
     findings: Sequence[Finding],
     importance: list[dict[str, Any]],
 ) -> dict[str, Any]:
-    scorer, target, details = outcome.scorer, source.target, dict(outcome.details)
-    used = [*scorer.reading.inputs, *details.get("history", {}).get("columns", ())]
-    return {
+    scorer, target, forecast, tuned = result.scorer, source.target, result.forecast, result.tuned
+    used = [*scorer.reading.inputs, *(forecast.columns if forecast else ())]
+    summary = {
         "target": target.name,
-        "task": target.task.value,
+        "task": str(target.task),
         "classes": list(target.classes),
-        "positive": target.classes[target.positive] if target.task is Task.BINARY else None,
-        "metric": outcome.metric,
-        "score": outcome.score,
-        "interval": list(outcome.interval),
-        "scores": [score._asdict() for score in outcome.scores],
-        "train_score": outcome.train_score,
-        "baseline": outcome.baseline,
-        "baseline_name": outcome.baseline_name,
-        "validation": outcome.validation,
+        "positive": target.classes[target.positive] if target.task.has_threshold else None,
+        "metric": result.metric,
+        "score": result.score,
+        "interval": list(result.interval),
+        "scores": [score._asdict() for score in result.scores],
+        "train_score": result.train_score,
+        "baseline": result.baseline,
+        "baseline_name": result.baseline_name,
+        "validation": result.validation,
         "threshold": scorer.threshold,
         "rows": source.rows,
-        "rows_used": outcome.rows_used,
-        "leaderboard": outcome.leaderboard,
+        "rows_used": result.rows_used,
+        "leaderboard": result.leaderboard,
         "columns": _columns(source, used, set_aside),
         "importance": importance,
         "findings": [finding.as_data() for finding in findings],
@@ -54,9 +53,21 @@ def summary_of(
         ],
         "joins": list(source.joins),
         "embedded": [*(side.describe() for side in scorer.sides), *_embedded_rows(scorer.tree)],
-        "config": _config(source.options, details.pop("winner", {})),
-        **details,
+        "config": _config(tuned.options if tuned else source.options),
+        **result.score_sheet,
+        **{
+            k: v
+            for k, v in msgspec.structs.asdict(result.details).items()
+            if v is not msgspec.UNSET
+        },
     }
+    if tuned:
+        summary["tuning"] = {
+            "choices": tuned.choices,
+            "trials": tuned.trials,
+            "pruned": tuned.pruned,
+        }
+    return summary | ({"history": forecast.history} if forecast else {})
 
 
 def _embedded_rows(tree: Node) -> list[str]:
@@ -82,12 +93,12 @@ def _columns(
     }
 
 
-def _config(options: Options, winner: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that were given, with whatever tuning chose, in the form of a config file."""
+def _config(options: Options) -> dict[str, Any]:
+    """The options that are not at their defaults, in the form of a config file."""
     defaults = Options(target="")
     given = {
         name: value
-        for name, value in (msgspec.structs.asdict(options) | dict(winner)).items()
+        for name, value in msgspec.structs.asdict(options).items()
         if name not in NOT_PART_OF_THE_MODEL and _differs(value, getattr(defaults, name))
     }
     if not isinstance(options.test, float):

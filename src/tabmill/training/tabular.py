@@ -12,14 +12,14 @@ from tabmill.audit.entities import Basis, Entities, share_with_company
 from tabmill.audit.formulas import computed_target
 from tabmill.audit.verdicts import small_classes
 from tabmill.core.cluster import Cluster
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.plan.context import Context
 from tabmill.plan.table import Table
-from tabmill.search.cost_model import Budget
+from tabmill.search.budget import Budget
 from tabmill.search.ensemble import measure_latency
 from tabmill.search.finalise import finalise
 from tabmill.search.pool import Pool
-from tabmill.search.result import TrainingResult
+from tabmill.search.result import KnownEntities, TrainingResult
 from tabmill.search.run import Searcher, SearchResult, wants_one_model
 from tabmill.search.sizing import nominal_work
 from tabmill.steps.machinery.training import Training
@@ -36,12 +36,12 @@ SHARE_FOR_CONCLUDING, SECONDS_FOR_CONCLUDING = 0.02, 0.1
 LEAST_SHARE_OF_A_SEARCH = 0.3
 SHARE_BEFORE_ANOTHER_SCORE = 0.88
 LATENCY_MARGIN = 0.7
-OF_A_SEARCH = {"budget", "memory", "sample", "delivery"}
+OF_A_SEARCH = {FindingKind.BUDGET, FindingKind.MEMORY, FindingKind.SAMPLE, FindingKind.DELIVERY}
 """The kinds of finding that the search for known entities may add."""
 
 
 class TableFit(NamedTuple):
-    outcome: TrainingResult
+    result: TrainingResult
     table: Table
     """The rows that were learned from."""
 
@@ -82,21 +82,21 @@ def fit_table(
         latency,
         cluster,
     )
-    outcome, interrupted = trainer.outcome()
+    result, interrupted = trainer.result()
     if options.max_latency:
-        taken = reading + measure_latency(outcome.scorer.tree, training.table)
-        outcome.details["latency"] = round(taken, 1)
+        taken = reading + measure_latency(result.scorer.tree, training.table)
+        result.details.latency = round(taken, 1)
         findings += _too_slow(taken, options.max_latency)
     entities = structure.entities
     key = entities.columns if entities and entities.basis is Basis.KEY else ()
     always_new = (*key, *filter(None, [time_column]))
     if test is not None:
-        outcome = score_test_set(outcome, test)
+        result = score_test_set(result, test)
         drawn_at_random = isinstance(options.test, float) and test.times is None
         findings += [] if drawn_at_random else test_set_drift(test, training, always_new)
     findings += row_findings + test_findings
     findings += small_classes(target.name, target.by_code, training.target)
-    return TableFit(outcome, training.table, set_aside, findings, interrupted, always_new)
+    return TableFit(result, training.table, set_aside, findings, interrupted, always_new)
 
 
 @dataclass
@@ -110,7 +110,7 @@ class _Searches:
     latency: float | None
     cluster: Cluster | None
 
-    def outcome(self) -> tuple[TrainingResult, bool]:
+    def result(self) -> tuple[TrainingResult, bool]:
         """And whether the search was interrupted."""
         options, (training, entities, time_column, _) = self.source.options, self.structure
         if entities is None:
@@ -119,23 +119,23 @@ class _Searches:
             return self._alone(training, rows, again=time_column is not None and not options.time)
         for_new = known_entities.for_new(training, entities, options.recipe)
         if for_new and entities.basis is not Basis.NEAR_COPIES and not wants_one_model(options):
-            outcome, interrupted = self._both(for_new, entities)
+            result, interrupted = self._both(for_new, entities)
         else:
             training = known_entities.with_key_as_levels(training, entities)
-            outcome, interrupted = self._alone(training, NewRows.NEW_ENTITIES, again=True)
-        outcome.validation += f", on {entities.new}"
-        outcome.findings.insert(
+            result, interrupted = self._alone(training, NewRows.NEW_ENTITIES, again=True)
+        result.validation += f", on {entities.new}"
+        result.findings.insert(
             0, known_entities.entities_finding(entities, tested=options.test is not None)
         )
-        return outcome, interrupted
+        return result, interrupted
 
     def _alone(
         self, training: Training, rows: NewRows, *, again: bool
     ) -> tuple[TrainingResult, bool]:
         searched, others = self._searched(training, self.budget, self.latency, again=again)
-        outcome = self._concluded(searched)
-        outcome.scores += [Score(rows, outcome.score, outcome.interval), *others]
-        return outcome, searched.interrupted
+        result = self._concluded(searched)
+        result.scores += [Score(rows, result.score, result.interval), *others]
+        return result, searched.interrupted
 
     def _both(self, for_new: Training, entities: Entities) -> tuple[TrainingResult, bool]:
         training, latency = self.structure.training, self.latency and self.latency / 2
@@ -159,17 +159,17 @@ class _Searches:
         except KeyboardInterrupt:
             return new, True
         old = self._concluded(searched)
-        outcome, said = (
+        result, said = (
             known_entities.route_entities(new, old, entities, training.table),
             {f.kind for f in new.findings},
         )
-        outcome.scores += [
+        result.scores += [
             known_entities.score_of_both(new, old, _usual_rows(training), codes),
             *others,
         ]
-        outcome.details["known_entities"] = {"score": old.score, "leaderboard": old.leaderboard}
-        outcome.findings += [f for f in old.findings if f.kind in OF_A_SEARCH - said]
-        return outcome, searched.interrupted
+        result.details.known_entities = KnownEntities(old.score, old.leaderboard)
+        result.findings += [f for f in old.findings if f.kind in OF_A_SEARCH - said]
+        return result, searched.interrupted
 
     def _searched(
         self,
@@ -205,7 +205,7 @@ def _too_slow(taken: float, limit: float) -> list[Finding]:
         f"Even the quickest model takes about {taken:,.0f} microseconds a record, over the "
         f"--max-latency of {limit:,g}. Raise the limit, or --drop columns."
     )
-    return [Finding("latency", None, message)] if taken > limit else []
+    return [Finding(FindingKind.LATENCY, None, message)] if taken > limit else []
 
 
 def _reading_latency(source: Source) -> float:

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from tabmill.audit.drift import build_reference, find_drift
 from tabmill.audit.repeats import codes_of, seen_before
 from tabmill.audit.verdicts import against_baseline
 from tabmill.core.errors import InputError, counted, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.plan.context import Context
 from tabmill.plan.table import as_floats
 from tabmill.related.runtime.matching import match_sides
@@ -20,7 +21,7 @@ from tabmill.steps.machinery.training import Training
 from tabmill.tables.load import load
 from tabmill.training.reading import Source
 from tabmill.validation.metrics import METRICS
-from tabmill.validation.scores import all_scores, assess
+from tabmill.validation.scores import assess
 from tabmill.validation.splits import SplitConstraints, holdout
 
 HARMLESS_SHARE_OF_COPIES = 0.02
@@ -51,7 +52,7 @@ def _without_copies(test: Training, training: Training) -> tuple[Training, list[
             "Give other rows, or a share such as 0.2."
         )
     message = f"Left out {counted(int(copies.sum()), 'test row')} also found in the training data."
-    return test.take(np.flatnonzero(~copies)), [Finding("repeats", None, message)]
+    return test.take(np.flatnonzero(~copies)), [Finding(FindingKind.REPEATS, None, message)]
 
 
 def _test_file(source: Source, training: Training) -> Training:
@@ -75,31 +76,28 @@ def _test_file(source: Source, training: Training) -> Training:
     return test.take(np.flatnonzero(usable))
 
 
-def score_test_set(outcome: TrainingResult, test: Training) -> TrainingResult:
+def score_test_set(result: TrainingResult, test: Training) -> TrainingResult:
     """The outcome with the test rows' score in place of the validation's."""
     assert test.target is not None
-    scorer, metric, truth = outcome.scorer, METRICS[outcome.metric], test.target
+    scorer, metric, truth = result.scorer, METRICS[result.metric], test.target
     predicted = scorer.runner.predict(test.table, Context())
     weights = np.ones(len(truth)) if test.weights is None else test.weights
-    constant = outcome.details["baseline_prediction"]
+    constant = result.details.baseline_prediction or []
     assessment = assess(metric, truth, predicted, weights, scorer.threshold, test.groups, constant)
-    findings = [finding for finding in outcome.findings if finding.kind != "baseline"]
+    findings = [finding for finding in result.findings if finding.kind != FindingKind.BASELINE]
     judged = Predictions(test.table, truth, predicted, test.weights)
-    target = scorer.target
-    details = outcome.details | all_scores(
-        target.task, target.by_code, *judged[1:], scorer.threshold
+    details = msgspec.structs.replace(
+        result.details,
+        validation_score=result.score,
+        test_score=assessment.score,
+        test_rows=len(truth),
     )
-    details |= {
-        "validation_score": outcome.score,
-        "test_score": assessment.score,
-        "test_rows": len(truth),
-    }
     return replace(
-        outcome,
+        result,
         score=assessment.score,
         interval=assessment.interval,
         baseline=assessment.baseline,
-        validation=f"{len(truth):,} test rows, after {outcome.validation}",
+        validation=f"{len(truth):,} test rows, after {result.validation}",
         judged=judged,
         validation_model=scorer.tree,
         unseen=judged,
@@ -122,4 +120,4 @@ def test_set_drift(
         + " ".join(finding.message for finding in shifted[:3])
         + " Train on rows like those that you will score; tabmill profile --against shows more."
     )
-    return [Finding("drift", shifted[0].column, message)]
+    return [Finding(FindingKind.DRIFT, shifted[0].column, message)]

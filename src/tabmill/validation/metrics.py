@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from tabmill.core.errors import InputError, quoted, suggestion
-from tabmill.kinds import CLASSIFICATION, Task
+from tabmill.core.losses import RelativeError, probability_of_truth
+from tabmill.core.tasks import Task
 
 Weighing = Callable[[np.ndarray], float]
 """A score as a function of the rows' weights. Resampling rows only changes their weights."""
 
 TINY = np.finfo(np.float64).eps
-REGRESSION = frozenset({Task.REGRESSION})
+CLASSES, NUMBERS = True, False
 
 
 @dataclass(frozen=True)
 class Metric:
     name: str
-    tasks: frozenset[Task]
+    for_classes: bool
     higher_is_better: bool
     weighing: Callable[[np.ndarray, np.ndarray], Weighing]
     of_labels: bool = False
@@ -35,6 +36,9 @@ class Metric:
     def of_the_median(self) -> bool:
         """Whether the best prediction is about the median, so that totals need not be right."""
         return self.name in ("mae", "smape")
+
+    def fits(self, task: Task) -> bool:
+        return self.for_classes == task.has_classes
 
     def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> Weighing:
         if self.of_labels:
@@ -122,12 +126,6 @@ def _average_precision(negatives: np.ndarray, positives: np.ndarray) -> float:
     return _ratio(positives[::-1] @ (found / np.maximum(taken, TINY)), positives.sum())
 
 
-def probability_of_truth(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    if predicted.shape[-1] == 1:
-        return np.where(target == 1, predicted[..., 0], 1 - predicted[..., 0])
-    return predicted[..., np.arange(len(target)), target.astype(np.intp)]
-
-
 def _log_loss(target: np.ndarray, predicted: np.ndarray) -> Weighing:
     return _mean_of(-np.log(np.maximum(probability_of_truth(target, predicted), TINY)))
 
@@ -197,47 +195,33 @@ def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
     return weighed
 
 
-def smape_terms(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    sizes = np.abs(predicted) + np.abs(target)
-    return 200 * np.abs(predicted - target) / np.where(sizes > 0, sizes, 1)
-
-
-def deviance_terms(target: np.ndarray, mean: np.ndarray, power: float) -> np.ndarray:
-    """Each row's Tweedie deviance, for a `power` from 1 (Poisson) up to, but not at, 2."""
-    if power == 1:
-        return 2 * (target * np.log(np.where(target > 0, target / mean, 1)) - target + mean)
-    low, high = 1 - power, 2 - power
-    return 2 * (target**high / (low * high) - target * mean**low / low + mean**high / high)
-
-
 def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
-    return _mean_of(smape_terms(target, predicted[:, 0]))
+    return _mean_of(RelativeError().of_rows(target, predicted))
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("roc_auc", CLASSIFICATION, True, _ranking(_area_under_roc)),
-        Metric("average_precision", CLASSIFICATION, True, _ranking(_average_precision)),
-        Metric("log_loss", CLASSIFICATION, False, _log_loss),
-        Metric("brier", CLASSIFICATION, False, _brier),
-        Metric("accuracy", CLASSIFICATION, True, _accuracy, of_labels=True),
-        Metric("balanced_accuracy", CLASSIFICATION, True, _balanced_accuracy, of_labels=True),
-        Metric("f1", CLASSIFICATION, True, _class_score("f1"), of_labels=True),
-        Metric("precision", CLASSIFICATION, True, _class_score("precision"), of_labels=True),
-        Metric("recall", CLASSIFICATION, True, _class_score("recall"), of_labels=True),
-        Metric("rmse", REGRESSION, False, _rmse, losses=_squares, power=0.5),
-        Metric("mae", REGRESSION, False, _mae, losses=_distances),
-        Metric("r2", REGRESSION, True, _r2, losses=_squares),
-        Metric("smape", REGRESSION, False, _smape),
+        Metric("roc_auc", CLASSES, True, _ranking(_area_under_roc)),
+        Metric("average_precision", CLASSES, True, _ranking(_average_precision)),
+        Metric("log_loss", CLASSES, False, _log_loss),
+        Metric("brier", CLASSES, False, _brier),
+        Metric("accuracy", CLASSES, True, _accuracy, of_labels=True),
+        Metric("balanced_accuracy", CLASSES, True, _balanced_accuracy, of_labels=True),
+        Metric("f1", CLASSES, True, _class_score("f1"), of_labels=True),
+        Metric("precision", CLASSES, True, _class_score("precision"), of_labels=True),
+        Metric("recall", CLASSES, True, _class_score("recall"), of_labels=True),
+        Metric("rmse", NUMBERS, False, _rmse, losses=_squares, power=0.5),
+        Metric("mae", NUMBERS, False, _mae, losses=_distances),
+        Metric("r2", NUMBERS, True, _r2, losses=_squares),
+        Metric("smape", NUMBERS, False, _smape),
     )
 }
-DEFAULT_METRICS = {Task.BINARY: "roc_auc", Task.MULTICLASS: "log_loss", Task.REGRESSION: "rmse"}
 
 
 def metric_for(task: Task, name: str | None) -> Metric:
-    name = name or DEFAULT_METRICS[task]
-    fitting = [metric.name for metric in METRICS.values() if task in metric.tasks]
+    name = name or task.default_metric
+    fitting = [metric.name for metric in METRICS.values() if metric.fits(task)]
     if name not in METRICS:
         raise InputError(f"There is no metric {quoted(name)}. {suggestion(name, fitting)}")
     if name not in fitting:

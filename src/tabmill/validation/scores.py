@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabmill.kinds import Task
+from tabmill.core.tasks import Task
 from tabmill.validation.intervals import bootstrap, interval_of
 from tabmill.validation.metrics import (
     METRICS,
@@ -105,10 +105,10 @@ def all_scores(
         "metrics": {
             name: metric(target, predicted, weights, threshold)
             for name, metric in METRICS.items()
-            if task in metric.tasks
+            if metric.fits(task)
         }
     }
-    if task is Task.REGRESSION:
+    if not task.has_classes:
         return scores
     order = sorted(range(len(labels)), key=labels.__getitem__)
     matrix = confusion(target, chosen_classes(predicted, threshold))(weights)[np.ix_(order, order)]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, counted, quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.records import Record
 from tabmill.forecast.runtime.frequency import DAY_SECONDS, HOUR_SECONDS, Frequency, infer_frequency
 from tabmill.forecast.runtime.panel import Key, Panel, repeats_before
@@ -122,10 +122,10 @@ def arrange(
         frequency, tuple(stamps.keys), entity, period, values[rows], offsets if zoned else None
     )
     checks = _Checks(timeline, source, row_number)
-    checks.left_out(np.flatnonzero(~placed), "blank_key", f"with no {_either(timeline)}")
+    checks.left_out(np.flatnonzero(~placed), FindingKind.BLANK_KEY, f"with no {_either(timeline)}")
     checks.left_out(
         rows[closed := frequency.closed(moments, offsets)],
-        "closed_day",
+        FindingKind.CLOSED_DAY,
         "on a day of the week that the model's history does not have",
     )
     order = order[~closed[order]]
@@ -141,7 +141,7 @@ class _Checks:
         self.timeline, self.source, self.row_number = timeline, source, row_number
         self.findings: list[Finding] = []
 
-    def left_out(self, rows: np.ndarray, kind: str, why: str) -> None:
+    def left_out(self, rows: np.ndarray, kind: FindingKind, why: str) -> None:
         if len(rows):
             message = f"Left out {counted(len(rows), 'row')} of {self.source} {why}."
             examples = tuple(f"row {self.row_number(row)}" for row in np.sort(rows)[:3])
@@ -154,9 +154,13 @@ class _Checks:
         doubled = ~exact & _clocks_go_back(panel, first)
         if len(conflicts := first[~exact & ~doubled]):
             raise InputError(self._conflict(panel, rows, conflicts))
-        self.left_out(rows[first[exact] + 1], "repeated_rows", "that repeated another exactly")
         self.left_out(
-            rows[first[doubled] + 1], "clock_change", "in the hour repeated when clocks go back"
+            rows[first[exact] + 1], FindingKind.REPEATED_ROWS, "that repeated another exactly"
+        )
+        self.left_out(
+            rows[first[doubled] + 1],
+            FindingKind.CLOCK_CHANGE,
+            "in the hour repeated when clocks go back",
         )
         return np.delete(np.arange(len(rows)), first + 1)
 

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, Union
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
 import numpy as np
 
+from tabmill.core.links import Link, through_link
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each, thread_count
 from tabmill.core.records import Record
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Matrix: TypeAlias = Union[np.ndarray, "csr_array"]
-Link: TypeAlias = Literal["identity", "logit", "softmax"]
 
 ROWS_IN_A_BLOCK = 1_024
 ROWS_OF_SLOW_WORK_WORTH_A_THREAD = 200
@@ -29,15 +29,6 @@ class Contributions(NamedTuple):
 
     values: np.ndarray
     """Of shape (rows, width, features)."""
-
-
-def through_link(link: Link, raw: np.ndarray) -> np.ndarray:
-    if link == "logit":
-        return 0.5 + 0.5 * np.tanh(0.5 * raw)
-    if link == "softmax":
-        weights = np.exp(raw - raw.max(axis=-1, keepdims=True))
-        return weights / weights.sum(axis=-1, keepdims=True)
-    return raw
 
 
 def to_dense(features: Matrix) -> np.ndarray:

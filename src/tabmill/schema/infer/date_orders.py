@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from tabmill.core.errors import quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.schema.infer.column import RawColumn
 from tabmill.schema.infer.names import Name
 from tabmill.schema.runtime.dates import (
@@ -137,4 +137,4 @@ def _ambiguous_order(name: str, separator: str, order: str) -> Finding:
         f"The order of day and month in {quoted(name)} is ambiguous, and its dates were read "
         f"{taken} first. For the other order, pass --format {option}."
     )
-    return Finding("ambiguous_format", name, message)
+    return Finding(FindingKind.AMBIGUOUS_FORMAT, name, message)

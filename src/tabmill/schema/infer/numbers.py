@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import quoted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.kinds import Kind
 from tabmill.plan.levels import level_of
 from tabmill.schema.infer.column import ColumnReading, RawColumn, extent
@@ -218,7 +218,7 @@ def _ambiguous_mark(name: str, mark: str) -> Finding:
         f"In {quoted(name)}, a number such as 1{mark}200 could hold thousands or decimals, and was "
         f"read as 1200. To read it as 1.2, pass --format {quoted(f'{name}={mark}', 200)}."
     )
-    return Finding("ambiguous_format", name, message)
+    return Finding(FindingKind.AMBIGUOUS_FORMAT, name, message)
 
 
 def _units(written: list[Written], *, forced: bool) -> tuple[str, ...]:

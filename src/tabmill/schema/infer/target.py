@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, counted, listed, quoted
-from tabmill.core.findings import Finding
-from tabmill.kinds import CATEGORICAL, CLASSIFICATION, Kind, Task
+from tabmill.core.findings import Finding, FindingKind
+from tabmill.core.tasks import BINARY, REGRESSION, Task
+from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.context import Context
 from tabmill.plan.levels import level_of
 from tabmill.plan.plan import Plan
@@ -65,10 +66,10 @@ def read_target(
         findings += doubt_about(task, column, values)
     plan = Plan((name,), (reading.op,), (name,))
     target = Target(name, task, plan)
-    if task is not Task.REGRESSION:
+    if task.has_classes:
         classes = _classes(column, values, task)
-        target = replace(target, task=Task.BINARY if len(classes) == 2 else task, classes=classes)
-    if target.task is Task.BINARY:
+        target = replace(target, task=BINARY if len(classes) == 2 else task, classes=classes)
+    if target.task.has_threshold:
         target = replace(target, positive=_positive(target, values, positive))
     elif positive is not None:
         raise InputError(
@@ -81,7 +82,7 @@ def read_target(
 
 def _reading(column: RawColumn, task: Task | None) -> ColumnReading:
     kind = column.rule.kind
-    if task is Task.REGRESSION:
+    if task and not task.has_classes:
         return _as_quantity(column)
     if kind in (Kind.NUMBER, Kind.BOOLEAN):
         return as_told(column, kind)
@@ -125,7 +126,7 @@ def _are_labels(numbers: ColumnReading, column: RawColumn, task: Task | None) ->
     if not (has_units or column.from_frame or is_zero_padded(column)):
         return False
     values = numbers.parsed.columns[0].drop_nulls()
-    return (task or likely_task(column, values)) is not Task.REGRESSION
+    return (task or likely_task(column, values)) is not REGRESSION
 
 
 def _as_words(column: RawColumn, task: Task | None) -> ColumnReading:
@@ -165,9 +166,9 @@ def _without_sentinels(
             f"The target {quoted(name)} mixes the units {listed(reading.op.units)}, and its "
             "numbers were taken as written. Convert them to one unit."
         )
-        findings.append(Finding("mixed_units", name, message))
-    is_quantity = task is Task.REGRESSION or (task is None and values.n_unique() > FEW_NUMBERS)
-    judged = column.rule.missing is None and task not in CLASSIFICATION
+        findings.append(Finding(FindingKind.MIXED_UNITS, name, message))
+    is_quantity = not task.has_classes if task else values.n_unique() > FEW_NUMBERS
+    judged = column.rule.missing is None and not (task and task.has_classes)
     codes = sentinels_in(values, extent(values) or ()) if judged else ()
     dropped = _shared_with_other_columns(codes, column)
     for code in codes:
@@ -177,7 +178,7 @@ def _without_sentinels(
                 f"{counted(int((values == code).sum()), 'row')}, far from its other values. They "
                 "were kept. If that is a code for unknown, list it under the column's `missing`."
             )
-            findings.append(Finding("sentinel", name, message))
+            findings.append(Finding(FindingKind.SENTINEL, name, message))
     return with_sentinels(
         reading._replace(findings=tuple(findings)), column, dropped, flagged=False
     )
@@ -214,7 +215,7 @@ def _classes(column: RawColumn, values: pl.Series, task: Task) -> tuple[Any, ...
             "Group them or, if they are quantities, pass --task regression."
         )
     classes = sorted(distinct.to_list())
-    if task is Task.BINARY and len(classes) > 2:
+    if task.has_threshold and len(classes) > 2:
         raise InputError(
             f"A binary task needs two classes, but {name} has {len(classes):,}: "
             f"{listed(map(level_of, classes))}. Leave --task out, or merge them into two."

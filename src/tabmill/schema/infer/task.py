@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import quoted
-from tabmill.core.findings import Finding
-from tabmill.kinds import CATEGORICAL, Kind, Task
+from tabmill.core.findings import Finding, FindingKind
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, Task
+from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.schema.infer.column import RawColumn
 from tabmill.schema.infer.names import Name
 
@@ -19,22 +20,22 @@ THIN_TAIL = 0.025
 
 def likely_task(column: RawColumn, values: pl.Series) -> Task:
     if values.dtype != pl.Float64 or column.rule.kind in CATEGORICAL:
-        return Task.MULTICLASS
+        return MULTICLASS
     if column.rule.kind is Kind.NUMBER:
-        return Task.REGRESSION
+        return REGRESSION
     distinct, counts = np.unique(values.to_numpy(), return_counts=True)
     if len(distinct) <= 2:
-        return Task.BINARY
+        return BINARY
     few = len(distinct) <= min(MOST_NUMBERS_THAT_MAY_BE_CLASSES, len(values) / 2)
     if not few or (distinct % 1).any():
-        return Task.REGRESSION
+        return REGRESSION
     name, small = Name(column.name), np.abs(distinct).max() <= LARGEST_CLASS_NUMBER
     if _is_count(distinct, counts, name):
-        return Task.REGRESSION
+        return REGRESSION
     if len(distinct) <= FEW_NUMBERS:
-        return Task.REGRESSION if name.is_quantity and not small else Task.MULTICLASS
+        return REGRESSION if name.is_quantity and not small else MULTICLASS
     measured = name.is_quantity or not small or _tails_off(distinct, counts)
-    return Task.REGRESSION if measured and not name.is_label else Task.MULTICLASS
+    return REGRESSION if measured and not name.is_label else MULTICLASS
 
 
 def _is_count(distinct: np.ndarray, counts: np.ndarray, name: Name) -> bool:
@@ -57,16 +58,16 @@ def _tails_off(distinct: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def doubt_about(task: Task, column: RawColumn, values: pl.Series) -> list[Finding]:
-    if values.dtype != pl.Float64 or column.rule.kind or task is Task.BINARY:
+    if values.dtype != pl.Float64 or column.rule.kind or task.has_threshold:
         return []
     distinct = values.n_unique()
     if distinct > MOST_NUMBERS_THAT_MAY_BE_CLASSES or (values % 1).sum():
         return []
     taken, other = (
-        ("a quantity", "multiclass") if task is Task.REGRESSION else ("classes", "regression")
+        ("a quantity", "multiclass") if not task.has_classes else ("classes", "regression")
     )
     message = (
         f"The target {quoted(column.name)} holds {distinct} different whole numbers, which were "
         f"taken as {taken}. Otherwise, pass --task {other}."
     )
-    return [Finding("task", column.name, message)]
+    return [Finding(FindingKind.TASK, column.name, message)]

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.records import Record
-from tabmill.kinds import Task
+from tabmill.core.tasks import Task
+from tabmill.core.tasks.multiclass import Classification
 from tabmill.plan.context import Context
 from tabmill.plan.levels import codes_in, level_of
 from tabmill.plan.plan import Plan
@@ -31,7 +32,7 @@ class Target(Record, tag="Target"):
 
     @property
     def width(self) -> int:
-        return len(self.classes) if self.task is Task.MULTICLASS else 1
+        return self.task.width(self.classes)
 
     @property
     def by_code(self) -> tuple[Any, ...]:
@@ -47,7 +48,7 @@ class Target(Record, tag="Target"):
         """Codes or numbers, with NaN where the cell is blank, unreadable or no known class."""
         table = Table({self.reading.inputs[0]: cells}, len(cells))
         column = self.reading.run(table, context)[self.reading.outputs[0]]
-        if self.task is Task.REGRESSION:
+        if not self.task.has_classes:
             return as_floats(column)
         codes = codes_in(column, pl.Series([level_of(label) for label in self.by_code]))
         return np.where(codes < len(self.classes), codes, np.nan)
@@ -58,7 +59,6 @@ class Target(Record, tag="Target"):
 
     def probabilities(self, predicted: np.ndarray) -> np.ndarray:
         """A column for each of `classes`."""
-        if self.task is Task.MULTICLASS:
-            return predicted
-        pair = (1 - predicted, predicted)
-        return np.concatenate(pair if self.positive else pair[::-1], axis=1)
+        assert isinstance(self.task, Classification)
+        by_code = self.task.probabilities(predicted)
+        return by_code if self.positive else by_code[:, ::-1]

@@ -9,7 +9,8 @@ import polars as pl
 
 from tabmill.core.errors import InputError
 from tabmill.core.parallel import each
-from tabmill.kinds import ANY_KIND, Kind, Task
+from tabmill.core.tasks import TASKS
+from tabmill.kinds import ANY_KIND, Kind
 from tabmill.plan.context import Context
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
@@ -95,7 +96,7 @@ class Step(_Parameters, Preparer):
                 "this step requires y to be passed, but the target y is None. Call fit(X, y)."
             )
         task = getattr(self, "task", None)
-        return training.as_task(Task(task)) if task and training.target is not None else training
+        return training.as_task(TASKS[task]) if task and training.target is not None else training
 
     def _planned(self, names: list[str], training: Training) -> tuple[Plan, Learned]:
         learned = self.learn_columns(names, training)
@@ -127,11 +128,11 @@ class ColumnStep(Step):
                 return lesson
             return Learned([lesson] if isinstance(lesson, Op) else lesson)
 
-        lessons = each(one, names, training.table.height)
+        learned_by_step = each(one, names, training.table.height)
         if not self.overwrites:
             namer = Namer(training.table)
-            lessons = [namer.distinct(lesson, chained=True) for lesson in lessons]
-        return merge_learned(lessons, training.table.height)
+            learned_by_step = [namer.distinct(lesson, chained=True) for lesson in learned_by_step]
+        return merge_learned(learned_by_step, training.table.height)
 
 
 class RowStep(Step):

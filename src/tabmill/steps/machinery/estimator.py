@@ -14,7 +14,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, TransformerTags, estimator_html_repr
 
 from tabmill.core.errors import InputError, counted, listed, quoted, suggestion, warn
-from tabmill.kinds import Task
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
@@ -52,8 +51,8 @@ class Preparer(BaseEstimator):
 
     def study(self, training: Training) -> tuple[Plan, Lessons]:
         """Like `prepare`, where the training rows' own outputs are not wanted."""
-        plan, _, lessons = self.prepare(training)
-        return plan, lessons
+        plan, _, learned_by_step = self.prepare(training)
+        return plan, learned_by_step
 
     def wants_target(self) -> bool:
         """Whether `y` is read when it is given. Reading it takes time, so by default it is not."""
@@ -69,8 +68,8 @@ class Preparer(BaseEstimator):
     ) -> Any:
         """Fit, and return the training rows' outputs: out of fold if they draw on the target."""
         frame, training = self._read(X, y, sample_weight, groups)
-        plan, after, lessons = self.prepare(training)
-        self._remember(frame, plan, lessons)
+        plan, after, learned_by_step = self.prepare(training)
+        self._remember(frame, plan, learned_by_step)
         return self._hand_back(frame, after.table)
 
     def transform(self, X: Any) -> Any:
@@ -90,8 +89,8 @@ class Preparer(BaseEstimator):
         """The work of `fit_resample`."""
         frame, training = self._read(X, y, sample_weight, groups)
         training = replace(training, table=GivenRows(frame), origins=np.arange(frame.height))
-        plan, after, lessons = self.prepare(training)
-        self._remember(frame, plan, lessons)
+        plan, after, learned_by_step = self.prepare(training)
+        self._remember(frame, plan, learned_by_step)
         rows = after.origins
         if rows is None or len(rows) != after.table.height or not rises(rows):
             rows = None
@@ -174,8 +173,8 @@ class Preparer(BaseEstimator):
                 **(read_y(y, rows) if y is not None and self.wants_target() else {}),
             )
 
-    def _remember(self, frame: Given, plan: Plan, lessons: Lessons) -> None:
-        self.plan_, self._needed, self._taught = plan, plan.pruned(), lessons
+    def _remember(self, frame: Given, plan: Plan, learned_by_step: Lessons) -> None:
+        self.plan_, self._needed, self._taught = plan, plan.pruned(), learned_by_step
         self.n_features_in_ = frame.width
         if frame.is_named:
             self.feature_names_in_ = np.array(frame.names, dtype=object)
@@ -237,10 +236,10 @@ class Preparer(BaseEstimator):
         )
 
 
-def _expected(lessons: Lessons) -> dict[str, pl.DataType]:
+def _expected(learned_by_step: Lessons) -> dict[str, pl.DataType]:
     """The types that the steps need of the columns that reach them unchanged."""
     expected: dict[str, pl.DataType] = {}
-    for _, learned in reversed(lessons):
+    for _, learned in reversed(learned_by_step):
         for op in learned.ops if expected else ():
             for name in op.outputs:
                 expected.pop(name, None)
@@ -273,6 +272,6 @@ def _target_like(y: Any, after: Training, rows: np.ndarray | None) -> Any:
         if index is not None:
             return y.take(kept_rows).set_axis(index)
         return (y if isinstance(y, pl.Series | pl.DataFrame) else np.asarray(y))[kept_rows]
-    if after.task is Task.REGRESSION:
+    if after.has_numeric_target:
         return after.target
     return np.array(after.classes)[after.target.astype(np.intp)]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, counted
-from tabmill.kinds import Task
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.plan.levels import codes_in, factorize
 from tabmill.plan.table import as_floats
 from tabmill.steps.machinery.frames import series_of
@@ -32,7 +32,7 @@ def read_y(y: Any, rows: int) -> dict[str, Any]:
         numbers = as_floats(column)
         if not np.isfinite(numbers).all():
             raise InputError("y holds infinity. Leave those rows out.")
-        return {"target": numbers, "task": Task.REGRESSION}
+        return {"target": numbers, "task": REGRESSION}
     distinct = distinct.sort()
     if column.dtype == pl.String:
         codes = codes_in(column, distinct)
@@ -40,7 +40,7 @@ def read_y(y: Any, rows: int) -> dict[str, Any]:
         codes = (column.to_numpy() == distinct.to_numpy()[1]).astype(np.intp)
     else:
         codes = np.searchsorted(distinct.to_numpy(), column.to_numpy())
-    task = Task.MULTICLASS if len(distinct) > 2 else Task.BINARY
+    task = MULTICLASS if len(distinct) > 2 else BINARY
     return {"target": codes, "task": task, "classes": tuple(distinct.to_list())}
 
 

@@ -52,25 +52,25 @@ class Prepared(NamedTuple):
     training: Training
     """The training rows after the step, cross-fitted or resampled as need be."""
 
-    lessons: Lessons
+    learned_by_step: Lessons
     """Each step's name, and what it learned."""
 
 
-def merge_learned(lessons: Sequence[Learned], rows: int) -> Learned:
+def merge_learned(learned_by_step: Sequence[Learned], rows: int) -> Learned:
     """Lessons about separate columns, as one."""
-    supplying = [lesson for lesson in lessons if lesson.values]
+    supplying = [lesson for lesson in learned_by_step if lesson.values]
 
     def values() -> Values:
         parts = each(Learned.training_values, supplying, rows)
         return {name: column for part in parts for name, column in part.items()}
 
     return Learned(
-        ops=[op for lesson in lessons for op in lesson.ops],
-        drop=[name for lesson in lessons for name in lesson.drop],
-        facts=[piece for lesson in lessons for piece in lesson.facts],
-        curves=[piece for lesson in lessons for piece in lesson.curves],
+        ops=[op for lesson in learned_by_step for op in lesson.ops],
+        drop=[name for lesson in learned_by_step for name in lesson.drop],
+        facts=[piece for lesson in learned_by_step for piece in lesson.facts],
+        curves=[piece for lesson in learned_by_step for piece in lesson.curves],
         values=values if supplying else {},
-        kinds={name: kind for lesson in lessons for name, kind in lesson.kinds.items()},
+        kinds={name: kind for lesson in learned_by_step for name, kind in lesson.kinds.items()},
     )
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, listed
-from tabmill.kinds import ANY_KIND, STRINGS, Kind, Task
+from tabmill.core.tasks import Task
+from tabmill.kinds import ANY_KIND, STRINGS, Kind
 from tabmill.plan.table import Table
 from tabmill.schema.infer.strings import string_kind
 from tabmill.validation.folds import deal, periods
@@ -48,6 +49,14 @@ class Training:
 
     from_matrix: bool = False
     """The columns came without types of their own, so any of them may hold levels."""
+
+    @property
+    def has_numeric_target(self) -> bool:
+        return self.task is not None and not self.task.has_classes
+
+    @property
+    def predicts_each_class(self) -> bool:
+        return self.task is not None and self.task.predicts_each_class
 
     def kind(self, name: str) -> Kind:
         plain = self._plain_kind(name)
@@ -90,15 +99,15 @@ class Training:
         if task is self.task:
             return self
         target, classes = self.target, self.classes
-        if task is Task.REGRESSION:
+        if not task.has_classes:
             if any(isinstance(label, str) for label in classes):
                 raise InputError(f"regression needs numbers, but y holds {listed(classes)}.")
             numbers = np.array(classes, np.float64)[target.astype(np.intp)]
             return replace(self, target=numbers, task=task, classes=())
-        if self.task is Task.REGRESSION:
+        if self.has_numeric_target:
             distinct, target = np.unique(target, return_inverse=True)
             classes = tuple(int(v) if v.is_integer() else v for v in distinct.tolist())
-        if task is Task.BINARY and len(classes) > 2:
+        if task.has_threshold and len(classes) > 2:
             raise InputError(f'y has {len(classes):,} classes. Pass task="multiclass".')
         return replace(self, target=target, task=task, classes=classes)
 
@@ -106,16 +115,16 @@ class Training:
     def targets(self) -> np.ndarray:
         """The target as floats of shape (rows, width): an indicator for each class if several."""
         assert self.target is not None
-        if self.task is Task.MULTICLASS:
-            return (self.target[:, None] == np.arange(len(self.classes))).astype(np.float64)
-        return self.target.astype(np.float64, copy=False)[:, None]
+        assert self.task is not None
+        perfect = self.task.perfect_predictions(self.target, self.task.width(self.classes))
+        return perfect.astype(np.float64, copy=False)
 
     @cached_property
     def parts(self) -> np.ndarray:
         """Each row's cross-fitting part. With `times`, the parts are in order of time."""
         if self.times is not None:
             return periods(self.times, 2 * CROSS_FITTING_PARTS)
-        strata = None if self.task is Task.REGRESSION else self.target
+        strata = self.task.strata(self.target) if self.task and self.target is not None else None
         rows = self.table.height
         if self.groups is not None or rows < ROWS_DEALT_BY_PATTERN:
             return deal(rows, CROSS_FITTING_PARTS, self.seed, strata=strata, groups=self.groups)

@@ -11,7 +11,7 @@ QUICK_SETTINGS = {"rounds": 100, "learning_rate": 0.1}
 
 
 def quick_fit(learner: Learner, problem: Problem) -> Predictor:
-    if problem.task not in learner.tasks:
+    if not learner.supports(problem.task):
         raise InputError(
             f"the model {learner.name} cannot do {problem.task} prediction. "
             'Choose another, such as "lightgbm" or "linear".'

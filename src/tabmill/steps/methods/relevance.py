@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.kinds import Task
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
 from tabmill.steps.machinery.training import Training
@@ -46,7 +45,7 @@ class Relevance:
     def __init__(self, training: Training) -> None:
         self.rows = training.table.height
         self.target = np.zeros(self.rows, np.intp) if training.target is None else training.target
-        self.is_amount = training.task is Task.REGRESSION
+        self.is_amount = training.has_numeric_target
         weights = training.weights
         self.weights = None if weights is None else weights / weights.mean()
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.kinds import Task
 from tabmill.steps.machinery.training import Training
 
 
@@ -47,7 +46,7 @@ def sums_by_level(
     rows = add(None)
     weight = rows if weights is None else add(weights)
     for target in training.targets.T:
-        if training.task is Task.REGRESSION:
+        if training.has_numeric_target:
             centre = float(target.mean()) if len(target) else 0.0
             target = target - centre
             weighted = target if weights is None else target * weights

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate, compress
 
 from tabmill.core.errors import InputError, counted
-from tabmill.core.findings import Finding
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.tables.layout.row_types import (
     ROWS_TO_KNOW_LEVELS,
     Body,
@@ -49,7 +49,7 @@ class Layout:
 
 
 def layout_notice(message: str) -> Finding:
-    return Finding("layout", None, message)
+    return Finding(FindingKind.LAYOUT, None, message)
 
 
 def matches(row: Sequence[str], expected: Collection[str]) -> int:
