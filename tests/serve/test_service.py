@@ -179,7 +179,7 @@ def test_small_requests_are_answered_while_a_large_one_is_scored(port, monkeypat
             released.wait(60)
         return score_cells(scorer, sides, cells)
 
-    monkeypatch.setattr("tabmill.serve.answers.scored", held)
+    monkeypatch.setattr("tabmill.serve.answers.score_cells", held)
     with ThreadPoolExecutor(1) as pool:
         large = pool.submit(ask, port, "/predict", [RECORD] * 500)
         assert entered.wait(60)

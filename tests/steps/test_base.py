@@ -42,7 +42,7 @@ class Remember(steps.ColumnStep):
     needs_target = cross_fitted = True
 
     def learn(self, name, column, training):
-        facts = {"task": training.task.value, "classes": str(training.classes)}
+        facts = {"task": str(training.task), "classes": str(training.classes)}
         return steps.Learned([Affine(name, -float(training.target.sum()), 1.0)], facts=[facts])
 
 
