@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
+from tabmill.core.losses import SquaredError
+from tabmill.core.tasks import REGRESSION
 from tabmill.forecast.examples import Examples
 from tabmill.forecast.runtime.history import ForecastBounds, apply_floor
 from tabmill.plan.table import Table, as_floats
 from tabmill.scoring.tree import Member
+from tabmill.search.blend import Blender
 from tabmill.validation.intervals import interval
 from tabmill.validation.metrics import Metric
+from tabmill.validation.out_of_fold import OutOfFold
 
-SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
+USUAL_LEVEL = "usual level"
+STEPS_OF_A_WEIGHT = 4
 FEWEST_GROUPS = 10
 CLEAR_GAIN = 2.0
 """In standard errors."""
@@ -47,15 +51,22 @@ class Backtest:
         }
         naive = as_floats(self.examples.table[self.examples.feature_plan.naive])
         self.naive = np.where(np.isnan(naive), self.examples.level, naive)
-        choices = [
-            dict(zip(self.names, shares, strict=True))
-            for shares in product(SHARES, repeat=len(self.names))
-            if sum(shares) <= 1
-        ]
-        self._tried = [
-            (blending, metric.on(self.target, self.blended(blending)[:, None]))
-            for blending in choices
-        ]
+        members = [self.blended({name: 1}) for name in self.names] + [self.blended({})]
+        rows, loss = np.arange(len(fold)), REGRESSION.loss(metric.name, self.target)
+        out_of_fold = OutOfFold(
+            SquaredError() if loss.power else loss,
+            rows,
+            self.target,
+            np.ones(len(rows)),
+            fold,
+            np.bincount(fold).cumsum(),
+        )
+        self._blender = Blender(
+            out_of_fold,
+            [predicted[:, None] for predicted in members],
+            [*self.names, USUAL_LEVEL],
+            [1.0] * len(members),
+        )
         self.blendings = [self.best(fold != at) for at in range(len(models))]
         self.predicted = np.concatenate(
             [self.blended(own)[fold == at] for at, own in enumerate(self.blendings)]
@@ -69,9 +80,8 @@ class Backtest:
     def best(self, rows: np.ndarray) -> Blending:
         if not rows.any():
             return {name: 1 / len(self.names) for name in self.names}
-        weights = rows.astype(np.float64)
-        errors = [self.metric.error(weighing(weights)) for _, weighing in self._tried]
-        return self._tried[int(np.nan_to_num(errors, nan=np.inf).argmin())][0]
+        weights = self._blender.best_on_grid(rows.astype(np.float64), STEPS_OF_A_WEIGHT)
+        return dict(zip(self.names, weights[:-1].tolist(), strict=True))
 
     def final_blending(self) -> Blending:
         """One fold alone cannot both choose and judge, so then nothing is chosen."""

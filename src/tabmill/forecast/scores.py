@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tabmill.core.findings import Finding, FindingKind
-from tabmill.forecast.backtest import Backtest, departures
+from tabmill.forecast.backtest import USUAL_LEVEL, Backtest, departures
 from tabmill.forecast.examples import Examples
 from tabmill.forecast.facts import baseline_name
 from tabmill.forecast.models import Fitter, Models
@@ -51,7 +51,7 @@ def forecast_leaderboard(
             Entry(name, score, train_score if weight else None, fitter.seconds[name], weight)
         )
     rest = 1 - sum(blending.values())
-    entries.append(Entry("usual level", backtest.score(backtest.blended({})), weight=rest))
+    entries.append(Entry(USUAL_LEVEL, backtest.score(backtest.blended({})), weight=rest))
     entries += [
         Entry(name, None, None, fitter.seconds[name], 0.0, Status.CUT_SHORT, "the budget ran out")
         for name in fitter.plans

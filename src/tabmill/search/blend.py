@@ -1,6 +1,7 @@
 """Weights for a blend of trials."""
 
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -63,9 +64,21 @@ class Blender:
         return self._thinned(gram, scale)
 
     def best_single(self, row_weights: np.ndarray) -> np.ndarray:
-        each = [self._loss.of_rows(self._target, predicted) for predicted in self._sampled]
-        totals = np.array(each) @ row_weights[self._entries]
-        return np.eye(len(totals))[self._affordable[totals[self._affordable].argmin()]]
+        """A weight of 1 for the affordable member with the least loss."""
+        return self._best_of(np.eye(len(self._sampled))[self._affordable], row_weights)
+
+    def best_on_grid(self, row_weights: np.ndarray, steps: int) -> np.ndarray:
+        """The best weights that are multiples of `1 / steps`, by the exact loss.
+
+        Every one is tried, so this is for a few members. Coarse weights suit few rows.
+        """
+        picks = combinations_with_replacement(np.eye(len(self._sampled)), steps)
+        return self._best_of(np.mean(list(picks), axis=1), row_weights)
+
+    def _best_of(self, choices: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+        blends = (apply_weights(self._sampled, weights) for weights in choices)
+        losses = [self._loss.of_rows(self._target, blend) for blend in blends]
+        return choices[(np.array(losses) @ row_weights[self._entries]).argmin()]
 
     def _gram(self, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
         errors, shares = self._loss.as_squares(
