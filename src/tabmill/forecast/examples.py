@@ -53,7 +53,7 @@ class Examples:
 def training_examples(feature_plan: FeaturePlan, most: int, rng: np.random.Generator) -> Examples:
     """Rows to learn from: each at several distances from its origin, if there is room."""
     panel, horizon = feature_plan.past.panel, feature_plan.horizon
-    # Forecasts follow a new level by themselves. As a lesson, it would be applied twice.
+    # Forecasts follow a new level by themselves. As a training example, it would be applied twice.
     since = np.full(len(panel.entities), panel.latest + 1)
     for shift in feature_plan.shifts:
         since[shift.entity] = shift.since

@@ -79,7 +79,7 @@ def train_forecaster(
     final = models[-1] | _fitted(fitter, wanted, past.panel.latest, budget)
     tree = _tree(backtest, final, blending)
     scorer = _scorer(backtest, tree, target, cells, options.known)
-    return _outcome(backtest, scorer, fitter, final, models[-1], options.seed)
+    return _result(backtest, scorer, fitter, final, models[-1], options.seed)
 
 
 def _check(options: Options, target: Target) -> None:
@@ -150,7 +150,7 @@ def _scorer(
     return Scorer(feature_plan.reading(), tree, target, None, backtest.bounds(), (history,))
 
 
-def _outcome(
+def _result(
     backtest: Backtest, scorer: Scorer, fitter: Fitter, final: Models, last: Models, seed: int
 ) -> TrainingResult:
     tested, feature_plan = backtest.examples, backtest.examples.feature_plan

@@ -83,7 +83,7 @@ class Job(NamedTuple):
 
 
 class JobResult(Record, tag="Fitted"):
-    """What a job gives back. Its predictions are logs if `Workbench.in_logs` says so."""
+    """What a job gives back. Its predictions are logs if `FoldRunner.in_logs` says so."""
 
     node: Node | None = None
     stops: tuple[float, ...] = ()

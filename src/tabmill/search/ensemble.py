@@ -29,7 +29,7 @@ MOST_FEATURE_CELLS, TIMES_THE_TABLE = 100_000_000, 1.2
 class Ensemble(NamedTuple):
     weights: dict[Trial, float]
     predicted: np.ndarray
-    """For the ledger's entries, each part's with the weights that the other parts chose."""
+    """For the out-of-fold rows, each part's with the weights that the other parts chose."""
 
     validation_model: Node
     """The blend of the last fold's models."""

@@ -1,4 +1,4 @@
-"""Runs waves of candidates over the folds, as far as the allowance goes."""
+"""Runs waves of candidates over the folds, as far as the budget goes."""
 
 import math
 from collections import deque
@@ -165,7 +165,7 @@ class Race:
     def chooser(
         self, trials: Sequence[Trial], costs: Sequence[float] = (), most_cost: float = math.inf
     ) -> Callable[[np.ndarray], np.ndarray]:
-        """From the weights of the ledger's entries to the weights of these trials."""
+        """From the weights of the out-of-fold rows to the weights of these trials."""
         count = min(len(trial.predicted) for trial in trials)
         predictions = [trial.predicted[:count] for trial in trials]
         costs = costs or [trial.scoring_cost / self.generosity for trial in trials]

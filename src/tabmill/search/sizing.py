@@ -1,4 +1,4 @@
-"""Fits the validation, and the sample that candidates race on, to the allowance."""
+"""Fits the validation, and the sample that candidates race on, to the budget."""
 
 import math
 

@@ -27,7 +27,7 @@ class Trial:
     reason: str = ""
     seconds: float = 0.0
     predicted: np.ndarray = field(default_factory=lambda: np.empty((0, 1)))
-    """For the ledger's entries, as far as folds have run."""
+    """For the out-of-fold rows, as far as folds have run."""
 
     stop: float | None = None
     loss: float = np.inf

@@ -26,7 +26,7 @@ from tabmill.search.pool import Pool, Submit
 from tabmill.training.reading import Source
 
 FREE_TO_CHANGE = ("output", "report", "resume", "scheduler", "threads")
-MOST_JOURNALS, LONGEST_KEPT_SECONDS = 20, 7 * 24 * 3600
+MOST_RUNS_KEPT, LONGEST_KEPT_SECONDS = 20, 7 * 24 * 3600
 DATA, VERSIONS = "the data", "the version of tabmill or Polars"
 
 
@@ -37,7 +37,7 @@ class Checkpoints:
         output = os.path.realpath(Path(source.options.output).expanduser())
         self._folder = _home() / _digest(output)
         self._resumed = False
-        self._reused = self._benches = 0
+        self._reused = self._runners = 0
         marks = _marks(source)
         if source.options.resume:
             self._resume(marks, source.options.output)
@@ -47,9 +47,9 @@ class Checkpoints:
     def around(self, pool: Pool) -> Pool:
         @contextmanager
         def opened(runner: FoldRunner) -> Iterator[Submit]:
-            # Segments have a workbench each, always in the same order.
-            self._benches += 1
-            place = (self._benches, _digest(*(fold.held for fold in runner.splits.folds)))
+            # Segments have a fold runner each, always in the same order.
+            self._runners += 1
+            place = (self._runners, _digest(*(fold.held for fold in runner.splits.folds)))
             with pool.opened(runner) as submit:
                 yield partial(self._submit, submit, place)
 
@@ -129,7 +129,7 @@ def _home() -> Path:
 def _remove_stale(home: Path) -> None:
     ages = {folder: time.time() - folder.stat().st_mtime for folder in home.iterdir()}
     for place, folder in enumerate(sorted(ages, key=ages.__getitem__)):
-        if place >= MOST_JOURNALS or ages[folder] > LONGEST_KEPT_SECONDS:
+        if place >= MOST_RUNS_KEPT or ages[folder] > LONGEST_KEPT_SECONDS:
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -21,14 +21,14 @@ ROWS_THAT_PROVE_A_SIGN = 200
 
 
 def add_range_check(
-    reading: Plan, table: Table, kinds: Mapping[str, Kind], unwatched: Collection[str]
+    reading: Plan, table: Table, kinds: Mapping[str, Kind], exempt: Collection[str]
 ) -> Plan:
     """The plan, noting the cells of the user's own columns that are unlike any in `table`."""
     names = tuple(name for name in reading.outputs if name in reading.inputs and name in table)
     ranges: dict[str, Any] = {
         name: (table[name].min(), table[name].max())
         for name in names
-        if kinds[name] in (Kind.NUMBER, Kind.DATE) and name not in unwatched
+        if kinds[name] in (Kind.NUMBER, Kind.DATE) and name not in exempt
         if table[name].count()
     }
     limits = {name: _limits(table[name].drop_nulls(), *ends) for name, ends in ranges.items()}

@@ -94,10 +94,10 @@ def run(
         budget = options.budget or math.inf
         deadline = started + budget - min(importing, budget / 3)
         checkpoints = Checkpoints(source) if options.output and not options.horizon else None
-        fitting = _fit(source, deadline, cluster, checkpoints, progress)
+        fit = _fit(source, deadline, cluster, checkpoints, progress)
         progress("Measuring what the model depends on")
-        trained = _finished(source, fitting, started)
-    if fitting.interrupted:
+        trained = _finished(source, fit, started)
+    if fit.interrupted:
         raise Interrupted(trained.model)
     if options.output is not None:
         trained.model.save(options.output)
@@ -126,10 +126,10 @@ def _fit(
     return fit_history(source, deadline, progress)
 
 
-def _finished(source: Source, fitting: TableFit, started: float) -> Trained:
-    options, result = source.options, fitting.result
+def _finished(source: Source, fit: TableFit, started: float) -> Trained:
+    options, result = source.options, fit.result
     scorer = _pruned(result, source)
-    unnamed = dict.fromkeys(_keys(source, fitting), Kind.IDENTIFIER)
+    unnamed = dict.fromkeys(_keys(source, fit), Kind.IDENTIFIER)
     result = replace(result, scorer=scorer, kinds=result.kinds | unnamed)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
     facts = model_facts(result, effort=effort)
@@ -137,7 +137,7 @@ def _finished(source: Source, fitting: TableFit, started: float) -> Trained:
         facts["samples"] = result.forecast.samples
     metric = METRICS[result.metric]
     findings = [
-        *fitting.findings,
+        *fit.findings,
         *result.findings,
         *source.cleaned.findings,
         *verdicts.overfitting(metric, result.score, result.train_score, result.baseline),
@@ -148,21 +148,21 @@ def _finished(source: Source, fitting: TableFit, started: float) -> Trained:
         and options.horizon is None
     ):
         findings += few_columns_suffice(
-            result.score_sheet["metrics"], facts["importance"], fitting.always_new
+            result.score_sheet["metrics"], facts["importance"], fit.always_new
         )
     order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}
     findings.sort(key=lambda finding: order.get(finding.kind, len(order)))
-    summary = summary_of(source, result, fitting.set_aside, findings, facts["importance"])
+    summary = summary_of(source, result, fit.set_aside, findings, facts["importance"])
     summary["seconds"] = round(clock.now() - started, 2)
 
-    watched = _watched(source, fitting, scorer.reading.outputs)
+    monitored = _monitored(source, fit, scorer.reading.outputs)
     usual = build_reference(
-        watched, {name: source.cleaned.kinds[name] for name in watched} | unnamed
+        monitored, {name: source.cleaned.kinds[name] for name in monitored} | unnamed
     )
     if options.horizon is None:
         # A number that counts time or rows is meant to move on.
-        moving = [name for name in scorer.reading.outputs if name not in watched or name in unnamed]
-        reading = add_range_check(scorer.reading, fitting.table, source.cleaned.kinds, moving)
+        moving = [name for name in scorer.reading.outputs if name not in monitored or name in unnamed]
+        reading = add_range_check(scorer.reading, fit.table, source.cleaned.kinds, moving)
         scorer = replace(scorer, reading=reading)
     documents = {"summary": as_json(summary), "facts": as_json(facts)}
     return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
@@ -183,10 +183,10 @@ def _pruned(result: TrainingResult, source: Source) -> Scorer:
     return replace(scorer, reading=reading, sides=tuple(sides), kinds=typed)
 
 
-def _keys(source: Source, fitting: TableFit) -> list[str]:
+def _keys(source: Source, fit: TableFit) -> list[str]:
     """The columns of which neither the report nor the reference may name a value."""
-    table, kinds = fitting.table, source.cleaned.kinds
-    found = [name for name in fitting.always_new if kinds[name] is not Kind.DATE]
+    table, kinds = fit.table, source.cleaned.kinds
+    found = [name for name in fit.always_new if kinds[name] is not Kind.DATE]
     levelled = [name for name in table if kinds.get(name) in CATEGORICAL]
     levels = {name: tally(table[name]).levels for name in levelled}
     return found + [
@@ -196,10 +196,10 @@ def _keys(source: Source, fitting: TableFit) -> list[str]:
     ]
 
 
-def _watched(source: Source, fitting: TableFit, used: tuple[str, ...]) -> Table:
+def _monitored(source: Source, fit: TableFit, used: tuple[str, ...]) -> Table:
     """The columns whose drift would be news: time always moves on, and groups are always new."""
-    table = fitting.table
+    table = fit.table
     if source.options.horizon is not None:
         return table.select(())
-    expected = (source.options.time, source.options.group, *fitting.always_new)
+    expected = (source.options.time, source.options.group, *fit.always_new)
     return table.select(name for name in used if name in table and name not in expected)

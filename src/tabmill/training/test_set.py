@@ -77,7 +77,7 @@ def _test_file(source: Source, training: Training) -> Training:
 
 
 def score_test_set(result: TrainingResult, test: Training) -> TrainingResult:
-    """The outcome with the test rows' score in place of the validation's."""
+    """The result with the test rows' score in place of the validation's."""
     assert test.target is not None
     scorer, metric, truth = result.scorer, METRICS[result.metric], test.target
     predicted = scorer.runner.predict(test.table, Context())

@@ -155,11 +155,11 @@ class Volatility(Record, tag="Unrest"):
 
 
 class ForecastBounds(ConformalBounds, tag="ForecastSpread"):
-    """Errors scale with an entity's unrest. Here `knots` are steps ahead."""
+    """Errors scale with an entity's volatility. Here `knots` are steps ahead."""
 
     volatility: Volatility = field(metadata={SAVED_AS: "unrest"})
     least: float
-    """The unrest assumed of an entity that has not moved at all."""
+    """The volatility assumed of an entity that has not moved at all."""
 
     def size(self, predicted: np.ndarray, table: Table) -> np.ndarray:
         volatility = self.volatility.of(table)

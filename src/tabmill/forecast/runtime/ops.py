@@ -69,7 +69,7 @@ class PastValues(TimelineOp, tag="PastValues"):
         period = self.panel.frequency.periods(np.where(dated, stamps.moments, 0), stamps.offsets)
         entity = np.where(dated, stamps.positions_in(self.panel), -1)
         places = Places(entity, period, period - self.horizon, stamps.offsets)
-        return statistics(self.panel, self.windows, places)
+        return window_statistics(self.panel, self.windows, places)
 
 
 class Locate(TimelineOp, tag="Locate"):
@@ -138,7 +138,7 @@ def place_columns(places: Places) -> np.ndarray:
     return np.array([*places, places.period - places.origin], np.float64).T
 
 
-def statistics(panel: Panel, windows: Sequence[Window], places: Places) -> np.ndarray:
+def window_statistics(panel: Panel, windows: Sequence[Window], places: Places) -> np.ndarray:
     return np.array(each(lambda one: panel.statistic(one, places), windows, len(places.entity))).T
 
 
@@ -151,7 +151,7 @@ class Lagged(WideOp, tag="Lagged"):
 
     def _matrix(self, sources: np.ndarray, context: Context) -> np.ndarray:
         places = Places._make([*sources[:3].astype(np.int64), sources[3]])
-        return statistics(context.sides[HISTORY], self.windows, places)
+        return window_statistics(context.sides[HISTORY], self.windows, places)
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> np.ndarray:
         return self._matrix(np.array([as_floats(column) for column in columns]), context)

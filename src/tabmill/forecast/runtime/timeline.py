@@ -84,7 +84,7 @@ class Timeline(Record, tag="Timeline"):
         return " and ".join(f"{quoted(name)} is {quoted(part)}" for name, part in named)
 
 
-class Arranged(NamedTuple):
+class ArrangedPanel(NamedTuple):
     panel: Panel
     rows: np.ndarray
     """The position in the table of each of the panel's rows."""
@@ -99,7 +99,7 @@ def arrange(
     source: str = "the data",
     row_number: RowNumber = lambda row: row + 1,
     frequency: Frequency | None = None,
-) -> Arranged:
+) -> ArrangedPanel:
     """Sort `values`, which has a row for each of the table's, by entity and period."""
     times = table[timeline.time]
     stamps = timeline.stamps([table[name] for name in timeline.columns])
@@ -133,7 +133,7 @@ def arrange(
     kept = checks.without_repeats(panel, rows)
     panel, rows = panel.take(kept), rows[kept]
     checks.refuse_strays(panel, rows)
-    return Arranged(panel, rows, checks.findings)
+    return ArrangedPanel(panel, rows, checks.findings)
 
 
 class _Checks:
