@@ -1,10 +1,11 @@
-"""The clock that budgets and deadlines are read from."""
+"""The clock that budgets, deadlines and latencies are read from."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_source: Callable[[], float] = time.monotonic
+# On Windows, `time.monotonic` may move in steps of 16 ms, which is longer than a small fit.
+_source: Callable[[], float] = time.perf_counter
 
 
 def now() -> float:

@@ -1,13 +1,13 @@
 """Turns a race's trials into one model, and into predictions that its choices did not flatter."""
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from tabmill.core import clock
 from tabmill.plan.context import Context
 from tabmill.plan.table import Table
 from tabmill.scoring.runner import TreeRunner
@@ -57,9 +57,9 @@ def measure_latency(node: Node, table: Table) -> float:
     """Microseconds to score one cleaned record, as timed here and now."""
     runner, timings = TreeRunner(node), []
     for record in table.take(slice(0, TIMED_RECORDS)).frame().iter_rows(named=True):
-        started = time.perf_counter()
+        started = clock.now()
         runner.predict_one(record, Context())
-        timings.append(time.perf_counter() - started)
+        timings.append(clock.now() - started)
     return 1e6 * float(np.median(timings))
 
 

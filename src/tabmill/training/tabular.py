@@ -1,7 +1,6 @@
 """Trains on a table whose rows are examples."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 from tabmill.audit.entities import Basis, Entities, share_with_company
 from tabmill.audit.formulas import computed_target
 from tabmill.audit.verdicts import small_classes
+from tabmill.core import clock
 from tabmill.core.cluster import Cluster
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.plan.context import Context
@@ -214,7 +214,7 @@ def _reading_latency(source: Source) -> float:
         return 0.0
     program, timings = source.cleaned.reading.program, [math.inf]
     for record in source.cells.frame.iter_rows(named=True):
-        started = time.perf_counter()
+        started = clock.now()
         program.run_one(record, Context())
-        timings.append(time.perf_counter() - started)
+        timings.append(clock.now() - started)
     return 1e6 * float(np.median(timings))
