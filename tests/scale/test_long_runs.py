@@ -82,7 +82,7 @@ def test_a_killed_run_resumes_to_the_same_model(capsys):
     with searching(arguments, fits=13):
         pass
     assert not Path("loans.tabmill").exists()
-    assert all(folder.stat().st_mode & 0o077 == 0 for folder in RUNS.iterdir())
+    assert [folder.stat().st_mode & 0o077 for folder in RUNS.iterdir()] == [0]
     assert main([*arguments[:-2], "--resume"]) == 0
     assert int(re.search(r"reused (\d+) finished fits", capsys.readouterr().err)[1]) >= 13
     assert not list(RUNS.iterdir())

@@ -77,8 +77,10 @@ def test_a_class_of_two_rows_keeps_a_chance():
     table = noise(120, 4, 0, 0).with_columns(y=pl.Series(["a"] * 59 + ["b"] * 59 + ["c"] * 2))
     model = tabmill.train(table, target="y")
     assert np.isfinite([model.summary["score"], *model.summary["interval"]]).all()
-    assert model.predict_proba(table).min(axis=0).tolist() > [0, 0, 0]
-    assert model.predict_proba(table)[:, 2].min() > 0
+    chances = model.predict_proba(table)
+    assert chances.shape == (120, 3)
+    assert chances.min() > 0
+    assert chances[:, 2].mean() == pytest.approx(2 / 120, rel=0.5)
     assert '"c"' in findings(model, "small_class")[0]["message"]
     assert findings(model, "baseline")
 
@@ -160,7 +162,7 @@ def test_keep_overrides_a_leak_and_the_only_signal_stays():
 def test_an_easy_task_loses_no_column(load):
     table = load(as_frame=True).frame
     columns = tabmill.train(table, target="target", **QUICK).summary["columns"]
-    assert all(facts["used"] for facts in columns.values())
+    assert {name for name, facts in columns.items() if facts["used"]} == set(table) - {"target"}
 
 
 def test_a_price_that_one_honest_column_explains_keeps_it_and_a_copy_goes():
