@@ -2,16 +2,16 @@
 
 import pickle
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
-from itertools import count
 
 import numpy as np
 import pytest
+from clocks import fake_clock
 from problems import CASES, fit, generated, problem_of
 
+from tabmill.core import clock
 from tabmill.core.errors import InputError
 from tabmill.core.losses import AbsoluteError
 from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
@@ -165,15 +165,14 @@ def test_the_ends_of_its_space_can_be_fitted(name):
 @every_learner
 def test_nothing_starts_after_the_deadline(name):
     with pytest.raises(OutOfTime):
-        fit(name, problem_of(BINARY, deadline=time.monotonic() - 1))
+        fit(name, problem_of(BINARY, deadline=clock.now() - 1))
 
 
 @pytest.mark.parametrize("name", ["linear", "svm", "mlp", "extra_trees", "lightgbm", "xgboost"])
-def test_a_deadline_on_the_way_gives_the_model_so_far(name, monkeypatch):
+def test_a_deadline_on_the_way_gives_the_model_so_far(name):
     problem, whole = fitted(name, BINARY)
-    monkeypatch.setattr("tabmill.core.clock._source", count().__next__)
-    found = fit(name, replace(problem, deadline=36 if name == "svm" else 18))
-    monkeypatch.undo()
+    with fake_clock(tick=1):
+        found = fit(name, replace(problem, deadline=37 if name == "svm" else 19))
     assert found.cut_short
     assert not whole.cut_short
     assert found.stops == whole.stops[: len(found.stops)]

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
 @pytest.fixture(scope="module", params=["binary", "multiclass", "regression"])
 def model(request):
-    return tabmill.train(labelled(request.param, seed=3), target="y", budget=2)
+    return tabmill.train(labelled(request.param, seed=3), target="y")
 
 
 def assert_records_equal_their_batch(model, records):

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 @pytest.mark.parametrize("budget", [0.001, 2])
 @pytest.mark.parametrize("learner", ["tree", "linear"])
 def test_a_readable_learner_gives_one_model(learner, budget):
-    model = tabmill.train(loans(), "risk", learners=learner, budget=budget)
+    model = tabmill.train(loans(), "risk", learners=learner, budget=budget, threads=1)
     assert sum(hasattr(node, "predictor") for node in model.scorer.tree.walk()) == 1
 
 
@@ -33,7 +33,8 @@ def test_a_booster_that_runs_out_of_time_keeps_its_rounds_and_says_so():
     x = rng.normal(size=(4_000, 6))
     table = pl.DataFrame(x).with_columns(y=x[:, 0] * x[:, 1] + rng.normal(0, 0.2, 4_000) > 0)
     endless = {"lightgbm": {"learning_rate": 0.0005, "rounds": 100_000, "feature_fraction": 1.0}}
-    model = tabmill.train(table, "y", learners=["linear", "lightgbm"], settings=endless, budget=3)
+    options = {"learners": ["linear", "lightgbm"], "settings": endless, "budget": 3, "threads": 1}
+    model = tabmill.train(table, "y", **options)
     assert model.summary["score"] > 0.8
     assert "stopped lightgbm" in messages(model, "budget")
 
@@ -42,7 +43,7 @@ def test_a_rare_class_is_judged_on_all_its_rows_however_short_the_budget():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(30_000, 10))
     y = rng.random(30_000) < logistic(x[:, 0] - 6.3)
-    summary = tabmill.train(pl.DataFrame(x).with_columns(y=y), "y", budget=0.5).summary
+    summary = tabmill.train(pl.DataFrame(x).with_columns(y=y), "y", budget=0.5, threads=1).summary
     assert summary["by_class"][1]["rows"] == y.sum()
     clear = "is clearly better" in verdict(summary, {}).headline
     assert clear == (summary["interval"][0] > 0.5)

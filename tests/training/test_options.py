@@ -1,9 +1,9 @@
 import datetime as dt
-import time
 
 import numpy as np
 import polars as pl
 import pytest
+from clocks import fake_clock
 from examples import QUICK, findings, flowers, houses, loans
 from sklearn.metrics import f1_score, roc_auc_score
 
@@ -141,16 +141,16 @@ def test_a_latency_that_nothing_meets_gives_one_member_and_says_so():
     assert findings(model, "latency")
 
 
-class Slow(steps.ColumnStep):
-    def learn(self, name, column, training):
-        time.sleep(0.2)
-        return []
-
-
 def test_a_candidate_cut_short_is_never_ranked():
+    class Slow(steps.ColumnStep):
+        def learn(self, name, column, training):
+            clock.advance(0.2)
+            return []
+
     recipe = Recipe([Slow("age")])
     options = {"recipe": recipe, "learners": ["linear", "svm"], "budget": 0.4, "threads": 1}
-    board = tabmill.train(loans(), target="risk", folds=3, **options).summary["leaderboard"]
+    with fake_clock() as clock:
+        board = tabmill.train(loans(), target="risk", folds=3, **options).summary["leaderboard"]
     unfinished = [row for row in board if row["status"] == "cut short"]
     assert unfinished
     assert all(row["score"] is None for row in unfinished)
