@@ -26,14 +26,6 @@ LOSSES = {
     "tweedie": TweedieDeviance(),
 }
 every_loss = pytest.mark.parametrize("case", LOSSES)
-UNCONVERGED = pytest.mark.xfail(strict=True, reason="NEWTON_STEPS are too few for absolute errors")
-every_loss_in_full = pytest.mark.parametrize(
-    "case",
-    [
-        pytest.param(case, marks=[UNCONVERGED] if loss.aims_at_median else [])
-        for case, loss in LOSSES.items()
-    ],
-)
 
 
 def members(case, errors, rows=4_000, seed=0):
@@ -76,14 +68,9 @@ def share_of_the_best_gain(case, seed):
     return (alone - loss(weights_of(held, predictions))) / (alone - best.fun)
 
 
-@every_loss_in_full
+@every_loss
 def test_the_blend_gains_nearly_all_that_the_best_weights_do(case):
     assert min(share_of_the_best_gain(case, seed) for seed in range(3)) > 0.9
-
-
-@pytest.mark.parametrize("case", ["absolute", "relative"])
-def test_a_blend_for_the_median_gains_most_of_it(case):
-    assert min(share_of_the_best_gain(case, seed) for seed in range(3)) > 0.6
 
 
 @every_loss
@@ -104,7 +91,7 @@ def test_a_blend_has_no_more_than_the_most_members_however_many_would_help():
     assert np.count_nonzero(weights_of(held, predictions)) == MOST_MEMBERS
 
 
-@every_loss_in_full
+@every_loss
 def test_a_member_that_knows_nothing_gets_no_weight(case):
     held, predictions = members(case, [0.1, 0.1, 0.1])
     predictions[1] = predictions[1][::-1]

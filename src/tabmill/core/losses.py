@@ -17,6 +17,9 @@ class Loss(ABC):
 
     aims_at_median: ClassVar[bool] = False
     is_quadratic: ClassVar[bool] = False
+    newton_steps: ClassVar[int] = 4
+    """How often `as_squares` must be renewed before a blend's weights settle."""
+
     flat_share: ClassVar[float] = 0.002
     """The share of the loss that is too small a gain to be worth a larger model."""
 
@@ -75,7 +78,7 @@ class LogLoss(Loss):
 
 
 class SquaredError(Loss):
-    is_quadratic = True
+    is_quadratic, newton_steps = True, 1
     flat_share = 0.005
 
     def of_rows(self, target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -83,7 +86,7 @@ class SquaredError(Loss):
 
 
 class AbsoluteError(Loss):
-    aims_at_median = True
+    aims_at_median, newton_steps = True, 20
 
     def of_rows(self, target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return np.abs(self.blend_terms(target, predicted))

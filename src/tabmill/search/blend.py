@@ -12,7 +12,6 @@ from tabmill.validation.out_of_fold import (
 )
 
 MOST_ENTRIES = 30_000
-NEWTON_STEPS = 4
 MOST_MEMBERS = 8
 SMALLEST_WEIGHT = 0.03
 EVENING = 2.5
@@ -56,7 +55,7 @@ class Blender:
         weights = np.full(len(self._terms), 1 / len(self._terms))
         if len(weights) == 1:
             return weights
-        for _ in range(1 if self._loss.is_quadratic else NEWTON_STEPS):
+        for _ in range(self._loss.newton_steps):
             gram = self._gram(weights, shares)
             weights = 0.2 * weights + 0.8 * _best_mixture(gram, np.arange(len(weights)))
         squares = float(weights @ gram @ weights)
