@@ -124,6 +124,5 @@ def test_a_tiny_budget_gives_a_forecast_without_the_learners():
     assert relative_error(hurried.predict(), FUTURE["sales"]) < 0.08
 
 
-@pytest.mark.xfail(strict=True, reason="only the leaderboard of a forecast says so")
 def test_a_forecast_that_lost_its_learners_to_the_budget_has_a_finding():
     assert findings(trained("forecast", TINY)[0], "budget")

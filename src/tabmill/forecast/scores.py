@@ -12,6 +12,7 @@ from tabmill.forecast.models import Fitter, Models
 from tabmill.plan.context import Context
 from tabmill.scoring.scorer import Scorer
 from tabmill.search.candidate import Status
+from tabmill.search.delivery import budget_finding
 from tabmill.search.leaderboard import Entry, leaderboard
 
 ROWS_OF_THE_TRAINING_SCORE = 5_000
@@ -25,6 +26,11 @@ def baseline_findings(backtest: Backtest) -> list[Finding]:
         "ahead (--known)."
     )
     return [] if backtest.beats_naive() else [Finding(FindingKind.BASELINE, None, message)]
+
+
+def lost_learners(backtest: Backtest, fitter: Fitter) -> list[Finding]:
+    lost = [name for name in fitter.plans if name not in backtest.names]
+    return [budget_finding(f"left out {lost[0]}")] if lost else []
 
 
 def training_scores(

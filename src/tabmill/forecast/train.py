@@ -15,7 +15,12 @@ from tabmill.forecast.models import TREND, Fitter, Models
 from tabmill.forecast.past import read_past
 from tabmill.forecast.runtime.history import RebasingHistory, Rescale
 from tabmill.forecast.runtime.ops import HISTORY
-from tabmill.forecast.scores import baseline_findings, forecast_leaderboard, training_scores
+from tabmill.forecast.scores import (
+    baseline_findings,
+    forecast_leaderboard,
+    lost_learners,
+    training_scores,
+)
 from tabmill.kinds import Kind
 from tabmill.learners.base import OutOfTime
 from tabmill.learners.predictors.dense import Constant
@@ -176,7 +181,12 @@ def _result(
         judged=judged,
         validation_model=_tree(backtest, last, backtest.blendings[-1]),
         unseen=judged.take(rows),
-        findings=[*baseline_findings(backtest), *shift_findings(feature_plan), *past.findings],
+        findings=[
+            *baseline_findings(backtest),
+            *lost_learners(backtest, fitter),
+            *shift_findings(feature_plan),
+            *past.findings,
+        ],
         forecast=forecast_facts(backtest, scorer),
         scores=[Score(NewRows.LATER, score, bounds)],
     )

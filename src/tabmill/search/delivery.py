@@ -68,5 +68,9 @@ def budget_findings(race: Race, ensemble: Ensemble) -> list[Finding]:
     if not early and not lost:
         return []
     what = f"stopped {early[0]} while it was still improving" if early else f"left out {lost[0]}"
+    return [budget_finding(what)]
+
+
+def budget_finding(what: str) -> Finding:
     message = f"The budget {what}, which probably cost accuracy. Raise --budget for a better model."
-    return [Finding(FindingKind.BUDGET, None, message)]
+    return Finding(FindingKind.BUDGET, None, message)

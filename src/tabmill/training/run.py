@@ -161,7 +161,9 @@ def _finished(source: Source, fit: TableFit, started: float) -> Trained:
     )
     if options.horizon is None:
         # A number that counts time or rows is meant to move on.
-        moving = [name for name in scorer.reading.outputs if name not in monitored or name in unnamed]
+        moving = [
+            name for name in scorer.reading.outputs if name not in monitored or name in unnamed
+        ]
         reading = add_range_check(scorer.reading, fit.table, source.cleaned.kinds, moving)
         scorer = replace(scorer, reading=reading)
     documents = {"summary": as_json(summary), "facts": as_json(facts)}
