@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from tabmill.core.duplicates import find_first_rows, number_groups
 from tabmill.core.errors import counted, quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.kinds import Kind
@@ -69,50 +70,41 @@ def seen_before(table: Table, earlier: Table, target: np.ndarray) -> np.ndarray:
 
 def codes_of(column: pl.Series) -> np.ndarray:
     """Codes from 0 in order of appearance; each missing cell gets one of its own."""
-    first = _first_rows(column.to_physical().alias("key").to_frame())
-    missing = column.is_null().to_numpy()
-    return _compact(np.where(missing, np.arange(len(column)), first))
+    first = find_first_rows([column.to_physical()])
+    return number_groups(np.where(column.is_null().to_numpy(), np.arange(len(column)), first))
 
 
 def shared_codes(table: Table) -> np.ndarray:
     """Codes from 0 that rows share if they agree on every column. Missing agrees with missing."""
-    return _compact(_first_rows(table.numbered().select(pl.struct(pl.all()).hash())))
-
-
-def _first_rows(frame: pl.DataFrame) -> np.ndarray:
-    first = pl.col("row").min().over(frame.columns)
-    return frame.with_row_index("row").select(first).to_series().to_numpy()
-
-
-def _compact(first_rows: np.ndarray) -> np.ndarray:
-    return (np.cumsum(first_rows == np.arange(len(first_rows))) - 1)[first_rows]
+    return number_groups(find_first_rows(list(table.values())))
 
 
 def is_spread_out(groups: np.ndarray) -> bool:
+    """Whether every group has fewer than half of the rows."""
     return bool(np.bincount(groups).max() < len(groups) / 2)
 
 
 def _copies(table: Table, target: np.ndarray) -> np.ndarray | None:
     """Codes of identical rows, unless there are none or chance explains them."""
-    frame, rows = table.numbered(), table.height
-    if not table or frame.hash_rows().n_unique() == rows:
+    if not table:
         return None
-    codes = _compact(_first_rows(frame))
-    outcome = pl.Series("target", target)
-    sizes = np.bincount(_first_rows(pl.DataFrame({"row_code": codes, "target": outcome})))
+    rows, first = table.height, find_first_rows(list(table.values()))
+    later = first != np.arange(rows)
+    if not later.any():
+        return None
+    codes, outcome = number_groups(first), pl.Series(target)
+    sizes = np.bincount(find_first_rows([pl.Series(codes), outcome]))
     pairs = (sizes * (sizes - 1.0)).sum() / 2
     chance = rows * (rows - 1) / 2
-    for column in [*frame.get_columns(), outcome]:
+    for column in [*table.values(), outcome]:
         chance *= ((column.unique_counts().to_numpy() / rows) ** 2).sum()
     if pairs <= TIMES_CHANCE * chance or codes.max() <= rows / 50:
         return None
-    first = np.unique(codes, return_index=True)[1][codes]
-    later = first != np.arange(rows)
     if (target != target[first])[later].mean() <= _chance_of_differing(target) / 4:
         return codes
     # Copies share their outcome. A common row whose outcomes differ is merely a popular one.
     popular = np.bincount(codes)[codes] > MOST_COPIES_AMONG_POPULAR_ROWS
-    codes = _compact(np.where(popular, np.arange(rows), first))
+    codes = number_groups(np.where(popular, np.arange(rows), first))
     return codes if codes.max() + 1 < rows else None
 
 

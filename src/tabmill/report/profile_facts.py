@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-import polars as pl
 from threadpoolctl import threadpool_limits
 
+from tabmill.core.duplicates import find_duplicates
 from tabmill.core.parallel import each
 from tabmill.kinds import Kind
 from tabmill.plan.table import Table
@@ -41,7 +40,7 @@ def profile_facts(
     facts: dict[str, Any] = {
         "name": cells.name,
         "rows": table.height,
-        "repeated_rows": _repeats(table, columns),
+        "repeated_rows": _count_duplicates(table, columns),
         "columns": columns,
         "missing": missing_values(table),
         "associations": associated,
@@ -76,14 +75,8 @@ def _varies(column: Mapping[str, Any]) -> bool:
     return column["kind"] != Kind.IDENTIFIER and column["distinct"] + bool(column["missing"]) > 1
 
 
-def _repeats(table: Table, columns: Sequence[Mapping[str, Any]]) -> int:
+def _count_duplicates(table: Table, columns: Sequence[Mapping[str, Any]]) -> int:
     """Rows equal in every column to an earlier row."""
     if any(c["kind"] == Kind.IDENTIFIER and c["distinct"] == table.height for c in columns):
         return 0
-    frame = table.numbered()
-    # Hashes find the few candidates quickly; comparing those in full keeps the count exact.
-    hashes = frame.hash_rows()
-    ordered = np.sort(hashes.to_numpy())
-    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
-    candidates = frame.filter(hashes.is_in(repeated.implode()))
-    return candidates.height - candidates.n_unique()
+    return int(find_duplicates(list(table.values())).sum()) if table else 0

@@ -12,14 +12,14 @@ import polars as pl
 
 from tabmill.core.errors import counted, quoted
 from tabmill.core.memory import room
-from tabmill.kinds import STRINGS, Kind
+from tabmill.kinds import STRINGS
 from tabmill.plan.plan import Plan
 from tabmill.schema.clean import clean
 from tabmill.schema.cleaned import Cleaned, ColumnRule, Repair
 from tabmill.schema.file_style import in_style_of
 from tabmill.schema.infer.column import with_text_companion
 from tabmill.schema.output_types import to_output_types
-from tabmill.schema.redundancy import find_uninformative, repeated_rows
+from tabmill.schema.redundancy import RepeatedRowsOnDisk, find_uninformative, repeated_rows
 from tabmill.schema.runtime.parse import Parse
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
@@ -28,7 +28,6 @@ from tabmill.tables.stream import estimate, stream
 
 MOST_BYTES_CLEANED_WHOLE, PEAK_OVER_CELLS = 256 * 2**20, 4
 SAMPLE_BYTES, FEWEST_SAMPLED_ROWS, ROWS_IN_A_RUN = 32 * 2**20, 2_000, 200
-BUCKETS = 64
 
 
 class Export(NamedTuple):
@@ -79,12 +78,14 @@ def _in_batches(
     def replayed() -> Iterator[Cleaned]:
         return (clean(cells, like=reading) for cells in batches())
 
+    totals = _BatchTotals()
     with TemporaryDirectory(prefix="tabmill-") as folder:
-        survey = _BatchTotals(Path(folder))
+        repeated = RepeatedRowsOnDisk(Path(folder))
         for cleaned in replayed():
-            survey.add(cleaned)
-        repeats = survey.repeats()
-    needless = {name for op in reading.ops for name in op.outputs if not survey.saw(name)}
+            totals.add(cleaned)
+            repeated.add(cleaned.table, cleaned.kinds)
+        repeats = repeated.positions()
+    needless = {name for op in reading.ops for name in op.outputs if not totals.saw(name)}
     needless -= set(decided.reading.outputs)
 
     def frames() -> Iterator[pl.DataFrame]:
@@ -97,13 +98,13 @@ def _in_batches(
             cleaned = replace(
                 cleaned, table=cleaned.table.select(n for n in cleaned.table if n not in needless)
             )
-            yield survey.typed(to_output_types(cleaned, narrow=False)).filter(pl.Series(kept))
+            yield totals.typed(to_output_types(cleaned, narrow=False)).filter(pl.Series(kept))
 
     # A level that the sample lacked is no news, but one that a model never saw is.
-    repairs = [repair for repair in survey.repairs.values() if like or repair.kind != "unseen"]
+    repairs = [repair for repair in totals.repairs.values() if like or repair.kind != "unseen"]
     notice = (
         f"{sample.name} is cleaned in batches. Formats were decided from "
-        f"{sample.frame.height:,} of its {survey.rows:,} rows, spread over all of it; "
+        f"{sample.frame.height:,} of its {totals.rows:,} rows, spread over all of it; "
         "--kind and --format override them."
     )
     remarks = _remarks(replace(decided, repairs=repairs), len(repeats))
@@ -130,12 +131,11 @@ def _spread_sample(batches: Iterable[Cells], share: float) -> Cells:
 
 
 class _BatchTotals:
-    """Adds up what batches show. Rows' fingerprints wait on disk, in buckets that fit in memory."""
+    """Adds up the batches' rows and repairs, and the types that each column has had."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         self.rows = 0
         self.repairs: dict[tuple[str, str, str], Repair] = {}
-        self._folder = folder
         self._types: dict[str, set[pl.DataType]] = {}
 
     def add(self, cleaned: Cleaned) -> None:
@@ -148,7 +148,6 @@ class _BatchTotals:
         for column in to_output_types(cleaned):
             if column.null_count() < len(column):
                 self._types.setdefault(column.name, set()).add(column.dtype)
-        self._fingerprint(cleaned)
         self.rows += cleaned.table.height
 
     def saw(self, name: str) -> bool:
@@ -163,26 +162,3 @@ class _BatchTotals:
             return column.alias("").cast(found[0]).alias(column.name) if len(found) == 1 else column
 
         return pl.DataFrame([cast(column) for column in frame])
-
-    def _fingerprint(self, cleaned: Cleaned) -> None:
-        table = cleaned.table
-        identifiers = [table[name] for name in table if cleaned.kinds[name] is Kind.IDENTIFIER]
-        if not identifiers:
-            return
-        rows = np.flatnonzero(np.logical_or.reduce([c.is_not_null() for c in identifiers]))
-        cells = table.numbered().with_columns(pl.selectors.enum().cast(pl.String))
-        hashes = [cells.hash_rows(seed).to_numpy()[rows] for seed in (0, 1)]
-        entries = np.column_stack([*hashes, (rows + self.rows).astype(np.uint64)])
-        buckets = hashes[0] % BUCKETS
-        for bucket in range(BUCKETS):
-            with (self._folder / str(bucket)).open("ab") as file:
-                file.write(entries[buckets == bucket].tobytes())
-
-    def repeats(self) -> np.ndarray:
-        """The sorted positions of rows that are later copies of others."""
-        found = [np.empty(0, np.int64)]
-        for path in self._folder.iterdir():
-            entries = np.fromfile(path, np.int64).reshape(-1, 3)
-            entries = entries[entries[:, 0].argsort(kind="stable")]
-            found.append(entries[1:, 2][(entries[1:, :2] == entries[:-1, :2]).all(axis=1)])
-        return np.sort(np.concatenate(found))

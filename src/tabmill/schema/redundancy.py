@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from hashlib import blake2b
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tabmill.core.duplicates import find_duplicates
 from tabmill.core.errors import counted, quoted
 from tabmill.core.parallel import each
 from tabmill.kinds import CATEGORICAL, Kind
@@ -19,6 +21,7 @@ ROWS_FOR_EACH_OF_A_HANDFUL = 200
 ROWS_GLANCED_AT = 1_000
 ROWS_FOR_EACH_RECODED_LEVEL = 2
 FEWEST_ROWS_TO_SHOW_A_RECODING = 20
+BUCKETS = 64
 
 
 class ColumnCheck(NamedTuple):
@@ -91,25 +94,50 @@ def _descriptiveness(column: pl.Series, kind: Kind) -> int:
 
 def repeated_rows(table: Table, kinds: Mapping[str, Kind]) -> np.ndarray:
     """True for each later copy of a row, where an identifier shows that it is the same thing."""
-    repeated = np.zeros(table.height, bool)
-    identifiers = [table[name] for name in table if kinds.get(name) is Kind.IDENTIFIER]
-    if not identifiers:
-        return repeated
-    suspects = np.logical_or.reduce([column.is_not_null().to_numpy() for column in identifiers])
-    for column in identifiers:
-        suspects &= _may_repeat(column)
-    rows = np.flatnonzero(suspects)
-    if len(rows):
-        cells = table.take(rows).numbered()
-        repeated[rows] = (
-            ~cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
-        )
-    return repeated
+    identified = _identified_rows(table, kinds)
+    if not identified.any():
+        return identified
+    # Identifiers seldom repeat, so they rule out the most rows.
+    names = sorted(table, key=lambda name: kinds.get(name) is not Kind.IDENTIFIER)
+    return identified & find_duplicates([table[name] for name in names])
 
 
-def _may_repeat(column: pl.Series) -> np.ndarray:
-    # Sorting hashes is several times faster than grouping millions of distinct texts.
-    hashes = column.hash()
-    ordered = np.sort(hashes.to_numpy())
-    repeats = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
-    return hashes.is_in(repeats.implode()).to_numpy()
+class RepeatedRowsOnDisk:
+    """`repeated_rows` of a table that comes in batches.
+
+    Each row's 128-bit hash waits in `folder`, in buckets that each fit in memory.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._rows = folder, 0
+
+    def add(self, table: Table, kinds: Mapping[str, Kind]) -> None:
+        rows, before = np.flatnonzero(_identified_rows(table, kinds)), self._rows
+        self._rows += table.height
+        if not len(rows):
+            return
+        cells = table.numbered().with_columns(pl.selectors.enum().cast(pl.String))
+        hashes = [cells.hash_rows(seed).to_numpy()[rows] for seed in (0, 1)]
+        entries = np.column_stack([*hashes, (rows + before).astype(np.uint64)])
+        buckets = hashes[0] % BUCKETS
+        for bucket in range(BUCKETS):
+            with (self._folder / str(bucket)).open("ab") as file:
+                file.write(entries[buckets == bucket].tobytes())
+
+    def positions(self) -> np.ndarray:
+        """The sorted positions of the rows that are later copies of others."""
+        found = [np.empty(0, np.int64)]
+        for path in self._folder.iterdir():
+            entries = np.fromfile(path, np.int64).reshape(-1, 3)
+            entries = entries[entries[:, 0].argsort(kind="stable")]
+            found.append(entries[1:, 2][(entries[1:, :2] == entries[:-1, :2]).all(axis=1)])
+        return np.sort(np.concatenate(found))
+
+
+def _identified_rows(table: Table, kinds: Mapping[str, Kind]) -> np.ndarray:
+    """True for each row that has a value in some identifier column."""
+    identified = np.zeros(table.height, bool)
+    for name in table:
+        if kinds.get(name) is Kind.IDENTIFIER:
+            identified |= table[name].is_not_null().to_numpy()
+    return identified

@@ -5,13 +5,12 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
+from tabmill.core.duplicates import find_duplicates
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import RowStep
 from tabmill.steps.machinery.training import Training
-
-GLANCE = 1_000
 
 
 class DropDuplicateRows(RowStep):
@@ -21,28 +20,9 @@ class DropDuplicateRows(RowStep):
         columns = [training.table[name] for name in names]
         if self.columns is None and training.target is not None:
             columns.append(pl.Series(training.target))
-        repeats = _repeats(columns) if columns else np.empty(0, np.intp)
-        if not len(repeats):
+        if not columns or not (duplicated := find_duplicates(columns)).any():
             return training
-        kept = np.ones(training.table.height, bool)
-        kept[repeats] = False
-        return training.take(np.flatnonzero(kept))
-
-
-def _repeats(columns: list[pl.Series]) -> np.ndarray:
-    frame = pl.DataFrame([column.alias(f"c{i}") for i, column in enumerate(columns)])
-    rows = _suspects(frame)
-    frame = frame if len(rows) == frame.height else frame[rows]
-    return rows[~frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()]
-
-
-def _suspects(frame: pl.DataFrame) -> np.ndarray:
-    """Rows that may have a twin. One column that seldom repeats rules out most of the others."""
-    if frame.height > 10 * GLANCE:
-        for column in frame.iter_columns():
-            if column.dtype.is_numeric() and column.head(GLANCE).n_unique() > 0.9 * GLANCE:
-                return np.flatnonzero(column.is_duplicated().to_numpy())
-    return np.arange(frame.height)
+        return training.take(np.flatnonzero(~duplicated))
 
 
 class DropSparseRows(RowStep):

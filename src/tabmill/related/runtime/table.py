@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.display import first_few
+from tabmill.core.duplicates import find_duplicates
 from tabmill.core.errors import InputError, counted, listed, quoted
 from tabmill.plan.context import Note
 from tabmill.plan.levels import factorize, level_of
@@ -105,9 +106,7 @@ class RelatedTable(Side, tag="RelatedTable"):
 
 def exact_repeats(table: Table, codes: np.ndarray, keys: Sequence[str]) -> np.ndarray:
     """The rows that equal an earlier row, given the code of each row's key."""
-    rest = table.select(name for name in table if name not in keys).numbered()
-    frame = pl.DataFrame([pl.Series("key", codes), *rest.get_columns()])
-    return ~frame.to_struct().is_first_distinct().to_numpy()
+    return find_duplicates([pl.Series(codes), *(table[n] for n in table if n not in keys)])
 
 
 def shown_key(table: Table, keys: Sequence[str], row: int) -> str:
