@@ -12,6 +12,7 @@ from tabmill.plan.ops.text import number_table
 from tabmill.plan.table import Table, as_floats
 from tabmill.plan.terms import count_terms
 from tabmill.validation.folds import deal
+from tabmill.validation.metrics import area_under_roc
 
 MOST_ROWS = 10_000
 MOST_CELLS = 1_000_000
@@ -67,7 +68,10 @@ def univariate_scores(
 
 def ranks_of(values: np.ndarray) -> np.ndarray:
     """From 1; equal values share their mean rank."""
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return _mean_ranks(*np.unique(values, return_inverse=True, return_counts=True)[1:])
+
+
+def _mean_ranks(position: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - (counts - 1) / 2)[position]
 
 
@@ -129,24 +133,25 @@ class UnivariateScorer:
             yield from number_table(texts, 2)[codes].T
 
     def by_number(self, values: np.ndarray) -> float:
+        """The better score of the values' order and of their quantile bins as levels."""
         present = ~np.isnan(values)
         if not present.any():
             return 0.0
         if not present.all():
             values = np.where(present, values, np.median(values[present]))
-        ranks = ranks_of(values)
+        _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ranks = _mean_ranks(position, counts)
         bins = np.where(present, ranks * BINS // (len(ranks) + 1), BINS).astype(np.intp)
-        return max(self.by_level(bins), self._by_order(values, ranks))
-
-    def _by_order(self, values: np.ndarray, ranks: np.ndarray) -> float:
-        if not self.regression:
-            areas = np.array([_area(ranks, outcome) for outcome in self._outcomes])
-            return float(np.maximum(areas, 1 - areas).mean())
-        monotone = _squared_correlation(ranks, self._target_ranks)
-        # A few huge values can make a straight line look perfect, so the ranks must agree too.
-        return max(monotone, min(_squared_correlation(values, self.target), monotone + 0.03))
+        if self.regression:
+            monotone = _squared_correlation(ranks, self._target_ranks)
+            # A few huge values can make a straight line look perfect, so the ranks must agree too.
+            linear = min(_squared_correlation(values, self.target), monotone + 0.03)
+            return max(self.by_level(bins), monotone, linear)
+        areas = np.array([_auc(counts, np.bincount(position, own)) for own in self._outcomes])
+        return max(self.by_level(bins), float(np.maximum(areas, 1 - areas).mean()))
 
     def by_level(self, codes: np.ndarray) -> float:
+        """The score of predicting each row by the target's mean at its code in the other parts."""
         cells, size = codes * PARTS + self._parts, (int(codes.max()) + 1) * PARTS
 
         def elsewhere(weights: np.ndarray | None) -> np.ndarray:
@@ -160,7 +165,8 @@ class UnivariateScorer:
             if self.regression:
                 scores.append(1 - ((centred - means) ** 2).sum() / max(centred @ centred, 1e-300))
             else:
-                scores.append(_area(ranks_of(means), outcome))
+                _, position, rows = np.unique(means, return_inverse=True, return_counts=True)
+                scores.append(_auc(rows, np.bincount(position, outcome)))
         return float(np.mean(scores))
 
 
@@ -170,7 +176,7 @@ def _squared_correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float((first @ second) ** 2 / spread) if spread > 0 else 0.0
 
 
-def _area(ranks: np.ndarray, outcome: np.ndarray) -> float:
-    positives = outcome.sum()
-    pairs = positives * (len(outcome) - positives)
-    return float((ranks @ outcome - positives * (positives + 1) / 2) / pairs) if pairs else 0.5
+def _auc(rows: np.ndarray, positives: np.ndarray) -> float:
+    """From the counts at each distinct value. A sample of one class scores as chance does."""
+    area = area_under_roc(rows - positives, positives)
+    return 0.5 if np.isnan(area) else area

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabmill.report.distributions import histogram
+from tabmill.validation.metrics import area_under_roc
 
 CURVE_POINTS = 100
 CALIBRATION_BINS = 10
@@ -40,7 +41,7 @@ class Ranking:
             "taken": taken / total,
         }
         return {name: values.round(DECIMALS) for name, values in rates.items()} | {
-            "roc_auc": np.trapezoid(recall, false_alarms),
+            "roc_auc": area_under_roc(np.diff(self.mistaken)[::-1], np.diff(self.found)[::-1]),
             "share": self.found[-1] / total,
             "calibration": self._calibration(),
         }

@@ -116,7 +116,11 @@ def _ranking(
     return weighing
 
 
-def _area_under_roc(negatives: np.ndarray, positives: np.ndarray) -> float:
+def area_under_roc(negatives: np.ndarray, positives: np.ndarray) -> float:
+    """The AUC, from the weight of each class at each distinct score, the lowest score first.
+
+    A tie counts as half. The result is NaN unless both classes have some weight.
+    """
     beaten = negatives.cumsum() - negatives / 2
     return _ratio(positives @ beaten, negatives.sum() * positives.sum())
 
@@ -202,7 +206,7 @@ def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("roc_auc", CLASSES, True, _ranking(_area_under_roc)),
+        Metric("roc_auc", CLASSES, True, _ranking(area_under_roc)),
         Metric("average_precision", CLASSES, True, _ranking(_average_precision)),
         Metric("log_loss", CLASSES, False, _log_loss),
         Metric("brier", CLASSES, False, _brier),
