@@ -8,10 +8,10 @@ import polars as pl
 from tabmill.kinds import CATEGORICAL, UTC_OFFSET_SUFFIX, Kind
 from tabmill.plan.table import Table
 from tabmill.related.runtime.ops import Feature
+from tabmill.schema.infer.strings import has_words_to_aggregate
 
 WINDOWS_IN_DAYS = (1, 7, 30, 365)
 CELLS_LOOKED_AT = 5_000
-FEWEST_PHRASES = 200
 
 STATISTICS = {
     Kind.NUMBER: ("sum", "mean", "min", "max", "std"),
@@ -85,8 +85,7 @@ def _statistics(column: pl.Series, kind: Kind, *, is_amount: bool) -> tuple[str,
     recurs = 2 * len(distinct) < len(sample)
     if kind not in CATEGORICAL and kind is not Kind.TEXT:
         return STATISTICS[kind] + STATISTICS[Kind.TAGS] * (is_amount and recurs)
-    phrases = distinct.str.contains(" ", literal=True).sum()
-    wordy = kind is Kind.TEXT or phrases >= max(FEWEST_PHRASES, len(distinct) / 2)
+    wordy = kind is Kind.TEXT or has_words_to_aggregate(distinct)
     levels = kind in CATEGORICAL or recurs
     return STATISTICS[Kind.CATEGORY] * levels + STATISTICS[Kind.TEXT] * wordy
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from tabmill.core.tasks import Task
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
+from tabmill.schema.infer.strings import has_useful_words
 from tabmill.search.anonymise import AS_LEVELS
 from tabmill.steps.machinery.training import Training
 
@@ -67,16 +68,15 @@ class TableShape:
             self.levels[name] = len(distinct)
         if is_stand_in:
             return
-        texts = distinct.head(LEVELS_LOOKED_AT).cast(pl.String).to_list() or [""]
         if kind is Kind.TAGS:
             self.tags.append(name)
         elif kind is Kind.CODE:
             self.codes.append(name)
         else:
+            texts = distinct.head(LEVELS_LOOKED_AT).cast(pl.String).to_list() or [""]
             if np.mean([any(map(str.isdigit, text)) for text in texts]) > 0.6:
                 self.numbered.append(name)
-            phrases = np.mean([" " in text for text in texts]) > 0.4
-            if kind is Kind.TEXT or (phrases and len(distinct) > 2 * FEW_LEVELS):
+            if kind is Kind.TEXT or has_useful_words(distinct):
                 self.wordy.append(name)
 
     def has_few_levels(self, name: str) -> bool:

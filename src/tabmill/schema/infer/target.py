@@ -26,7 +26,7 @@ from tabmill.schema.infer.levels import code_reading, level_reading
 from tabmill.schema.infer.names import Name
 from tabmill.schema.infer.numbers import number_reading, with_sentinels
 from tabmill.schema.infer.sentinels import is_all_nines, sentinels_in
-from tabmill.schema.infer.task import FEW_NUMBERS, doubt_about, likely_task
+from tabmill.schema.infer.task import FEW_NUMBERS, infer_task, report_doubtful_task
 from tabmill.schema.infer.words import word_kind
 from tabmill.schema.runtime.markers import MARKERS, MARKERS_AMONG_WORDS, TRUTH, fold_case
 from tabmill.schema.runtime.parse_number import ParseNumber
@@ -62,8 +62,8 @@ def read_target(
     _refuse_constant(name, values)
     findings = list(reading.findings)
     if task is None:
-        task = likely_task(column, values)
-        findings += doubt_about(task, column, values)
+        task = infer_task(column, values)
+        findings += report_doubtful_task(task, column, values)
     plan = Plan((name,), (reading.op,), (name,))
     target = Target(name, task, plan)
     if task.has_classes:
@@ -126,7 +126,7 @@ def _are_labels(numbers: ColumnReading, column: RawColumn, task: Task | None) ->
     if not (has_units or column.from_frame or is_zero_padded(column)):
         return False
     values = numbers.parsed.columns[0].drop_nulls()
-    return (task or likely_task(column, values)) is not REGRESSION
+    return (task or infer_task(column, values)) is not REGRESSION
 
 
 def _as_words(column: RawColumn, task: Task | None) -> ColumnReading:

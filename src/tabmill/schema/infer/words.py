@@ -7,23 +7,16 @@ from statistics import fmean
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.schema.infer.column import RawColumn
 from tabmill.schema.infer.labels import (
-    FEWEST_TO_JUDGE,
     MOSTLY_DISTINCT,
-    NEARLY_ALL_DISTINCT,
     is_identifier,
 )
 from tabmill.schema.infer.names import Name
+from tabmill.schema.infer.strings import WORDS_IN_A_NAME, is_prose, mean_word_count
 from tabmill.schema.runtime.markers import TRUTH, fold_case
 from tabmill.schema.runtime.parse_text import split_tags
 
-WORDS_IN_A_NAME = 1.5
-WORDS_IN_A_PHRASE = 3
-WORDS_IN_A_SENTENCE = 8
 MOST_WORDS_IN_A_TAG = 4
-SENTENCES_THAT_ARE_NO_FIXED_ANSWERS = 50
 STRAY_SHARE = 0.02
-# Chinese, Japanese and Thai have no spaces, and about two characters to a word.
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0e7f\u3040-\u9fff]+")
 _ADDRESS = re.compile(r"\s*(https?://|www\.)\S+\s*")
 
 
@@ -34,15 +27,14 @@ def word_kind(column: RawColumn) -> Kind:
     if _is_boolean(column):
         return Kind.BOOLEAN
     distinct, filled = _distinct_and_filled(column)
-    varied = distinct > MOSTLY_DISTINCT * filled
-    if varied and all(map(_ADDRESS.fullmatch, sample)):
+    if distinct > MOSTLY_DISTINCT * filled and all(map(_ADDRESS.fullmatch, sample)):
         return Kind.IDENTIFIER
     if not name.is_key and tag_separator(sample):
         return Kind.TAGS
-    words = fmean(len(_WORD.findall(text)) for text in sample)
+    words = mean_word_count(sample)
     if is_identifier(name, distinct, filled, coded=words < WORDS_IN_A_NAME):
         return Kind.IDENTIFIER
-    if _is_prose(words, distinct, filled) and not name.is_label:
+    if is_prose(words, distinct, filled) and not name.is_label:
         return Kind.TEXT
     coded = name.is_label and 2 * sum(any(map(str.isdigit, text)) for text in sample) > len(sample)
     return Kind.CODE if coded else Kind.CATEGORY
@@ -71,17 +63,6 @@ def _distinct_and_filled(column: RawColumn) -> tuple[int, int]:
     if column.is_absent(raw.texts[commonest]):
         return distinct - 1, raw.filled - int(raw.counts[commonest])
     return distinct, raw.filled
-
-
-def _is_prose(words: float, distinct: int, filled: int) -> bool:
-    varied = distinct > MOSTLY_DISTINCT * filled
-    if words >= WORDS_IN_A_SENTENCE:
-        return varied or distinct > SENTENCES_THAT_ARE_NO_FIXED_ANSWERS
-    if distinct < FEWEST_TO_JUDGE:
-        return False
-    if words >= WORDS_IN_A_PHRASE:
-        return varied
-    return words >= WORDS_IN_A_NAME and distinct >= NEARLY_ALL_DISTINCT * filled
 
 
 def tag_separator(sample: list[str]) -> str | None:

@@ -9,11 +9,11 @@ from tabmill.core.errors import InputError, counted
 from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.plan.levels import codes_in, factorize
 from tabmill.plan.table import as_floats
+from tabmill.schema.infer.task import MOST_CLASS_NUMBERS_IN_Y, is_quantity
 from tabmill.steps.machinery.frames import series_of
 
-MOST_WHOLE_NUMBER_CLASSES = 20
 _GLANCE = 1000
-"""The first rows usually show every class, or else that the target is an amount."""
+"""The first rows usually show every class, or else that the target is a quantity."""
 
 
 def read_y(y: Any, rows: int) -> dict[str, Any]:
@@ -26,9 +26,9 @@ def read_y(y: Any, rows: int) -> dict[str, Any]:
     if column.dtype in (pl.Enum, pl.Categorical):
         column = column.cast(pl.String)
     distinct = column.head(_GLANCE).unique()
-    if not (_is_amount(distinct, rows) or _covers(distinct, column)):
+    if not (is_quantity(distinct, rows) or _covers(distinct, column)):
         distinct = column.unique()
-    if _is_amount(distinct, rows):
+    if is_quantity(distinct, rows):
         numbers = as_floats(column)
         if not np.isfinite(numbers).all():
             raise InputError("y holds infinity. Leave those rows out.")
@@ -45,17 +45,9 @@ def read_y(y: Any, rows: int) -> dict[str, Any]:
 
 
 def _covers(distinct: pl.Series, column: pl.Series) -> bool:
-    few = len(distinct) <= MOST_WHOLE_NUMBER_CLASSES
+    """Whether every cell is one of a few labels, which is quicker to tell than `unique`."""
+    few = len(distinct) <= MOST_CLASS_NUMBERS_IN_Y
     return few and sum((column == label).sum() for label in distinct) == len(column)
-
-
-def _is_amount(distinct: pl.Series, rows: int) -> bool:
-    if not distinct.dtype.is_numeric():
-        return False
-    numbers = as_floats(distinct)
-    is_whole = np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()
-    seldom_repeats = len(numbers) > max(3, rows / 2)
-    return not is_whole or seldom_repeats or len(numbers) > MOST_WHOLE_NUMBER_CLASSES
 
 
 def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
