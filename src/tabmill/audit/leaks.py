@@ -1,6 +1,7 @@
 """Judges each column that may give the answer away against what the others can tell."""
 
 from collections.abc import Callable, Collection, Sequence
+from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
@@ -26,6 +27,15 @@ MOST_COMPARISONS = 8
 
 ScoreOf = Callable[[Sequence[str], int | None], float]
 """Validates a quick model of these columns: on the target, or on one class against the rest."""
+
+
+class ReasonToKeep(Enum):
+    """Why a suspect column stays. Each value completes "It stayed, because"."""
+
+    ONLY_COLUMN = "there is no other column"
+    ONLY_SIGNAL = "there is no other signal"
+    EASY_TASK = "the task looks easy"
+    USER_KEPT = "you passed --keep"
 
 
 class LeakVerdict(NamedTuple):
@@ -61,7 +71,7 @@ def judge_leaks(
         return score_of(rest, code) if rest else task.chance_skill
 
     gone: list[Suspect] = []
-    said: dict[tuple[str, str], list[str]] = {}
+    said: dict[tuple[str, ReasonToKeep | None], list[str]] = {}
     rest = untainted(suspects)
     for place, suspect in enumerate(suspects):
         if place < MOST_COMPARISONS:
@@ -69,32 +79,35 @@ def judge_leaks(
         code = suspect.settled_class if without.cache_info().currsize < MOST_COMPARISONS else None
         others = without(rest, code)
         why = _why_it_stays(suspect, others, training, alone=not untainted([*gone, suspect]))
-        why = why or "you passed --keep" * (suspect.column in kept)
-        if not why:
+        if why is None and suspect.column in kept:
+            why = ReasonToKeep.USER_KEPT
+        if why is None:
             gone.append(suspect)
-        if suspect.way is not Way.SETTLES or why != EASY:
+        if suspect.way is not Way.SETTLES or why is not ReasonToKeep.EASY_TASK:
             said.setdefault((_evidence(suspect, others, training), why), []).append(suspect.column)
     findings = [_finding(names, *words) for words, names in reversed(said.items())]
     remaining = set(untainted(gone))
     return LeakVerdict([name for name in table if name not in remaining], findings)
 
 
-EASY, ONLY_SIGNAL = "the task looks easy", "there is no other signal"
-
-
-def _why_it_stays(suspect: Suspect, others: float, training: Training, *, alone: bool) -> str:
+def _why_it_stays(
+    suspect: Suspect, others: float, training: Training, *, alone: bool
+) -> ReasonToKeep | None:
+    """`others` is the score without the suspect. `alone` says that no column would be left."""
     assert training.target is not None and training.task is not None
     target, task = training.target, training.task
     if suspect.way is Way.RELABELS:
-        return "there is no other column" * alone
+        return ReasonToKeep.ONLY_COLUMN if alone else None
     if suspect.way is Way.SETTLES:
         target, task = target == suspect.settled_class, BINARY
     if others <= chance_level(target, task, sigmas=2):
-        return ONLY_SIGNAL
+        return ReasonToKeep.ONLY_SIGNAL
     if suspect.way is Way.SETTLES:
-        return EASY * (others >= EASY_CLASS)
-    allowance = 0.0 if not task.has_classes else UNSURE_ROWS / len(target)
-    return EASY * (1 - others < TIMES_THE_ERROR * (1 - suspect.strength + allowance))
+        is_easy = others >= EASY_CLASS
+    else:
+        allowance = UNSURE_ROWS / len(target) if task.has_classes else 0.0
+        is_easy = 1 - others < TIMES_THE_ERROR * (1 - suspect.strength + allowance)
+    return ReasonToKeep.EASY_TASK if is_easy else None
 
 
 def _evidence(suspect: Suspect, others: float, training: Training) -> str:
@@ -115,11 +128,11 @@ def _evidence(suspect: Suspect, others: float, training: Training) -> str:
     )
 
 
-def _finding(names: Sequence[str], evidence: str, why_it_stays: str) -> Finding:
+def _finding(names: Sequence[str], evidence: str, why: ReasonToKeep | None) -> Finding:
     subject = listed(names) if len(names) == 1 else f"Each of {listed(names)}"
-    if why_it_stays:
+    if why:
         ending = (
-            f". It stayed, because {why_it_stays}. If it is only known after the outcome, pass "
+            f". It stayed, because {why.value}. If it is only known after the outcome, pass "
             f"--drop {as_argument(names[0])}."
         )
     else:
@@ -147,7 +160,7 @@ def order_scores(table: Table, target: np.ndarray, task: Task) -> dict[str, floa
 
 
 def telling_identifiers(table: Table, target: np.ndarray, task: Task) -> list[Finding]:
-    unit, least = ("R²", 0.1) if not task.has_classes else ("AUC", 0.6)
+    unit, least = ("AUC", 0.6) if task.has_classes else ("R²", 0.1)
     return [
         Finding(
             FindingKind.IDENTIFIER,

@@ -13,9 +13,10 @@ from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.related.join import build_join
 from tabmill.related.link import Link, Main, pairs_of
-from tabmill.related.messages import columns_behind, findings_of, record_of, repairs_of
+from tabmill.related.messages import columns_behind, findings_of, repairs_of
 from tabmill.related.runtime.matching import file_stem
 from tabmill.related.runtime.ops import KeyCells
+from tabmill.related.summary import JoinSummary
 from tabmill.schema.cleaned import Cleaned
 from tabmill.schema.runtime.inputs import found_names
 from tabmill.scoring.scorer import Side
@@ -30,7 +31,7 @@ UNNAMED = "related"
 class Attached(NamedTuple):
     cleaned: Cleaned
     sides: tuple[Side, ...]
-    joins: list[dict[str, Any]]
+    joins: list[JoinSummary]
     behind: dict[str, tuple[str, ...]]
     """The columns behind each feature, as `table.column`. A leak in one taints all that it gave."""
 
@@ -137,7 +138,7 @@ def _with(
     return Attached(
         cleaned,
         (*attached.sides, join.side),
-        [*attached.joins, record_of(link)],
+        [*attached.joins, link.summarise()],
         attached.behind | columns_behind(link, join),
         (*attached.dropped, *dropped),
     )

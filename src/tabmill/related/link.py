@@ -15,6 +15,7 @@ from tabmill.plan.levels import codes_in, factorize
 from tabmill.plan.table import Table
 from tabmill.related.runtime.keys import Key, Spellings, moments
 from tabmill.related.runtime.table import exact_repeats, shown_key, shown_rows
+from tabmill.related.summary import JoinSummary, Relation
 from tabmill.related.times import Times, is_whole_days, likely_times
 from tabmill.schema.clean import clean
 from tabmill.schema.cleaned import Cleaned, ColumnRule
@@ -162,8 +163,15 @@ class Link:
         return self.matched / len(self.our_codes)
 
     @property
-    def is_many_to_many(self) -> bool:
-        return self.many and bool(((self.sizes > 1) & (self.our_sizes > 1)).any())
+    def relation(self) -> Relation:
+        if not self.many:
+            return Relation.MANY_TO_ONE
+        on_both_sides = ((self.sizes > 1) & (self.our_sizes > 1)).any()
+        return Relation.MANY_TO_MANY if on_both_sides else Relation.ONE_TO_MANY
+
+    def summarise(self) -> JoinSummary:
+        rows = self.cleaned.table.height
+        return JoinSummary(self.name, self.keys, self.relation, rows, self.match_rate, self.times)
 
     def refuse_no_match(self) -> None:
         if self.matched:

@@ -2,35 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from tabmill.core.errors import counted, listed, quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.related.join import Joined
 from tabmill.related.link import Link
+from tabmill.related.summary import Relation
 from tabmill.schema.cleaned import Repair
 
 TIME_OPTION = (
     "To choose other dates, or none, give time={MAIN: ITS} or time=False in Related(...) or in the "
     "--config file."
 )
-
-
-def relation(link: Link) -> str:
-    if not link.many:
-        return "many-to-one"
-    return "many-to-many" if link.is_many_to_many else "one-to-many"
-
-
-def record_of(link: Link) -> dict[str, Any]:
-    return {
-        "name": link.name,
-        "keys": link.keys,
-        "relation": relation(link),
-        "rows": link.cleaned.table.height,
-        "match_rate": link.match_rate,
-        "time": link.times and link.times._asdict(),
-    }
 
 
 def columns_behind(link: Link, join: Joined) -> dict[str, tuple[str, ...]]:
@@ -67,18 +50,18 @@ def findings_of(link: Link, answers: Sequence[str]) -> list[Finding]:
 def _about_keys(link: Link) -> Iterator[str]:
     rows = len(link.our_codes)
     yield (
-        f"{quoted(link.name)} is joined on {listed(link.keys)} ({relation(link)}): "
+        f"{quoted(link.name)} is joined on {listed(link.keys)} ({link.relation}): "
         f"{link.matched:,} of {rows:,} rows ({_share(link.matched, rows)}) have a match."
     )
     if keyless := link.their_keys.null_count():
         yield f"Left out for having no key: {counted(keyless, 'row')} of it."
-    if link.is_many_to_many and not link.times:
+    if link.relation is Relation.MANY_TO_MANY and not link.times:
         yield "Main rows that share a key get the same summary of its rows."
 
 
 def _about_time(link: Link) -> Iterator[str]:
     assert link.times is not None
-    name, (ours, theirs) = quoted(link.name), link.times
+    name, ours, theirs = quoted(link.name), link.times.main, link.times.related
     if theirs is None:
         yield f"A date in {name} counts only if it is earlier than {quoted(ours)}."
     else:

@@ -1,8 +1,8 @@
 """Chooses the dates that decide which related rows are earlier."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -13,7 +13,9 @@ WELL_FILLED = 0.9
 LEAST_SHARE_SERVED = 0.2
 
 
-class Times(NamedTuple):
+class Times(msgspec.Struct, frozen=True):
+    """Two date columns. A related row counts only if its date is before the main row's."""
+
     main: str
     related: str | None
     """None if a table of one row a key has no date for the row itself."""

@@ -9,6 +9,7 @@ from tabmill.core.errors import counted, listed, quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.report.facts import Facts
 from tabmill.report.wording import metric_name
+from tabmill.schema.runtime.parse import RepairKind
 
 MUCH_MISSING = 0.2
 STRONG_SKEW = 3
@@ -17,8 +18,8 @@ RARE_CLASS = 0.2
 
 MOST_OF_A_KIND = 5
 LOST_CELLS = {
-    FindingKind.UNREADABLE: "Unreadable, so taken as missing",
-    FindingKind.INFINITE: "Infinite, so taken as missing",
+    RepairKind.UNREADABLE: (FindingKind.UNREADABLE, "Unreadable, so taken as missing"),
+    RepairKind.INFINITE: (FindingKind.INFINITE, "Infinite, so taken as missing"),
 }
 
 
@@ -83,12 +84,12 @@ def _of_rows(facts: Facts) -> Iterator[Finding]:
 
 def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
     useful = [column for column in columns if not column["uninformative"]]
-    for kind, heading in LOST_CELLS.items():
+    for repaired, (kind, heading) in LOST_CELLS.items():
         lost = {
             column["name"]: counted(repair["count"], "cell")
             for column in columns
             for repair in column["repairs"]
-            if repair["kind"] == kind
+            if repair["kind"] == repaired
         }
         yield from _together(kind, heading, lost)
     by_gaps = sorted(useful, key=lambda column: -column["missing"])

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -15,19 +16,13 @@ from tabmill.core.findings import Finding, FindingKind
 from tabmill.report.facts import Facts
 from tabmill.report.wording import cell, metric_name, other_scores, score
 from tabmill.schema.cleaned import Repair
+from tabmill.schema.runtime.parse import RepairKind
 
 MOST_REPAIRS, MOST_FINDINGS, MOST_SET_ASIDE, MOST_CANDIDATES, MOST_COLUMNS = 6, 6, 4, 4, 5
 MOST_CLASSES, MOST_COMPARED = 12, 25
 BAR_WIDTH, NAME_WIDTH = 20, 40
-REPAIR_RANKS = {
-    "unreadable": 0,
-    "infinite": 0,
-    "sentinel": 0,
-    "date": 2,
-    "missing": 3,
-    "spacing": 3,
-}
-"""Repairs that lose a value come first, and routine ones last; any other has rank 1."""
+ROUTINE_RANKS = {RepairKind.DATE: 1, RepairKind.MISSING: 2, RepairKind.SPACING: 2}
+"""Repairs that lose a value are listed first, and these last."""
 
 
 def summary_view(
@@ -45,16 +40,11 @@ def summary_view(
         more = [Text(f"and {hidden:,} more, which --verbose lists", "dim")] if hidden else []
         return [*(Text(visible(line)) for line in every[: len(every) - hidden]), *more]
 
-    repairs = [Repair(**row) for row in summary["repairs"]] if repairs is None else repairs
-    findings = (
-        [
-            Finding(FindingKind(row["kind"]), row["column"], row["message"])
-            for row in summary["findings"]
-        ]
-        if findings is None
-        else findings
-    )
-    ordered = sorted(repairs, key=lambda repair: REPAIR_RANKS.get(repair.kind, 1))
+    if repairs is None:
+        repairs = msgspec.convert(summary["repairs"], list[Repair])
+    if findings is None:
+        findings = msgspec.convert(summary["findings"], list[Finding])
+    ordered = sorted(repairs, key=lambda r: (not r.kind.loses_value, ROUTINE_RANKS.get(r.kind, 0)))
     brief = [replace(repair, examples=repair.examples[:1]) for repair in ordered]
     return Group(
         Text(visible(_opening(summary)), "bold"),

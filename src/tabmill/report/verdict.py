@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from tabmill.core.display import number, percent
 from tabmill.core.errors import listed, quoted
+from tabmill.core.findings import FindingKind
+from tabmill.core.tasks import BINARY, MULTICLASS
+from tabmill.kinds import Kind
 from tabmill.report.facts import Facts
 from tabmill.report.wording import metric_name, other_scores, score
 from tabmill.validation.metrics import METRICS
@@ -55,7 +58,7 @@ def _headline(summary: Facts) -> str:
     baseline = metric.error(summary["baseline"])
     if min(map(metric.error, summary["interval"])) > baseline:
         return "This model is worse than its baseline. Do not rely on it."
-    if any(finding["kind"] == "baseline" for finding in summary["findings"]):
+    if any(finding["kind"] == FindingKind.BASELINE for finding in summary["findings"]):
         return "This model is not clearly better than its baseline."
     if metric.error(summary["score"]) > (1 - SLIGHT_GAIN) * baseline:
         return "This model is only slightly better than its baseline."
@@ -70,9 +73,9 @@ def _in_practice(summary: Facts, facts: Facts) -> Iterator[str]:
             f"Half of its predictions are within {number(residuals['usual'], 3)} of the actual "
             f"value, and nine in ten within {number(residuals['large'], 3)}."
         )
-    elif summary["task"] == "multiclass":
+    elif summary["task"] == MULTICLASS:
         yield f"It picks the right class for {percent(summary['metrics']['accuracy'])} of rows."
-    elif summary["task"] == "binary":
+    elif summary["task"] == BINARY:
         rates = summary["metrics"]
         yield (
             f"At its threshold it finds {percent(rates['recall'])} of the "
@@ -101,10 +104,10 @@ def _reliance(summary: Facts) -> Iterator[str]:
 
 
 def _effect(effect: Facts, task: str) -> str:
-    if task == "multiclass":
+    if task == MULTICLASS:
         return ""
-    (line,), shown = effect["predicted"], percent if task == "binary" else number
-    if effect["kind"] not in ("number", "date"):
+    (line,), shown = effect["predicted"], percent if task == BINARY else number
+    if effect["kind"] not in (Kind.NUMBER, Kind.DATE):
         high, low = (effect["values"][line.index(end)] for end in (max(line), min(line)))
         return (
             f"Highest for {quoted(high, 40)} ({shown(max(line))}), "

@@ -6,14 +6,16 @@ from typing import Any
 
 from tabmill.core.display import number, shortened
 from tabmill.core.time_units import EPOCH
+from tabmill.kinds import Kind
 from tabmill.report.facts import Facts
+from tabmill.validation.scores import NewRows
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
 SPARKLINE_WIDTH = 10
 NEW_ROWS = {
-    "new_entities": "On new entities, of which it has seen no row",
-    "later": "On later rows",
-    "like_training": "On rows drawn at random, like those of training",
+    NewRows.NEW_ENTITIES: "On new entities, of which it has seen no row",
+    NewRows.LATER: "On later rows",
+    NewRows.LIKE_TRAINING: "On rows drawn at random, like those of training",
 }
 METRIC_NAMES = {
     "roc_auc": "ROC AUC",
@@ -87,7 +89,7 @@ def sparkline(column: Facts) -> str:
 
 def in_brief(column: Facts) -> str:
     """A profiled column's range or commonest levels, in a few words."""
-    if column["kind"] == "date" and "min" in column:
+    if column["kind"] == Kind.DATE and "min" in column:
         return f"{column['min']} to {column['max']}"
     if "min" in column:
         low, median, high = (number(column[key]) for key in ("min", "median", "max"))

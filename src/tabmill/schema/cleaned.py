@@ -10,6 +10,7 @@ from tabmill.core.findings import Finding
 from tabmill.kinds import Kind
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
+from tabmill.schema.runtime.parse import RepairKind
 
 
 class ColumnRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -23,8 +24,10 @@ class ColumnRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class Repair:
+    """One thing that reading did to some cells of a column."""
+
     column: str
-    kind: str
+    kind: RepairKind
     count: int
     description: str
     """What happened to the cells, to follow their count: "blank, read as missing"."""

@@ -20,7 +20,7 @@ from tabmill.schema.file_style import in_style_of
 from tabmill.schema.infer.column import with_text_companion
 from tabmill.schema.output_types import to_output_types
 from tabmill.schema.redundancy import RepeatedRowsOnDisk, find_uninformative, repeated_rows
-from tabmill.schema.runtime.parse import Parse
+from tabmill.schema.runtime.parse import Parse, RepairKind
 from tabmill.tables.cells import Cells
 from tabmill.tables.load import load
 from tabmill.tables.rows import concat_cells, rows_of
@@ -101,7 +101,7 @@ def _in_batches(
             yield totals.typed(to_output_types(cleaned, narrow=False)).filter(pl.Series(kept))
 
     # A level that the sample lacked is no news, but one that a model never saw is.
-    repairs = [repair for repair in totals.repairs.values() if like or repair.kind != "unseen"]
+    repairs = [r for r in totals.repairs.values() if like or r.kind is not RepairKind.UNSEEN]
     notice = (
         f"{sample.name} is cleaned in batches. Formats were decided from "
         f"{sample.frame.height:,} of its {totals.rows:,} rows, spread over all of it; "
@@ -135,7 +135,7 @@ class _BatchTotals:
 
     def __init__(self) -> None:
         self.rows = 0
-        self.repairs: dict[tuple[str, str, str], Repair] = {}
+        self.repairs: dict[tuple[str, RepairKind, str], Repair] = {}
         self._types: dict[str, set[pl.DataType]] = {}
 
     def add(self, cleaned: Cleaned) -> None:

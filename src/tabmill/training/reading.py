@@ -12,6 +12,7 @@ from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.tasks import REGRESSION
 from tabmill.kinds import Kind
 from tabmill.options import ROLES, Options, flag, refuse_double_roles
+from tabmill.related.summary import JoinSummary
 from tabmill.schema.clean import clean
 from tabmill.schema.cleaned import Cleaned, ColumnRule
 from tabmill.schema.infer.column import RawColumn
@@ -43,7 +44,7 @@ class Source:
     target: Target
     values: np.ndarray
     sides: tuple[Side, ...] = ()
-    joins: tuple[dict[str, Any], ...] = ()
+    joins: tuple[JoinSummary, ...] = ()
     joined: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each feature of a related table, with that table's columns behind it."""
 
@@ -89,7 +90,7 @@ def read_source(data: Any, options: Options) -> Source:
     source = _with_related(source) if options.related else source
     if options.horizon:
         return source
-    fixed = {*rules, *options.drop, *(key for join in source.joins for key in join["keys"])}
+    fixed = {*rules, *options.drop, *(key for join in source.joins for key in join.keys)}
     cleaned = with_quantities(source.cleaned, cells, read.values, read.target.task, fixed)
     return replace(source, cleaned=cleaned)
 

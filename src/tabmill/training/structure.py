@@ -71,7 +71,7 @@ class StructureFinder:
         self._outcomes = outcomes_of(training.target[self._rows], training.task)
         if training.has_numeric_target:
             self._outcomes = _tamed(self._outcomes)
-        keys = {key for join in source.joins for key in join["keys"]}
+        keys = {key for join in source.joins for key in join.keys}
         own = self._sample.table.select(n for n in self._table if n not in source.joined)
         found = list(
             EntityFinder(own, training.kinds, self._outcomes, self._share).candidates(keys)

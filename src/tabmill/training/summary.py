@@ -51,7 +51,7 @@ def summary_of(
             {name: getattr(repair, name) for name in ("column", "kind", "count", "description")}
             for repair in source.cleaned.repairs
         ],
-        "joins": list(source.joins),
+        "joins": msgspec.to_builtins(list(source.joins)),
         "embedded": [*(side.describe() for side in scorer.sides), *_embedded_rows(scorer.tree)],
         "config": _config(tuned.options if tuned else source.options),
         **result.score_sheet,

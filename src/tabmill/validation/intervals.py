@@ -83,9 +83,8 @@ def interval(
     if periods is not None and gap > 0:
         reach = gap * -float(np.expm1(-reach / gap))
     if metric.higher_is_better:
-        floor = -np.inf if metric.name == "r2" else 0.0
-        return max(floor, score - float(worse)), min(1.0, score + reach)
-    return max(0.0, score - reach), score + float(worse)
+        return max(metric.lowest, score - float(worse)), min(1.0, score + reach)
+    return max(metric.lowest, score - reach), score + float(worse)
 
 
 def _reach_of_a_period(

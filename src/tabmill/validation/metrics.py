@@ -19,6 +19,8 @@ CLASSES, NUMBERS = True, False
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score predictions, and what other code needs to know about it."""
+
     name: str
     for_classes: bool
     higher_is_better: bool
@@ -32,10 +34,14 @@ class Metric:
 
     power: float = 1.0
 
-    @property
-    def of_the_median(self) -> bool:
-        """Whether the best prediction is about the median, so that totals need not be right."""
-        return self.name in ("mae", "smape")
+    of_the_median: bool = False
+    """The best prediction is about the median, so that totals need not be right."""
+
+    lowest: float = 0.0
+    """The least value that it can have."""
+
+    has_fixed_baseline: bool = False
+    """A constant prediction has the same score on any rows."""
 
     def fits(self, task: Task) -> bool:
         return self.for_classes == task.has_classes
@@ -206,7 +212,7 @@ def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("roc_auc", CLASSES, True, _ranking(area_under_roc)),
+        Metric("roc_auc", CLASSES, True, _ranking(area_under_roc), has_fixed_baseline=True),
         Metric("average_precision", CLASSES, True, _ranking(_average_precision)),
         Metric("log_loss", CLASSES, False, _log_loss),
         Metric("brier", CLASSES, False, _brier),
@@ -216,9 +222,9 @@ METRICS = {
         Metric("precision", CLASSES, True, _class_score("precision"), of_labels=True),
         Metric("recall", CLASSES, True, _class_score("recall"), of_labels=True),
         Metric("rmse", NUMBERS, False, _rmse, losses=_squares, power=0.5),
-        Metric("mae", NUMBERS, False, _mae, losses=_distances),
-        Metric("r2", NUMBERS, True, _r2, losses=_squares),
-        Metric("smape", NUMBERS, False, _smape),
+        Metric("mae", NUMBERS, False, _mae, losses=_distances, of_the_median=True),
+        Metric("r2", NUMBERS, True, _r2, losses=_squares, lowest=-np.inf),
+        Metric("smape", NUMBERS, False, _smape, of_the_median=True),
     )
 }
 

@@ -81,9 +81,8 @@ def assess(
         else interval_of(metric, target, predicted, weights, threshold, groups)
     )
     beats = max(map(metric.error, own)) < metric.error(baseline)
-    if not beats and metric.name != "roc_auc":
-        # One wild row widens the interval, but costs the baseline as much as the model. Only a
-        # baseline's AUC is the same on any rows.
+    if not beats and not metric.has_fixed_baseline:
+        # One wild row widens the interval, but costs the baseline as much as the model.
         gains, _ = bootstrap(
             lambda w: metric.error(rival(w)) - metric.error(model(w)), weights, groups, 0
         )

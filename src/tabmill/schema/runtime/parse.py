@@ -5,6 +5,7 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import field
+from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -23,34 +24,63 @@ from tabmill.tables.frames import as_text, plain_value
 COLLECTIONS = (list, tuple, set, dict, bytes, np.ndarray)
 
 
+class RepairKind(StrEnum):
+    """What reading did to some cells. The summary gives its name in lower case."""
+
+    AMBIGUOUS = auto()
+    BOUND = auto()
+    DATE = auto()
+    INFINITE = auto()
+    MISSING = auto()
+    NUMBER = auto()
+    SENTINEL = auto()
+    SPACING = auto()
+    SPELLING = auto()
+    TAGS = auto()
+    TIME = auto()
+    UNREADABLE = auto()
+    UNSEEN = auto()
+
+    @property
+    def loses_value(self) -> bool:
+        """Whether cells that held something were read as missing."""
+        return self in (RepairKind.UNREADABLE, RepairKind.INFINITE, RepairKind.SENTINEL)
+
+
 class CellOutcome(NamedTuple):
     """What reading did to a cell. Cleaning counts these, and scoring notes the problems."""
 
-    kind: str
+    kind: RepairKind
     description: str
+    """For a repair, after the count of cells: "blank, read as missing"."""
+
     problem: str | None = None
+    """For a scored row's note, after the cell: "is not a number". None if it needs no note."""
+
     stripped: str | None = None
     """What the cell said besides its value, such as the `<` of a bound."""
 
     @property
     def unreadable(self) -> bool:
-        return self.kind == "unreadable"
+        return self.kind is RepairKind.UNREADABLE
 
     @property
     def leaves_text(self) -> bool:
         """Whether the value alone would lose something that the cell says."""
-        return self.stripped is not None or self.kind in ("unreadable", "infinite")
+        return self.stripped is not None or self.unreadable or self.kind is RepairKind.INFINITE
 
     def text_left(self, cell: Any) -> str | None:
         return self.stripped or tidy_text(level_of(cell) or "") or None
 
 
 def unreadable(expected: str) -> CellOutcome:
-    return CellOutcome("unreadable", f"not {expected}, read as missing", f"is not {expected}")
+    return CellOutcome(
+        RepairKind.UNREADABLE, f"not {expected}, read as missing", f"is not {expected}"
+    )
 
 
-BLANK = CellOutcome("missing", "blank, read as missing")
-MARKED = CellOutcome("missing", "marked as having no value, read as missing")
+BLANK = CellOutcome(RepairKind.MISSING, "blank, read as missing")
+MARKED = CellOutcome(RepairKind.MISSING, "marked as having no value, read as missing")
 
 
 class Parsed(NamedTuple):

@@ -28,18 +28,19 @@ from tabmill.schema.runtime.parse import (
     OutcomeCollector,
     Parse,
     Parsed,
+    RepairKind,
     unreadable,
 )
 from tabmill.schema.runtime.raw import Raw, Shapes
 
 NOT_A_DATE = unreadable("a date")
-REWRITTEN = CellOutcome("date", "not written as year-month-day, read as dates")
+REWRITTEN = CellOutcome(RepairKind.DATE, "not written as year-month-day, read as dates")
 GUESSED = CellOutcome(
-    "ambiguous",
+    RepairKind.AMBIGUOUS,
     "with day and month in an unknown order, read month first",
     "could be day first, but was read month first; write it as year-month-day",
 )
-NEVER = CellOutcome("sentinel", "in the year 9999, read as missing", stripped="never")
+NEVER = CellOutcome(RepairKind.SENTINEL, "in the year 9999, read as missing", stripped="never")
 YEARS_THAT_MEAN_NEVER = (0, 1, 9999)
 MINUTE = np.timedelta64(60_000_000, "us")
 
@@ -90,7 +91,7 @@ class ParseDate(Parse, tag="ParseDate"):
         if moment in (self.placeholders or ()):
             day = str(moment.date())
             return CellOutcome(
-                "sentinel", f"holding the placeholder {day}, read as missing", None, day
+                RepairKind.SENTINEL, f"holding the placeholder {day}, read as missing", None, day
             )
         return self._in_year(moment.year)
 

@@ -15,7 +15,7 @@ from tabmill.kinds import Kind
 from tabmill.plan.levels import from_codes, level_of
 from tabmill.schema.runtime.checksums import checksum
 from tabmill.schema.runtime.markers import MARKERS_AMONG_WORDS, TRUTH, fold_case
-from tabmill.schema.runtime.parse import CellOutcome, Parse, Parsed, unreadable
+from tabmill.schema.runtime.parse import CellOutcome, Parse, Parsed, RepairKind, unreadable
 from tabmill.schema.runtime.raw import Raw
 from tabmill.schema.runtime.spellings import (
     spelling_key,
@@ -27,10 +27,10 @@ from tabmill.schema.runtime.spellings import (
 Key = TypeVar("Key")
 
 MOST_LEVELS_WITH_INITIALS = 12
-RESPELLED = CellOutcome("spelling", "spelled another way, merged with their level")
-UNSEEN = CellOutcome("unseen", "not seen in training, kept", "was not seen in training")
+RESPELLED = CellOutcome(RepairKind.SPELLING, "spelled another way, merged with their level")
+UNSEEN = CellOutcome(RepairKind.UNSEEN, "not seen in training, kept", "was not seen in training")
 LIKENED = CellOutcome(
-    "spelling",
+    RepairKind.SPELLING,
     "not seen in training, read as the one level that they can stand for",
     "was read as the one known level that it can stand for",
 )
@@ -84,7 +84,9 @@ class ParseLevel(Parse, tag="ParseLevel"):
         if not from_pandas or self.pandas_null is None:
             return [None], None
         action = f"read as {quoted(self.pandas_null)}, which pandas turns into null"
-        return [self.pandas_null], CellOutcome("spelling", f"null, {action}", f"was {action}")
+        return [self.pandas_null], CellOutcome(
+            RepairKind.SPELLING, f"null, {action}", f"was {action}"
+        )
 
     def _likened(self, text: str) -> str | None:
         """The level of a code that lost or gained leading zeros, or of an initial."""

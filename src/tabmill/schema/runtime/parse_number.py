@@ -22,14 +22,25 @@ from tabmill.schema.runtime.numbers import (
     number_form,
     qualified_form,
 )
-from tabmill.schema.runtime.parse import CellOutcome, OutcomeCollector, Parse, Parsed, unreadable
+from tabmill.schema.runtime.parse import (
+    CellOutcome,
+    OutcomeCollector,
+    Parse,
+    Parsed,
+    RepairKind,
+    unreadable,
+)
 from tabmill.schema.runtime.raw import Raw, Shapes
 
 DIGITS_A_FLOAT_HOLDS = 15
 NOT_A_NUMBER = unreadable("a number")
-INFINITE = CellOutcome("infinite", "infinite, read as missing", "is not a finite number")
-FORMATTED = CellOutcome("number", "with spaces, symbols, units or separators, read as numbers")
-SHARE = CellOutcome("number", "holding a share, read as percents", "was read as a share of 100%")
+INFINITE = CellOutcome(RepairKind.INFINITE, "infinite, read as missing", "is not a finite number")
+FORMATTED = CellOutcome(
+    RepairKind.NUMBER, "with spaces, symbols, units or separators, read as numbers"
+)
+SHARE = CellOutcome(
+    RepairKind.NUMBER, "holding a share, read as percents", "was read as a share of 100%"
+)
 _INFINITIES = ("inf", "infinity", "∞")
 
 
@@ -82,7 +93,7 @@ class ParseNumber(Parse, tag="ParseNumber"):
         if form.qualifier:
             description = f"marked {quoted(form.qualifier)}, read as their number"
             return CellOutcome(
-                "bound", description, "is not exact, but was read so", form.qualifier
+                RepairKind.BOUND, description, "is not exact, but was read so", form.qualifier
             )
         if self.qualified and form.unit and not self.units and not self._expects(form.unit):
             problem = "has a unit, but training had none. It was read as the bare number"
@@ -211,5 +222,7 @@ class ParseNumber(Parse, tag="ParseNumber"):
             description = f"holding the code {level_of(sentinel)}, read as missing"
             if hit.any():
                 flagged = " and flagged" if self.flagged else ""
-                outcomes[CellOutcome("sentinel", description + flagged)] = np.flatnonzero(hit)
+                outcomes[CellOutcome(RepairKind.SENTINEL, description + flagged)] = np.flatnonzero(
+                    hit
+                )
         return Parsed([pl.Series(numbers, nan_to_null=True), *flags[: len(self._flags)]], outcomes)

@@ -9,12 +9,14 @@ import polars as pl
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.plan.levels import level_of
 from tabmill.schema.runtime.markers import SPACES
-from tabmill.schema.runtime.parse import BLANK, MARKED, CellOutcome, Parse, Parsed
+from tabmill.schema.runtime.parse import BLANK, MARKED, CellOutcome, Parse, Parsed, RepairKind
 from tabmill.schema.runtime.raw import Raw
 from tabmill.schema.runtime.spellings import tidy_text, without_zero_decimals
 
-TRIMMED = CellOutcome("spacing", "with stray characters at an end, trimmed")
-RELISTED = CellOutcome("tags", f"holding a list, rewritten with {TAG_SEPARATOR} between its tags")
+TRIMMED = CellOutcome(RepairKind.SPACING, "with stray characters at an end, trimmed")
+RELISTED = CellOutcome(
+    RepairKind.TAGS, f"holding a list, rewritten with {TAG_SEPARATOR} between its tags"
+)
 
 
 class ParseText(Parse, tag="ParseText"):

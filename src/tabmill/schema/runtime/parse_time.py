@@ -11,12 +11,12 @@ import polars as pl
 from tabmill.schema.runtime.dates import hours_of
 from tabmill.schema.runtime.durations import duration_parts
 from tabmill.schema.runtime.markers import fold_case
-from tabmill.schema.runtime.parse import CellOutcome, Parse, Parsed, unreadable
+from tabmill.schema.runtime.parse import CellOutcome, Parse, Parsed, RepairKind, unreadable
 from tabmill.schema.runtime.raw import Raw
 
 NOT_A_TIME = unreadable("a time of day or a duration")
-AS_HOURS = CellOutcome("time", "holding a time, read as hours")
-AS_YEARS = CellOutcome("time", "holding a length of time, read as years")
+AS_HOURS = CellOutcome(RepairKind.TIME, "holding a time, read as hours")
+AS_YEARS = CellOutcome(RepairKind.TIME, "holding a length of time, read as years")
 
 
 class ParseTime(Parse, tag="ParseTime"):
