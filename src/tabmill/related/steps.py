@@ -45,7 +45,7 @@ class TableStep(Step):
         time: Any = None if self.time is True else self.time
         ours = Cells(training.table.frame())
         dates = _dates(ours)
-        parsed = {name: reading.parsed.columns[0] for name, reading in dates.items()}
+        parsed = {name: reading.values for name, reading in dates.items()}
         main = Main(ours, training.table.with_columns(parsed))
         name = self.name or file_stem(self.table) or "related"
         link = Link(main, Related(cells, self.on or shared, time=time), cells, name, self.many)
@@ -75,7 +75,7 @@ def _dates(cells: Cells) -> dict[str, ColumnReading]:
         for name, dtype in cells.frame.schema.items()
         if dtype in (pl.String, pl.Enum, pl.Categorical, pl.Date, pl.Datetime)
     }
-    return {n: r for n, r in readings.items() if r and r.parsed.columns[0].dtype == pl.Datetime}
+    return {n: r for n, r in readings.items() if r and r.values.dtype == pl.Datetime}
 
 
 class JoinTable(TableStep):

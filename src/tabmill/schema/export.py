@@ -31,6 +31,8 @@ SAMPLE_BYTES, FEWEST_SAMPLED_ROWS, ROWS_IN_A_RUN = 32 * 2**20, 2_000, 200
 
 
 class Export(NamedTuple):
+    """The cleaned rows, and what to tell the user."""
+
     frames: Iterable[pl.DataFrame]
     notices: list[object]
 
@@ -38,7 +40,7 @@ class Export(NamedTuple):
 def export(
     data: Any, rules: Mapping[str, ColumnRule], like: Plan | None, reading: Mapping[str, Any]
 ) -> Export:
-    """Without the rows that are repeated with their identifier."""
+    """Clean `data`, in batches if it is large, and drop rows repeated with their identifier."""
     reading = {**reading, "expected": like.inputs if like else tuple(rules)}
     rows, size = estimate(data) or (0, 0)
     most = min(MOST_BYTES_CLEANED_WHOLE, room() / PEAK_OVER_CELLS)

@@ -6,7 +6,7 @@ from tabmill.core.parallel import each
 from tabmill.kinds import Kind
 from tabmill.schema.cleaned import Cleaned
 from tabmill.schema.infer.column import extent
-from tabmill.schema.infer.labels import LARGEST_EXACT_FLOAT
+from tabmill.tables.frames import LARGEST_EXACT_FLOAT
 
 ROWS_GLANCED_AT = 100
 

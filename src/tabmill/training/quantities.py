@@ -14,10 +14,11 @@ from tabmill.plan.table import Table, as_floats
 from tabmill.schema.clean import clean
 from tabmill.schema.cleaned import Cleaned, ColumnRule
 from tabmill.schema.infer.column import RawColumn
-from tabmill.schema.infer.labels import LARGEST_EXACT_FLOAT, is_sequence, is_zero_padded
+from tabmill.schema.infer.labels import is_sequence, is_zero_padded
 from tabmill.schema.infer.names import Name
 from tabmill.schema.infer.numbers import number_reading
 from tabmill.tables.cells import Cells
+from tabmill.tables.frames import LARGEST_EXACT_FLOAT
 
 ROWS_GLANCED_AT = 100
 

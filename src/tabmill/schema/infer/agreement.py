@@ -15,7 +15,7 @@ from tabmill.schema.infer.date_orders import SEPARATORS
 from tabmill.schema.infer.dates import SPREADSHEET_SERIALS
 from tabmill.schema.infer.names import Name
 from tabmill.schema.infer.numbers import number_reading, with_sentinels
-from tabmill.schema.infer.sentinels import is_shaped_like_code, sentinels_in
+from tabmill.schema.infer.sentinels import ends_in_a_code, sentinels_in
 from tabmill.schema.runtime.dates import SPREADSHEET_EPOCH
 from tabmill.schema.runtime.parse_date import ParseDate
 from tabmill.schema.runtime.parse_number import ParseNumber
@@ -31,29 +31,28 @@ EARLIEST_USUAL_YEAR, NEAR_IN_YEARS = 1970, 5
 
 def is_open(reading: ColumnReading, column: RawColumn) -> bool:
     """Whether other columns could change this reading."""
-    op, values = reading.op, reading.parsed.columns[0]
+    op = reading.op
     if isinstance(op, ParseNumber):
-        undecided = column.rule.missing is None and not op.sentinels
-        return undecided and any(map(is_shaped_like_code, extent(values) or ()))
+        return column.rule.missing is None and not op.sentinels and ends_in_a_code(reading.values)
     return isinstance(op, ParseDate) and not op.layout and bool(_alternatives(reading, column))
 
 
 def reconcile(
     reading: ColumnReading, column: RawColumn, others: Mapping[str, ColumnReading]
 ) -> ColumnReading:
+    """The reading with sentinels that others have, or in the date format that agrees with them."""
     rest = [other for name, other in others.items() if name != column.name]
     if isinstance(reading.op, ParseNumber):
-        codes = {
-            c for other in rest if isinstance(other.op, ParseNumber) for c in other.op.sentinels
-        }
-        found = sentinels_in(reading.parsed.columns[0], codes) if codes else ()
+        ops = [other.op for other in rest if isinstance(other.op, ParseNumber)]
+        codes = {code for op in ops for code in op.sentinels}
+        found = sentinels_in(reading.values, codes) if codes else ()
         return with_sentinels(reading, column, found, flagged=True)
     own = ColumnReading(reading.op, reading.parsed)
     readings = [own, *(ColumnReading.by(op, column) for op in _alternatives(reading, column))]
     chosen = _agreeing(readings, rest) or _as_other_dates(readings, rest, column)
     if chosen is None and _counts_days(column) and not Name(column.name).is_birth:
         # From an unknown epoch, a count of days is still a good number. A wrong date is not.
-        early = reading.parsed.columns[0].dt.year().median() < EARLIEST_USUAL_YEAR  # type: ignore[operator]
+        early = _median_year(reading) < EARLIEST_USUAL_YEAR
         chosen = number_reading(column) if early and column.rule.kind is None else None
     return chosen or reading
 
@@ -80,14 +79,14 @@ def _agreeing(
     readings: Sequence[ColumnReading], rest: Sequence[ColumnReading]
 ) -> ColumnReading | None:
     """The one reading whose years, or months, another column repeats."""
-    numbers = [other.parsed.columns[0] for other in rest if other.op.kind is Kind.NUMBER]
+    numbers = [other.values for other in rest if other.op.kind is Kind.NUMBER]
     for (low, high), part, slack in (YEARS, "year", 1), (MONTHS, "month", 0):
         for column in numbers:
             ends = extent(column)
             if not ends or ends[0] < low or ends[1] > high:
                 continue
             given = _sample(column)
-            parts = [_sample(getattr(each.parsed.columns[0].dt, part)()) for each in readings]
+            parts = [_sample(getattr(each.values.dt, part)()) for each in readings]
             known = ~np.isnan(given + parts[0])
             agree = [(abs(own - given) <= slack).sum() > AGREEMENT * known.sum() for own in parts]
             if sum(agree) == 1:
@@ -101,19 +100,19 @@ def _as_other_dates(
     """One file has one order of day and month, and its dates lie near each other."""
     dates = [other for other in rest if isinstance(other.op, ParseDate) and not other.findings]
     if _counts_days(column):
-        years = [other.parsed.columns[0].dt.year().median() for other in dates]
-        near = [
-            each
-            for each in readings
-            if years and not Name(column.name).is_birth
-            if np.abs(np.array(years, float) - each.parsed.columns[0].dt.year().median()).min()
-            < NEAR_IN_YEARS
-        ]
+        if not dates or Name(column.name).is_birth:
+            return None
+        years = np.array([_median_year(other) for other in dates])
+        near = [each for each in readings if abs(years - _median_year(each)).min() < NEAR_IN_YEARS]
         return near[0] if len(near) == 1 else None
     mark = max(SEPARATORS, key="".join(column.sample).count)
     proven = {getattr(other.op, "orders", {}).get(mark) for other in dates} - {None}
     alike = [each for each in readings if {getattr(each.op, "orders", {}).get(mark)} == proven]
     return alike[0] if len(alike) == 1 else None
+
+
+def _median_year(dates: ColumnReading) -> float:
+    return float(np.array(dates.values.dt.year().median(), float))
 
 
 def _sample(column: pl.Series) -> np.ndarray:

@@ -26,6 +26,8 @@ ROWS_SEARCHED_FOR_EXAMPLES = 50
 
 @dataclass(frozen=True)
 class RawColumn:
+    """One column as typed, with the user's rule for it and the table that it is in."""
+
     name: str
     raw: Raw
     rule: ColumnRule
@@ -70,6 +72,11 @@ class ColumnReading(NamedTuple):
         return cls(op, op.read(column.raw), findings)
 
     @property
+    def values(self) -> pl.Series:
+        """The column as read, without its companions."""
+        return self.parsed.columns[0]
+
+    @property
     def unreadable_rows(self) -> np.ndarray:
         found = [rows for outcome, rows in self.parsed.outcomes.items() if outcome.unreadable]
         return np.concatenate([np.empty(0, np.intp), *found])
@@ -77,18 +84,18 @@ class ColumnReading(NamedTuple):
     @property
     def unreadable_share(self) -> float:
         bad = len(self.unreadable_rows)
-        return bad / max(bad + self.value_count, 1)
+        return bad / max(bad + self.values.count(), 1)
 
     def has_few_words(self, column: RawColumn) -> bool:
         """Whether the unreadable cells are a few recurring remarks among many distinct values."""
         words = column.raw.series.gather(self.unreadable_rows).unique().cast(pl.String)
         shapes = words.str.replace_all(r"\d+", "0").n_unique()
-        return shapes <= MOST_REMARKS < self.parsed.columns[0].n_unique() / 2
+        return shapes <= MOST_REMARKS < self.values.n_unique() / 2
 
     def keeping_text(self, column: RawColumn) -> "ColumnReading":
         """With a companion for what was stripped or could not be read, if anything was."""
         op, (columns, outcomes) = self.op, self.parsed
-        if op.keeps_text or not any(outcome.leaves_text for outcome in outcomes):
+        if not any(outcome.leaves_text for outcome in outcomes):
             return self
         left = texts_left(column.raw, outcomes)
         _, texts, counts = tally(left)
@@ -98,11 +105,6 @@ class ColumnReading(NamedTuple):
         usual = tuple(shape for shape, count in shapes.most_common(MOST_USUAL_TEXTS) if count > 2)
         op = with_text_companion(op, usual)
         return ColumnReading(op, Parsed([*columns, left], outcomes), self.findings)
-
-    @property
-    def value_count(self) -> int:
-        values = self.parsed.columns[0]
-        return len(values) - values.null_count()
 
     def repairs(self, column: RawColumn) -> list[Repair]:
         kept = f", and kept in {quoted(self.op.outputs[-1])}" * self.op.keeps_text
@@ -123,7 +125,7 @@ class ColumnReading(NamedTuple):
             first_rows.setdefault(column.raw.series[row], row)
         return tuple(
             f"row {column.cells.row_number(row)}: {quoted(level_of(cell) or '', 40)}"
-            f" → {_shown(self.parsed.columns[0][row])}"
+            f" → {_shown(self.values[row])}"
             for cell, row in list(first_rows.items())[:EXAMPLES]
         )
 
@@ -135,6 +137,7 @@ def with_text_companion(op: Parse, usual: tuple[int, ...] = ()) -> Parse:
 
 
 def extent(numbers: pl.Series) -> tuple[float, float] | None:
+    """The least and the greatest of some floats, unless all are null."""
     low, high = numbers.min(), numbers.max()
     return (low, high) if isinstance(low, float) and isinstance(high, float) else None
 

@@ -35,25 +35,20 @@ def date_reading(column: RawColumn) -> ColumnReading | None:
     if column.rule.kind is not Kind.DATE and holds_clock_times(raw.series):
         return clock_reading(column)
     if column.rule.kind is Kind.DATE and raw.filled and raw.floats.count() * 2 > raw.filled:
-        return _as_dates(column, _counting(column.name, raw.floats))
+        return _as_dates(column, *_numeric_format(raw.floats))
     if column.rule.kind is Kind.DATE or raw.series.dtype in (pl.Date, pl.Datetime):
-        return _as_dates(
-            column, ParseDate(column.name, Kind.DATE, rare_layouts=_are_quarters(column))
-        )
+        return _as_dates(column, rare_layouts=_are_quarters(column))
     readings = [clock_reading(column)]
     dated = 3 * sum(date_form(text) is not None for text in column.sample) > len(column.sample)
     if dated and not _lack_a_year(column):
         readings.append(_as_dates(column))
     if _are_quarters(column):
-        readings.append(_as_dates(column, ParseDate(column.name, Kind.DATE, rare_layouts=True)))
-    best = max(filter(None, readings), key=lambda reading: reading.value_count, default=None)
-    if best is None or not best.value_count:
+        readings.append(_as_dates(column, rare_layouts=True))
+    best = max(filter(None, readings), key=lambda reading: reading.values.count(), default=None)
+    if best is None or not best.values.count():
         return None
-    return (
-        best
-        if best.unreadable_share <= MOST_UNREADABLE_SHARE or best.has_few_words(column)
-        else None
-    )
+    is_convincing = best.unreadable_share <= MOST_UNREADABLE_SHARE or best.has_few_words(column)
+    return best if is_convincing else None
 
 
 def _are_quarters(column: RawColumn) -> bool:
@@ -78,7 +73,7 @@ def numeric_date_reading(column: RawColumn, numbers: pl.Series) -> ColumnReading
     def within(*ranges: tuple[float, float]) -> bool:
         return any(first <= low and high < last for first, last in ranges)
 
-    named, op = Name(column.name).is_date, _counting(column.name, numbers)
+    named, (rare_layouts, per_second) = Name(column.name).is_date, _numeric_format(numbers)
     if within(*COMPACT_MOMENTS) or (column.raw.is_text and within(*MONTHS_WITH_A_POINT)):
         found = all(date_form(text, True) for text in column.sample)
         found = found and (named or len(column.sample) >= DATES_BEYOND_CHANCE / 4)
@@ -86,12 +81,12 @@ def numeric_date_reading(column: RawColumn, numbers: pl.Series) -> ColumnReading
         found = low // 100 != high // 100 and numbers.n_unique() >= DATES_BEYOND_CHANCE
         found = found and bool((numbers // 100 % 100).is_between(1, 12).all())
     else:
-        found = named and bool(
-            within(COMPACT_DATES, SPREADSHEET_SERIALS, UNIX_TIMES) or op.per_second
+        found = named and (
+            bool(per_second) or within(COMPACT_DATES, SPREADSHEET_SERIALS, UNIX_TIMES)
         )
     if not found:
         return None
-    reading = _as_dates(column, op)
+    reading = _as_dates(column, rare_layouts, per_second)
     return reading if len(reading.unreadable_rows) <= len(numbers) - numbers.count() else None
 
 
@@ -101,18 +96,21 @@ def per_second_of(numbers: pl.Series) -> int | None:
     return next((ticks for ticks in (10**3, 10**6, 10**9) if 1e7 <= largest / ticks < 1e10), None)
 
 
-def _counting(name: str, numbers: pl.Series) -> ParseDate:
+def _numeric_format(numbers: pl.Series) -> tuple[bool, int | None]:
+    """The `rare_layouts` and the `per_second` with which `ParseDate` reads these numbers."""
     low, high = extent(numbers) or (0, 0)
     moments = any(first <= low and high < last for first, last in COMPACT_MOMENTS)
     moments = moments and bool(date_form(f"{low:.0f}", True) and date_form(f"{high:.0f}", True))
     rare_layouts = moments or (high < MONTHS_WITH_A_POINT[1][1] and bool(low % 1 or high % 1))
-    per_second = None if rare_layouts else per_second_of(numbers)
-    return ParseDate(name, Kind.DATE, rare_layouts=rare_layouts, per_second=per_second)
+    return rare_layouts, None if rare_layouts else per_second_of(numbers)
 
 
-def _as_dates(column: RawColumn, op: ParseDate | None = None) -> ColumnReading:
+def _as_dates(
+    column: RawColumn, rare_layouts: bool = False, per_second: int | None = None
+) -> ColumnReading:
     layout, series = column.rule.format, column.raw.series
-    op = replace(op or ParseDate(column.name, Kind.DATE), layout=layout, markers=column.markers)
+    op = ParseDate(column.name, Kind.DATE, layout=layout, markers=column.markers)
+    op = replace(op, rare_layouts=rare_layouts, per_second=per_second)
     findings: list[Finding] = []
     if series.dtype in (pl.Date, pl.Datetime):
         zoned = bool(getattr(series.dtype, "time_zone", None))
@@ -124,7 +122,7 @@ def _as_dates(column: RawColumn, op: ParseDate | None = None) -> ColumnReading:
     companions = (column.name + UTC_OFFSET_SUFFIX,) if zoned else ()
     op = replace(op, utc=zoned, companions=companions, placeholders=())
     reading = ColumnReading.by(op, column, *findings)
-    if column.markers is None and (placeholders := _placeholders(reading.parsed.columns[0])):
+    if column.markers is None and (placeholders := _placeholders(reading.values)):
         op = replace(op, placeholders=placeholders)
         reading = ColumnReading.by(op, column, *findings)
     if zoned and not reading.parsed.columns[1].abs().sum():

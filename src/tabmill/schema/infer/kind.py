@@ -9,7 +9,6 @@ import polars as pl
 
 from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import TAG_SEPARATOR, Kind
-from tabmill.schema.cleaned import ColumnRule
 from tabmill.schema.infer.codes import are_codes
 from tabmill.schema.infer.column import ColumnReading, RawColumn
 from tabmill.schema.infer.dates import date_reading, numeric_date_reading
@@ -29,6 +28,7 @@ DECIMAL_MARKS = (".", ",")
 
 
 def infer(column: RawColumn) -> ColumnReading:
+    """Read a column as its rule says, or else as the first kind that its cells fit."""
     column = with_implied_kind(column)
     if column.rule.kind:
         return _without_sentinels(as_told(column, column.rule.kind), column)
@@ -56,7 +56,7 @@ def with_implied_kind(column: RawColumn) -> RawColumn:
             f"The format {quoted(layout)} does not fit {quoted(column.name)}. A date column takes "
             'a layout such as "%d/%m/%Y", and a number column its decimal mark, "." or ",".'
         )
-    return with_kind(column, implied)
+    return _with_kind(column, implied)
 
 
 def _is_layout(layout: str) -> bool:
@@ -67,19 +67,20 @@ def _is_layout(layout: str) -> bool:
     return "%" in layout
 
 
-def with_kind(column: RawColumn, kind: Kind) -> RawColumn:
-    rule: ColumnRule = msgspec.structs.replace(column.rule, kind=kind)
-    return replace(column, rule=rule)
+def _with_kind(column: RawColumn, kind: Kind) -> RawColumn:
+    return replace(column, rule=msgspec.structs.replace(column.rule, kind=kind))
 
 
 def as_told(column: RawColumn, kind: Kind) -> ColumnReading:
-    read = {Kind.NUMBER: number_reading, Kind.DATE: date_reading}.get(kind)
-    reading = duration_reading(column) if kind is Kind.NUMBER else None
-    reading = (
-        reading or (read(with_kind(column, kind)) if read else None) or _as_words(column, kind)
-    )
+    """The column as the kind that the user gave it, unless no cell can be read so."""
+    told, reading = _with_kind(column, kind), None
+    if kind is Kind.NUMBER:
+        reading = duration_reading(column) or number_reading(told)
+    elif kind is Kind.DATE:
+        reading = date_reading(told)
+    reading = reading or _as_words(column, kind)
     bad = reading.unreadable_rows
-    if len(bad) and not reading.value_count:
+    if len(bad) and not reading.values.count():
         raise InputError(
             f"No cell of {quoted(column.name)} can be read as a {kind}: row "
             f"{column.cells.row_number(bad[0])} holds {quoted(column.raw.series[int(bad[0])])}. "
@@ -104,7 +105,7 @@ def _as_words(column: RawColumn, kind: Kind) -> ColumnReading:
 
 
 def _as_labels_or_dates(numbers: ColumnReading, column: RawColumn) -> ColumnReading | None:
-    values = numbers.parsed.columns[0]
+    values = numbers.values
     if dates := numeric_date_reading(column, values):
         return dates
     if are_codes(numbers, column):
@@ -119,4 +120,4 @@ def _as_labels_or_dates(numbers: ColumnReading, column: RawColumn) -> ColumnRead
 def _without_sentinels(reading: ColumnReading, column: RawColumn) -> ColumnReading:
     if column.rule.missing is not None or not isinstance(reading.op, ParseNumber):
         return reading
-    return with_sentinels(reading, column, sentinels_in(reading.parsed.columns[0]), flagged=True)
+    return with_sentinels(reading, column, sentinels_in(reading.values), flagged=True)

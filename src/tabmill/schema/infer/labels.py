@@ -6,12 +6,12 @@ import polars as pl
 from tabmill.kinds import Kind
 from tabmill.schema.infer.column import RawColumn, extent
 from tabmill.schema.infer.names import Name
+from tabmill.tables.frames import LARGEST_EXACT_FLOAT
 
 FEWEST_TO_JUDGE = 20
 MOSTLY_DISTINCT = 0.5
 NEARLY_ALL_DISTINCT = 0.85
 SEQUENCE_DENSITY, IN_ORDER = 0.5, 0.95
-LARGEST_EXACT_FLOAT = 2**53
 SMALLEST_UNNAMED_CODE = 10_000
 SMALLEST_UNNAMED_SERIAL = 10**9
 SMALLEST_PERSONAL_NUMBER = 10**6
@@ -48,6 +48,7 @@ def label_kind(column: RawColumn, values: pl.Series) -> Kind | None:
 
 
 def is_identifier(name: Name, distinct: int, filled: int, *, coded: bool) -> bool:
+    """Whether the values are distinct enough, given the name and whether they look like codes."""
     if name.is_key:
         return distinct > MOSTLY_DISTINCT * filled
     if distinct < NEARLY_ALL_DISTINCT * filled or name.is_place:

@@ -29,6 +29,7 @@ def level_reading(
     column: RawColumn, kind: Kind = Kind.CATEGORY, markers: tuple[str, ...] | None = None
 ) -> ColumnReading:
     """The column as levels. `markers` mean missing, unless the user gave their own."""
+    markers = markers if column.markers is None else column.markers
     spellings = _spellings(column, MARKERS_AMONG_WORDS if markers is None else markers)
     if markers is None and _is_yes_or_no([text for text in spellings if fold_case(text) != "na"]):
         markers = (*MARKERS_AMONG_WORDS, "na")
@@ -48,7 +49,7 @@ def level_reading(
         merge,
         pandas_null=max(na_like, key=spellings.__getitem__) if na_like and complete else None,
         expects_unseen=len(levels) >= FEWEST_LEVELS_OF_AN_OPEN_SET and 2 * len(levels) > filled,
-        markers=markers if column.markers is None else column.markers,
+        markers=markers,
     )
     return ColumnReading.by(op, column)
 
@@ -58,7 +59,7 @@ def code_reading(column: RawColumn) -> ColumnReading:
 
 
 def _spellings(column: RawColumn, markers: tuple[str, ...]) -> Counter[str]:
-    absent = {"", *(markers if column.markers is None else column.markers)}
+    absent = {"", *markers}
     spellings = Counter[str]()
     for text, count in zip(column.raw.texts.to_list(), column.raw.counts.tolist(), strict=True):
         if fold_case(text) not in absent and (tidy := tidy_text(text)):
@@ -99,18 +100,11 @@ def _merged(spellings: Counter[str]) -> tuple[list[str], dict[str, str]]:
         else:
             levels.append(commonest(texts) if texts[1:] else texts[0])
     if _is_yes_or_no(levels):
-        sides = [
-            [level for level in levels if TRUTH[spelling_key(level)] is side]
-            for side in (True, False)
-        ]
-        names = {
-            TRUTH[spelling_key(side[0])]: commonest([text for text in side if text[1:]] or side)
-            for side in sides
-            if side
-        }
-        return list(names.values()), {
-            key: names[side] for key, side in TRUTH.items() if side in names
-        }
+        names = {}
+        for truth in (True, False):
+            if texts := [level for level in levels if TRUTH[spelling_key(level)] is truth]:
+                names[truth] = commonest([text for text in texts if text[1:]] or texts)
+        return list(names.values()), {k: names[own] for k, own in TRUTH.items() if own in names}
     initials = _initials(levels)
     return [level for level in levels if level.casefold() not in initials], initials
 

@@ -72,18 +72,17 @@ def number_reading(column: RawColumn) -> ColumnReading | None:
         companions=(f"{column.name}_unit",) * _units_differ(units, written, column),
     )
     reading = ColumnReading.by(op, column, *findings)
-    low, high = extent(reading.parsed.columns[0]) or (0, 0)
+    if raw.is_text and not forced and not _is_convincing(reading, column):
+        return None
+    # The two settings below are for later cells. These ones are not read again.
     all_percents = units == ("%",) and all(form.unit for form, *_ in written)
     # Where a percent can be under 1, a bare 0.5 is no proof of a share.
-    if (
-        all_percents
-        and not raw.floats.abs().sum()
-        and not _has_fractions(reading.parsed.columns[0])
-    ):
-        reading = reading._replace(op=(op := replace(op, percents=True)))
+    if all_percents and not raw.floats.abs().sum() and not _has_fractions(reading.values):
+        op = replace(op, percents=True)
+    low, high = extent(reading.values) or (0, 0)
     if "." in grouping and not column.rule.format and max(-low, high) < FAR_BELOW_A_THOUSAND:
-        reading = reading._replace(op=replace(op, grouping=grouping.replace(".", "")))
-    return reading if forced or not raw.is_text or _is_convincing(reading, column) else None
+        op = replace(op, grouping=grouping.replace(".", ""))
+    return reading._replace(op=op)
 
 
 def _has_fractions(values: pl.Series) -> bool:
@@ -120,12 +119,13 @@ def _units_differ(units: tuple[str, ...], written: list[Written], column: RawCol
 def with_sentinels(
     reading: ColumnReading, column: RawColumn, sentinels: tuple[float, ...], *, flagged: bool
 ) -> ColumnReading:
+    """The numbers read again with these codes as missing and, if `flagged`, a flag for each."""
     if not sentinels or not isinstance(reading.op, ParseNumber):
         return reading
     flags = [
         f"{column.name}_was_{level_of(code)}".replace("_was_-", "_was_minus_") for code in sentinels
     ]
-    complete = not reading.parsed.columns[0].has_nulls()
+    complete = not reading.values.has_nulls()
     op = replace(
         reading.op,
         sentinels=sentinels,
@@ -140,7 +140,7 @@ def _may_hold_numbers(column: RawColumn) -> bool:
     raw = column.raw
     if not raw.is_text:
         return raw.series.dtype.is_numeric()
-    if 2 * (len(raw.series) - raw.floats.null_count()) > raw.filled:
+    if 2 * raw.floats.count() > raw.filled:
         return True
     few = len(column.sample) < NUMBERS_THAT_PROVE_A_UNIT
     if few and all(map(_GRADE.fullmatch, column.sample)):
@@ -273,12 +273,12 @@ def _is_convincing(reading: ColumnReading, column: RawColumn) -> bool:
     """Whether the column is numbers with some words, rather than levels with some digits."""
     bounds = [rows for outcome, rows in reading.parsed.outcomes.items() if outcome.stripped]
     odd = np.concatenate([reading.unreadable_rows, *bounds])
-    if len(odd) <= STRAY_SHARE * (len(odd) + reading.value_count):
-        return reading.value_count > 0
-    distinct = reading.parsed.columns[0].drop_nulls().unique().to_numpy()
+    if len(odd) <= STRAY_SHARE * (len(odd) + reading.values.count()):
+        return reading.values.count() > 0
+    distinct = reading.values.drop_nulls().unique().to_numpy()
     if len(distinct) <= FEW_VALUES and np.all(distinct % 1 == 0):
         slips = column.raw.series.gather(odd).n_unique() == len(odd)
-        return slips and len(odd) <= MINORITY_SHARE * (len(odd) + reading.value_count)
+        return slips and len(odd) <= MINORITY_SHARE * (len(odd) + reading.values.count())
     words, share = column.raw.series.gather(reading.unreadable_rows), reading.unreadable_share
     few = share < 0.5 and words.n_unique() <= FEW_WORDS
     return share <= MINORITY_SHARE or few or reading.has_few_words(column)

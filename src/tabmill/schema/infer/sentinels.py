@@ -21,7 +21,7 @@ def sentinels_in(values: pl.Series, elsewhere: Collection[float] = ()) -> tuple[
 
     Less of a gap will do for all nines, and for a code that the table has `elsewhere`.
     """
-    if not any(map(is_shaped_like_code, extent(values) or ())):
+    if not ends_in_a_code(values):
         return ()
     distinct, counts = np.unique(values.drop_nulls().to_numpy(), return_counts=True)
     lows, highs = _codes_at(distinct), _codes_at(distinct[::-1])
@@ -35,11 +35,16 @@ def sentinels_in(values: pl.Series, elsewhere: Collection[float] = ()) -> tuple[
     return ()
 
 
+def ends_in_a_code(values: pl.Series) -> bool:
+    """Whether the least or the greatest value is shaped like a code."""
+    return any(map(_is_shaped_like_code, extent(values) or ()))
+
+
 def is_all_nines(value: float) -> bool:
     return bool(_NINES.fullmatch(_digits(value)))
 
 
-def is_shaped_like_code(value: float) -> bool:
+def _is_shaped_like_code(value: float) -> bool:
     return is_all_nines(value) or bool(_OTHER_CODES.fullmatch(_digits(value)))
 
 
@@ -49,7 +54,7 @@ def _digits(value: float) -> str:
 
 def _codes_at(ordered: np.ndarray) -> int:
     """How many of the first values are shaped like codes."""
-    shaped = map(is_shaped_like_code, ordered[:MOST_CODES_AT_AN_END].tolist())
+    shaped = map(_is_shaped_like_code, ordered[:MOST_CODES_AT_AN_END].tolist())
     return [*shaped, False].index(False)
 
 

@@ -55,10 +55,11 @@ def read_target(
     positive: Any = None,
     rule: ColumnRule | None = None,
 ) -> ReadTarget:
+    """Read and encode the column `name`. Its cells decide a `task` or `positive` that is None."""
     require_column(cells, name)
     column = with_implied_kind(RawColumn.of(cells, name, rule))
     reading = _without_sentinels(_reading(column, task), column, task)
-    values = reading.parsed.columns[0].drop_nulls()
+    values = reading.values.drop_nulls()
     _refuse_constant(name, values)
     findings = list(reading.findings)
     if task is None:
@@ -125,7 +126,7 @@ def _are_labels(numbers: ColumnReading, column: RawColumn, task: Task | None) ->
     has_units = isinstance(numbers.op, ParseNumber) and bool(numbers.op.units)
     if not (has_units or column.from_frame or is_zero_padded(column)):
         return False
-    values = numbers.parsed.columns[0].drop_nulls()
+    values = numbers.values.drop_nulls()
     return (task or infer_task(column, values)) is not REGRESSION
 
 
@@ -159,7 +160,7 @@ def _without_sentinels(
     """However far it lies from the rest, a value is a code only if other columns use it so."""
     if not isinstance(reading.op, ParseNumber):
         return reading
-    name, values = column.name, reading.parsed.columns[0]
+    name, values = column.name, reading.values
     findings = list(reading.findings)
     if reading.op.keeps_unit and reading.op.units[1:]:
         message = (
@@ -179,9 +180,8 @@ def _without_sentinels(
                 "were kept. If that is a code for unknown, list it under the column's `missing`."
             )
             findings.append(Finding(FindingKind.SENTINEL, name, message))
-    return with_sentinels(
-        reading._replace(findings=tuple(findings)), column, dropped, flagged=False
-    )
+    reading = reading._replace(findings=tuple(findings))
+    return with_sentinels(reading, column, dropped, flagged=False)
 
 
 def _shared_with_other_columns(codes: tuple[float, ...], target: RawColumn) -> tuple[float, ...]:
@@ -191,7 +191,7 @@ def _shared_with_other_columns(codes: tuple[float, ...], target: RawColumn) -> t
     cells, uses = target.cells, Counter[float]()
     for name in cells.frame.columns:
         if name != target.name and (numbers := number_reading(RawColumn.of(cells, name, None))):
-            uses.update(sentinels_in(numbers.parsed.columns[0]))
+            uses.update(sentinels_in(numbers.values))
     return tuple(code for code in codes if uses[code] >= (1 if is_all_nines(code) else 2))
 
 

@@ -41,16 +41,15 @@ def word_kind(column: RawColumn) -> Kind:
 
 
 def _is_boolean(column: RawColumn) -> bool:
+    """Mostly `true` and `false`. A column of `yes` and `no` is a category that keeps its words."""
     if not any(fold_case(text) in ("true", "false") for text in column.sample):
         return False
     cells = Counter[str]()
     for text, count in zip(column.raw.texts.to_list(), column.raw.counts.tolist(), strict=True):
-        word = fold_case(text)
-        if not column.is_absent(word):
-            cells[
-                "spelled" if word in ("true", "false") else "alike" if word in TRUTH else "other"
-            ] += count
-    return cells["spelled"] >= cells["alike"] and cells["other"] <= STRAY_SHARE * cells.total()
+        if not column.is_absent(text):
+            cells[fold_case(text)] += count
+    spelled, truths = cells["true"] + cells["false"], sum(cells[word] for word in TRUTH)
+    return 2 * spelled >= truths and cells.total() - truths <= STRAY_SHARE * cells.total()
 
 
 def _distinct_and_filled(column: RawColumn) -> tuple[int, int]:

@@ -70,13 +70,13 @@ class CellOutcome(NamedTuple):
         return self.stripped is not None or self.unreadable or self.kind is RepairKind.INFINITE
 
     def text_left(self, cell: Any) -> str | None:
+        """What the text companion holds for the cell, if this outcome `leaves_text`."""
         return self.stripped or tidy_text(level_of(cell) or "") or None
 
 
 def unreadable(expected: str) -> CellOutcome:
-    return CellOutcome(
-        RepairKind.UNREADABLE, f"not {expected}, read as missing", f"is not {expected}"
-    )
+    problem = f"not {expected}"
+    return CellOutcome(RepairKind.UNREADABLE, f"{problem}, read as missing", f"is {problem}")
 
 
 BLANK = CellOutcome(RepairKind.MISSING, "blank, read as missing")
@@ -156,7 +156,8 @@ class Parse(Op):
         return ()
 
     @abstractmethod
-    def parse(self, raw: Raw) -> Parsed: ...
+    def parse(self, raw: Raw) -> Parsed:
+        """The values and the `own_companions` of a whole column."""
 
     @abstractmethod
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], CellOutcome | None]:
@@ -210,10 +211,8 @@ class Parse(Op):
             cell = as_text(cell) if isinstance(cell, COLLECTIONS) else cell
         is_nan = cell is None and isinstance(cells[0], float)
         values, outcome = self.parse_one(cell, context.from_pandas or is_nan)
-        if outcome is None:
-            return values if self.usual_texts is None else [*values, None]
-        left = outcome.text_left(cell) if outcome.leaves_text else None
-        if outcome.problem and not self._is_usual(left):
+        left = outcome.text_left(cell) if outcome and outcome.leaves_text else None
+        if outcome and outcome.problem and not self._is_usual(left):
             note = Note(self.source, outcome.problem, (0,), (cell,), outcome.unreadable)
             context.notes.append(note)
         return values if self.usual_texts is None else [*values, left]

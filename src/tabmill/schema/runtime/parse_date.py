@@ -88,12 +88,10 @@ class ParseDate(Parse, tag="ParseDate"):
         return [moment, float(offset)][: 1 + self.own_companions], outcome
 
     def _stand_in(self, moment: datetime) -> CellOutcome | None:
-        if moment in (self.placeholders or ()):
-            day = str(moment.date())
-            return CellOutcome(
-                RepairKind.SENTINEL, f"holding the placeholder {day}, read as missing", None, day
-            )
-        return self._in_year(moment.year)
+        if moment not in (self.placeholders or ()):
+            return self._in_year(moment.year)
+        description = f"holding the placeholder {moment.date()}, read as missing"
+        return CellOutcome(RepairKind.SENTINEL, description, stripped=str(moment.date()))
 
     def _in_year(self, year: int) -> CellOutcome | None:
         if year not in YEARS_THAT_MEAN_NEVER:
@@ -148,13 +146,10 @@ class ParseDate(Parse, tag="ParseDate"):
             return self._parsed(*_local_clock(raw.series), {})
         moments = np.full(len(raw.texts) + 1, np.datetime64("NaT", "us"))
         offsets, outcomes = np.zeros(len(moments)), OutcomeCollector(raw)
+        by_shape = not self.layout and not self.markers
         for shape, members in raw.shapes:
             left = members
-            if (
-                not self.layout
-                and not self.markers
-                and (form := date_form(shape, self.rare_layouts))
-            ):
+            if by_shape and (form := date_form(shape, self.rare_layouts)):
                 fields = date_fields(raw.shapes, shape, form)
                 moments[members] = self._collected(form, fields)
                 offsets[members] = form.offset(fields)
@@ -184,9 +179,8 @@ class ParseDate(Parse, tag="ParseDate"):
             moments, outcomes = self._without_stand_ins(moments, outcomes)
         columns = [pl.Series(moments - offsets * MINUTE if self.utc else moments)]
         if self.own_companions:
-            columns.append(
-                pl.Series(np.where(np.isnat(moments), np.nan, offsets), nan_to_null=True)
-            )
+            offsets = np.where(np.isnat(moments), np.nan, offsets)
+            columns.append(pl.Series(offsets, nan_to_null=True))
         return Parsed(columns, outcomes)
 
     def _without_stand_ins(
@@ -200,10 +194,8 @@ class ParseDate(Parse, tag="ParseDate"):
         kept = {outcome: rows[~odd[rows]] for outcome, rows in outcomes.items()}
         clipped = moments.clip(np.datetime64(datetime.min), np.datetime64(datetime.max))
         for moment in np.unique(clipped[odd]):
-            outcome, rows = (
-                self._stand_in(moment.item()) or MARKED,
-                np.flatnonzero(clipped == moment),
-            )
+            outcome = self._stand_in(moment.item()) or MARKED
+            rows = np.flatnonzero(clipped == moment)
             kept[outcome] = np.union1d(kept.get(outcome, rows), rows)
         outcomes = {outcome: rows for outcome, rows in kept.items() if len(rows)}
         return np.where(odd, np.datetime64("NaT", "us"), moments), outcomes

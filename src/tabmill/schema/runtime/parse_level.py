@@ -84,9 +84,8 @@ class ParseLevel(Parse, tag="ParseLevel"):
         if not from_pandas or self.pandas_null is None:
             return [None], None
         action = f"read as {quoted(self.pandas_null)}, which pandas turns into null"
-        return [self.pandas_null], CellOutcome(
-            RepairKind.SPELLING, f"null, {action}", f"was {action}"
-        )
+        outcome = CellOutcome(RepairKind.SPELLING, f"null, {action}", f"was {action}")
+        return [self.pandas_null], outcome
 
     def _likened(self, text: str) -> str | None:
         """The level of a code that lost or gained leading zeros, or of an initial."""

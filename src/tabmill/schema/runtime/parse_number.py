@@ -219,10 +219,8 @@ class ParseNumber(Parse, tag="ParseNumber"):
             hit = numbers == sentinel
             numbers[hit] = np.nan
             flags.append(pl.Series(hit | missing if sentinel == self.missing_means else hit))
-            description = f"holding the code {level_of(sentinel)}, read as missing"
             if hit.any():
-                flagged = " and flagged" if self.flagged else ""
-                outcomes[CellOutcome(RepairKind.SENTINEL, description + flagged)] = np.flatnonzero(
-                    hit
-                )
+                action = "read as missing and flagged" if self.flagged else "read as missing"
+                description = f"holding the code {level_of(sentinel)}, {action}"
+                outcomes[CellOutcome(RepairKind.SENTINEL, description)] = np.flatnonzero(hit)
         return Parsed([pl.Series(numbers, nan_to_null=True), *flags[: len(self._flags)]], outcomes)
