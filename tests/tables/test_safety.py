@@ -11,7 +11,7 @@ from sizes import sizes
 
 from tabmill.cli import main
 from tabmill.core.errors import InputError
-from tabmill.related.attach import parse
+from tabmill.related.attach import parse_related
 from tabmill.tables.load import load
 from tabmill.tables.write import write
 
@@ -114,8 +114,8 @@ def test_no_password_is_printed_wherever_it_is_put(command, address, capsys):
 def test_a_port_or_a_password_is_not_taken_for_a_key():
     for url in ("postgresql://db:6543/crm", "postgresql://ann:a@db/crm", "postgresql://db:6543"):
         with pytest.raises(InputError, match="--related needs"):
-            parse(url)
-    related = parse("postgresql://ann:a@db:6543/crm:id=key")
+            parse_related(url)
+    related = parse_related("postgresql://ann:a@db:6543/crm:id=key")
     assert (related.data, related.on) == ("postgresql://ann:a@db:6543/crm", {"id": "key"})
 
 

@@ -6,8 +6,9 @@ import pytest
 from tabmill.core.errors import InputError
 from tabmill.tables import parquet
 from tabmill.tables.csv import read as delimited
+from tabmill.tables.files import parts
 from tabmill.tables.load import load
-from tabmill.tables.stream import estimate, parts, stream
+from tabmill.tables.stream import estimate, stream
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ TIMES_CHANCE = 5.0
 
 
 def chance_of_agreeing(codes: np.ndarray) -> float:
-    """That two different rows have the same code."""
+    """The probability that two different rows have the same code."""
     sizes = np.bincount(codes).astype(np.float64)
     return float(sizes @ (sizes - 1) / max(len(codes) * (len(codes) - 1.0), 1))
 

@@ -17,7 +17,7 @@ from tabmill.core.errors import listed, quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.records import Record
 from tabmill.kinds import CATEGORICAL, Kind
-from tabmill.plan.levels import tally as counted_levels
+from tabmill.plan.levels import tally
 from tabmill.plan.table import Table, as_floats, sample_table
 
 QUANTILES = np.linspace(0, 1, 11)
@@ -55,6 +55,8 @@ class Reference(Record, tag="Reference"):
 
 
 class Change(NamedTuple):
+    """One way in which a column differs from the reference."""
+
     size: float
     """The share of the rows that would have to change to undo it."""
 
@@ -63,6 +65,7 @@ class Change(NamedTuple):
 
 
 def build_reference(table: Table, kinds: Mapping[str, Kind]) -> Reference:
+    """Summarise the cleaned training columns that have a kind, for `find_drift` to compare with."""
     missing = {name: table[name].null_count() for name in table if name in kinds}
     dates = tuple(name for name in missing if kinds[name] == Kind.DATE)
     summary = Reference(table.height, missing, dates, {}, {}, {}, {}, {})
@@ -85,7 +88,7 @@ def _summarise_numbers(summary: Reference, name: str, values: np.ndarray) -> Non
 
 
 def _summarise_levels(summary: Reference, name: str, column: pl.Series) -> None:
-    _, levels, rows = counted_levels(column)
+    _, levels, rows = tally(column)
     every = choosing = counting = rows[:-1]
     if len(levels) > MOST_NAMED_LEVELS:
         # The commonest of many levels are partly just lucky, so other rows must count them.
@@ -134,7 +137,7 @@ class DriftCounter:
         return self
 
     def _count_levels(self, name: str, column: pl.Series, weight: float) -> np.ndarray:
-        _, levels, rows = counted_levels(column)
+        _, levels, rows = tally(column)
         found = dict(zip(levels.to_list(), rows[:-1].tolist(), strict=True))
         named = [found.pop(level, 0) for level in self.reference.levels[name]]
         if found and name in self.reference.checksums:
@@ -165,34 +168,36 @@ def find_drift(
     ]
 
 
-def find_changes(tally: DriftCounter) -> dict[str, list[Change]]:
+def find_changes(counter: DriftCounter) -> dict[str, list[Change]]:
     """The ways in which each changed column has changed, the most changed column first."""
-    if min(tally.rows, tally.reference.rows) < FEWEST_ROWS or not tally.missing:
+    if min(counter.rows, counter.reference.rows) < FEWEST_ROWS or not counter.missing:
         return {}
-    judge = _DriftTest(tally)
-    changed = {name: found for name in tally.missing if (found := judge.column(name))}
+    test = _DriftTest(counter)
+    changed = {name: found for name in counter.missing if (found := test.column(name))}
     return dict(sorted(changed.items(), key=lambda item: -max(shift.size for shift in item[1])))
 
 
 class _DriftTest:
-    def __init__(self, tally: DriftCounter) -> None:
-        self.tally, self.known = tally, tally.reference
-        tests = 3 * len(tally.missing)
+    """Tests each column's missing share and values, with a Bonferroni correction over all."""
+
+    def __init__(self, counter: DriftCounter) -> None:
+        self.counter, self.known = counter, counter.reference
+        tests = 3 * len(counter.missing)
         self.surprise = math.log(tests / FALSE_ALARMS)
         # Counts scaled up from a sample are only as much evidence as the sample.
-        self.evidence = tally.rows / tally.squared_weights
+        self.evidence = counter.rows / counter.squared_weights
 
     def column(self, name: str) -> list[Change]:
-        known, tally = self.known, self.tally
+        known, counter = self.known, self.counter
         missing = self._rise(
             _split(known.missing[name], known.rows),
-            _split(tally.missing[name], tally.rows),
+            _split(counter.missing[name], counter.rows),
             "{now} of rows are missing it, against {before} in training",
         )
         values = None
-        if name in tally.counts and tally.counts[name].sum() >= FEWEST_ROWS:
+        if name in counter.counts and counter.counts[name].sum() >= FEWEST_ROWS:
             compare = self._numbers if name in known.cuts else self._levels
-            values = compare(name, np.array(known.counts[name]), tally.counts[name])
+            values = compare(name, np.array(known.counts[name]), counter.counts[name])
         return [shift for shift in (values, missing) if shift]
 
     def _numbers(self, name: str, before: np.ndarray, now: np.ndarray) -> Change | None:
@@ -212,15 +217,15 @@ class _DriftTest:
         )
 
     def _levels(self, name: str, before: np.ndarray, now: np.ndarray) -> Change | None:
-        if name in self.tally.new:
+        if name in self.counter.new:
             present = self.known.rows - self.known.missing[name]
             unseen = self._rise(
                 _split(self.known.singletons[name], present),
-                _split(self.tally.new[name], now.sum()),
+                _split(self.counter.new[name], now.sum()),
                 "{now} of values are new levels, never seen in training",
             )
             if unseen:
-                return unseen._replace(examples=(listed(self.tally.new_levels[name]),))
+                return unseen._replace(examples=(listed(self.counter.new_levels[name]),))
         gaps = now / now.sum() - before / max(before.sum(), 1)
         size = float(np.abs(gaps).sum() / 2)
         if len(gaps) == 1 or size < SMALLEST_SHIFT or not self._beyond_chance(before, now):

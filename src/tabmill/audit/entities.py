@@ -32,6 +32,8 @@ SIGMAS = 4.0
 
 
 class Basis(Enum):
+    """What the rows of an entity share: a key, some constant columns, or (nearly) every cell."""
+
     KEY = auto()
     CONSTANTS = auto()
     COPIES = auto()
@@ -46,6 +48,7 @@ class Entities(NamedTuple):
     """Those on which the rows of an entity agree, or nearly so."""
 
     def codes(self, table: Table) -> np.ndarray | None:
+        """Each row's entity, from 0. None for near copies in a table that has hardly any."""
         if self.basis is Basis.NEAR_COPIES:
             return near_copies(table.select(self.columns).matrix())
         if len(self.columns) == 1:
@@ -109,18 +112,20 @@ class IntraclassCorrelation(NamedTuple):
 
 
 class Grouping(NamedTuple):
+    """Each row's entity, and whether an entity's rows all but share their target."""
+
     entities: Entities
     codes: np.ndarray
     fixes_target: bool
 
 
-def share_with_company(codes: np.ndarray) -> float:
+def share_in_groups(codes: np.ndarray) -> float:
     """The share of the rows whose group has another: about how many new rows will be known."""
     return float((np.bincount(codes)[codes] > 1).mean())
 
 
 class EntityFinder:
-    """Looks in a sample of the rows, with their features and identifiers."""
+    """Looks for entities in a sample of the rows, with their features and identifiers."""
 
     def __init__(
         self, table: Table, kinds: Mapping[str, Kind], outcomes: np.ndarray, sampled: float
@@ -134,6 +139,7 @@ class EntityFinder:
         self._features = tuple(name for name in table if kinds[name] is not Kind.IDENTIFIER)
 
     def candidates(self, join_keys: Collection[str]) -> Iterator[Grouping]:
+        """Each plausible grouping: by a key, then by constant columns, then by copies."""
         constants = list(self._constants())
         for name, codes in self._codes.items():
             kind = self._kinds[name]
@@ -186,7 +192,7 @@ class EntityFinder:
         labels = [self._codes[name] for name in columns if self._kinds[name] is not Kind.NUMBER]
         if any(codes.max() + 1 > 0.9 * groups for codes in labels):
             return False
-        common = share_with_company(found.codes) >= COMMON * self._sampled
+        common = share_in_groups(found.codes) >= COMMON * self._sampled
         most = MOST_UNEVEN_AMONG_PLENTY if groups >= PLENTY_OF_KEYS else MOST_UNEVEN
         typical = are_many(groups, len(found.codes)) and _is_even(found.codes, most)
         return common and (typical or found.fixes_target)

@@ -19,8 +19,8 @@ NEARLY_PERFECT = {"r2": 0.98, "roc_auc": 0.995}
 FEW_COLUMNS, NEARLY_ALL_IMPORTANCE = 4, 0.95
 
 
-def computed_target(training: Training) -> list[Finding]:
-    """A sum or difference of columns or, by way of logs, their product or ratio."""
+def check_computed_target(training: Training) -> list[Finding]:
+    """A finding if the target is a weighted sum of a few columns, or their product or ratio."""
     if not training.has_numeric_target or training.target is None:
         return []
     names = [name for name in training.table if training.kinds[name] is Kind.NUMBER][:MOST_NUMBERS]
@@ -52,10 +52,10 @@ def _terms(values: np.ndarray) -> list[int]:
     return []
 
 
-def few_columns_suffice(
+def check_few_columns(
     metrics: Mapping[str, float], importance: Sequence[Mapping[str, Any]], innocent: Collection[str]
 ) -> list[Finding]:
-    """Whatever the rule, a model that is nearly perfect and rests on a few columns has found it.
+    """A finding if a model is nearly perfect and rests on a few columns, whatever their formula.
 
     One that rests on a key or a date, which are `innocent`, has found an entity or a trend.
     """

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabmill.audit.suspects import Suspect, Way, find_suspects
+from tabmill.audit.suspects import LeakKind, Suspect, find_suspects
 from tabmill.audit.univariate import UnivariateScorer, chance_level
 from tabmill.core.errors import listed, quoted
 from tabmill.core.findings import Finding, FindingKind
@@ -39,6 +39,8 @@ class ReasonToKeep(Enum):
 
 
 class LeakVerdict(NamedTuple):
+    """The columns to leave out of the model, and a finding on each suspect."""
+
     set_aside: list[str]
     findings: list[Finding]
 
@@ -56,9 +58,9 @@ def judge_leaks(
     """
     assert training.target is not None and training.task is not None
     table, task = training.table, training.task
-    judge = UnivariateScorer(table, training.target, task, training.groups)
+    scorer = UnivariateScorer(table, training.target, task, training.groups)
     kinds = {name: training.kinds[name] for name in table if name not in above_suspicion}
-    suspects = find_suspects(judge, kinds, task)
+    suspects = find_suspects(scorer, kinds, task)
     strongest = {tuple(roots(suspect.column)[-1:]): suspect for suspect in suspects}
     suspects = [suspect for suspect in suspects if suspect in strongest.values()]
 
@@ -71,7 +73,7 @@ def judge_leaks(
         return score_of(rest, code) if rest else task.chance_skill
 
     gone: list[Suspect] = []
-    said: dict[tuple[str, ReasonToKeep | None], list[str]] = {}
+    by_finding: dict[tuple[str, ReasonToKeep | None], list[str]] = {}
     rest = untainted(suspects)
     for place, suspect in enumerate(suspects):
         if place < MOST_COMPARISONS:
@@ -83,9 +85,11 @@ def judge_leaks(
             why = ReasonToKeep.USER_KEPT
         if why is None:
             gone.append(suspect)
-        if suspect.way is not Way.SETTLES or why is not ReasonToKeep.EASY_TASK:
-            said.setdefault((_evidence(suspect, others, training), why), []).append(suspect.column)
-    findings = [_finding(names, *words) for words, names in reversed(said.items())]
+        if suspect.leak_kind is not LeakKind.SETTLES or why is not ReasonToKeep.EASY_TASK:
+            by_finding.setdefault((_evidence(suspect, others, training), why), []).append(
+                suspect.column
+            )
+    findings = [_finding(names, *words) for words, names in reversed(by_finding.items())]
     remaining = set(untainted(gone))
     return LeakVerdict([name for name in table if name not in remaining], findings)
 
@@ -96,13 +100,13 @@ def _why_it_stays(
     """`others` is the score without the suspect. `alone` says that no column would be left."""
     assert training.target is not None and training.task is not None
     target, task = training.target, training.task
-    if suspect.way is Way.RELABELS:
+    if suspect.leak_kind is LeakKind.RELABELS:
         return ReasonToKeep.ONLY_COLUMN if alone else None
-    if suspect.way is Way.SETTLES:
+    if suspect.leak_kind is LeakKind.SETTLES:
         target, task = target == suspect.settled_class, BINARY
     if others <= chance_level(target, task, sigmas=2):
         return ReasonToKeep.ONLY_SIGNAL
-    if suspect.way is Way.SETTLES:
+    if suspect.leak_kind is LeakKind.SETTLES:
         is_easy = others >= EASY_CLASS
     else:
         allowance = UNSURE_ROWS / len(target) if task.has_classes else 0.0
@@ -112,7 +116,7 @@ def _why_it_stays(
 
 def _evidence(suspect: Suspect, others: float, training: Training) -> str:
     unit = "R²" if training.has_numeric_target else "AUC"
-    if suspect.way is Way.RELABELS:
+    if suspect.leak_kind is LeakKind.RELABELS:
         if training.has_numeric_target:
             return "is filled just where the target is not 0"
         return "is the target under other labels"
@@ -144,22 +148,24 @@ def _finding(names: Sequence[str], evidence: str, why: ReasonToKeep | None) -> F
 
 
 def as_argument(name: str) -> str:
+    """A column's name as it is typed after an option."""
     return name if name.isidentifier() else quoted(name)
 
 
-def order_scores(table: Table, target: np.ndarray, task: Task) -> dict[str, float]:
+def _order_scores(table: Table, target: np.ndarray, task: Task) -> dict[str, float]:
     """Those of these identifier columns whose order predicts the target, with their scores."""
-    judge, scores = UnivariateScorer(table, target, task), {}
-    for name, column in judge.table.items():
+    scorer, scores = UnivariateScorer(table, target, task), {}
+    for name, column in scorer.table.items():
         text = column.cast(pl.String)
         numbers = text.cast(pl.Float64, strict=False)
         order = numbers if numbers.count() == text.count() else text.rank("dense")
-        scores[name] = judge.by_number(order.cast(pl.Float64).to_numpy())
+        scores[name] = scorer.by_number(order.cast(pl.Float64).to_numpy())
     least = chance_level(target, task, sigmas=4)
     return {name: score for name, score in scores.items() if score > least}
 
 
-def telling_identifiers(table: Table, target: np.ndarray, task: Task) -> list[Finding]:
+def check_identifier_order(table: Table, target: np.ndarray, task: Task) -> list[Finding]:
+    """A finding for each of these identifier columns whose order clearly predicts the target."""
     unit, least = ("AUC", 0.6) if task.has_classes else ("R²", 0.1)
     return [
         Finding(
@@ -169,6 +175,6 @@ def telling_identifiers(table: Table, target: np.ndarray, task: Task) -> list[Fi
             "so the target may change over time. If it counts rows as they came, pass it as --time "
             "to validate forward.",
         )
-        for name, score in order_scores(table, target, task).items()
+        for name, score in _order_scores(table, target, task).items()
         if score > least
     ]

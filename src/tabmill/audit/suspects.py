@@ -21,59 +21,64 @@ TELLS_THE_REST = 0.65
 FEWEST_SETTLED_ROWS, FEWEST_ROWS_OF_A_VALUE, MOST_SETTLING_VALUES = 15, 5, 12
 
 
-class Way(Enum):
+class LeakKind(Enum):
+    """How a column gives the answer away, the surest way first."""
+
     RELABELS = auto()
+    """It is the target under other labels."""
+
     PREDICTS = auto()
+    """It alone scores almost perfectly."""
+
     SETTLES = auto()
+    """Some of its values mark most rows of one class, and hardly any others."""
 
 
 class Suspect(NamedTuple):
     column: str
-    way: Way
+    leak_kind: LeakKind
     strength: float
     """Its score alone, or the share of a class's rows that it settles."""
 
     settled_class: int | None = None
 
 
-def find_suspects(judge: UnivariateScorer, kinds: dict[str, Kind], task: Task) -> list[Suspect]:
-    """The weakest first."""
-    classes = 1 if not task.has_classes else len(np.unique(judge.target))
+def find_suspects(scorer: UnivariateScorer, kinds: dict[str, Kind], task: Task) -> list[Suspect]:
+    """The columns among `kinds` that may be leaks, the weakest suspect first."""
+    classes = len(np.unique(scorer.target)) if task.has_classes else 1
     # Settling half of one class lifts that class's AUC to 0.75 at least.
-    worth_a_look = 0.7 if classes <= 2 else 0.0
+    least_score = 0.7 if classes <= 2 else 0.0
     found = []
     for name, kind in kinds.items():
-        score = judge.score(name, kind)
-        if not task.has_classes or score < worth_a_look:
-            views = []
-        else:
-            views = list(_views(judge, name, kind))
-        relabels = any(_relabels(codes, judge.target, classes) for codes in views[:-1])
-        if relabels or (not task.has_classes and _is_blank_at_zero(judge, name)):
-            found.append(Suspect(name, Way.RELABELS, score))
+        score = scorer.score(name, kind)
+        is_candidate = task.has_classes and score >= least_score
+        codings = list(_codings(scorer, name, kind)) if is_candidate else []
+        relabels = any(_relabels(codes, scorer.target, classes) for codes in codings[:-1])
+        if relabels or (not task.has_classes and _is_blank_at_zero(scorer, name)):
+            found.append(Suspect(name, LeakKind.RELABELS, score))
         elif score >= task.suspect_skill:
-            found.append(Suspect(name, Way.PREDICTS, score))
-        elif views:
-            shares = [_settled(codes, judge.target) for codes in views]
+            found.append(Suspect(name, LeakKind.PREDICTS, score))
+        elif codings:
+            shares = [_settled(codes, scorer.target) for codes in codings]
             if kind not in STRINGS:
-                shares += _settled_by_an_end(judge.numbers(name), judge.target)
+                shares += _settled_by_an_end(scorer.numbers(name), scorer.target)
             share, code = max(shares)
             in_part = classes > 2 and 0 < share < NEARLY_ALL_OF_A_CLASS
-            if share and not (in_part and _tells_other_classes(judge, name, kind, code)):
-                found.append(Suspect(name, Way.SETTLES, share, code))
-    return sorted(found, key=lambda suspect: (-suspect.way.value, suspect.strength))
+            if share and not (in_part and _tells_other_classes(scorer, name, kind, code)):
+                found.append(Suspect(name, LeakKind.SETTLES, share, code))
+    return sorted(found, key=lambda suspect: (-suspect.leak_kind.value, suspect.strength))
 
 
-def _views(judge: UnivariateScorer, name: str, kind: Kind) -> Iterator[np.ndarray]:
-    """Codes from 0. The last tell only missing, the commonest value and any other apart."""
+def _codings(scorer: UnivariateScorer, name: str, kind: Kind) -> Iterator[np.ndarray]:
+    """Ways to code a column from 0. The last tells only missing, commonest and other apart."""
     if kind in STRINGS:
-        views = judge.views(name, kind)
+        codings = scorer.codings(name, kind)
     else:
-        views = [np.unique(judge.numbers(name), return_inverse=True)[1]]
-    yield from views
-    present = judge.table[name].is_not_null().to_numpy()
-    commonest = np.bincount(views[0], present).argmax()
-    yield present * (1 + (views[0] != commonest))
+        codings = [np.unique(scorer.numbers(name), return_inverse=True)[1]]
+    yield from codings
+    present = scorer.table[name].is_not_null().to_numpy()
+    commonest = np.bincount(codings[0], present).argmax()
+    yield present * (1 + (codings[0] != commonest))
 
 
 def _counts(codes: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -98,18 +103,18 @@ def _relabels(codes: np.ndarray, target: np.ndarray, classes: int) -> bool:
     )
 
 
-def _tells_other_classes(judge: UnivariateScorer, name: str, kind: Kind, settled: int) -> bool:
+def _tells_other_classes(scorer: UnivariateScorer, name: str, kind: Kind, settled: int) -> bool:
     """A trace of one outcome is silent on the rest. A strong honest column speaks of them all."""
-    rows = np.flatnonzero(judge.target != settled)
-    labels, target = np.unique_inverse(judge.target[rows])
+    rows = np.flatnonzero(scorer.target != settled)
+    labels, target = np.unique_inverse(scorer.target[rows])
     task = BINARY if len(labels) == 2 else MULTICLASS
-    score = UnivariateScorer(judge.table.select([name]).take(rows), target, task).score(name, kind)
+    score = UnivariateScorer(scorer.table.select([name]).take(rows), target, task).score(name, kind)
     return score > max(TELLS_THE_REST, chance_level(target, task, sigmas=4))
 
 
-def _is_blank_at_zero(judge: UnivariateScorer, name: str) -> bool:
-    """As the type of a claim is, beside its amount."""
-    filled, happened = judge.table[name].is_not_null().to_numpy(), judge.target != 0
+def _is_blank_at_zero(scorer: UnivariateScorer, name: str) -> bool:
+    """Whether a column is blank just where the target is 0, as a claim's type is by its amount."""
+    filled, happened = scorer.table[name].is_not_null().to_numpy(), scorer.target != 0
     sides = np.bincount(filled, minlength=2)
     agreeing = np.bincount(filled, filled == happened, minlength=2)
     return bool(

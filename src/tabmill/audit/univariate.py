@@ -61,13 +61,13 @@ def univariate_scores(
     task: Task,
     groups: np.ndarray | None = None,
 ) -> dict[str, float]:
-    """AUC for classes, R² for numbers. A text counts by its words and numbers too."""
-    judge = UnivariateScorer(table, target, task, groups)
-    return {name: judge.score(name, kinds[name]) for name in table}
+    """Each column's score alone: AUC for classes, R² for numbers. A text's words count too."""
+    scorer = UnivariateScorer(table, target, task, groups)
+    return {name: scorer.score(name, kinds[name]) for name in table}
 
 
 def ranks_of(values: np.ndarray) -> np.ndarray:
-    """From 1; equal values share their mean rank."""
+    """Each value's rank, from 1. Equal values share their mean rank."""
     return _mean_ranks(*np.unique(values, return_inverse=True, return_counts=True)[1:])
 
 
@@ -91,27 +91,27 @@ class UnivariateScorer:
         self._parts = deal(len(rows), PARTS, 0, strata=self.target, groups=kept_whole)
         self._target_ranks = ranks_of(self.target)
         self._outcomes = outcomes_of(self.target, task).T
-        self._views: dict[str, list[np.ndarray]] = {}
+        self._codings: dict[str, list[np.ndarray]] = {}
 
     def score(self, name: str, kind: Kind) -> float:
         if kind not in STRINGS:
             return self.by_number(self.numbers(name))
-        scores = [self.by_level(codes) for codes in self.views(name, kind)]
+        scores = [self.by_level(codes) for codes in self.codings(name, kind)]
         return max(scores + [self.by_number(values) for values in self._numbers_in(name)])
 
     def numbers(self, name: str) -> np.ndarray:
         return as_floats(self.table[name].to_physical())
 
-    def views(self, name: str, kind: Kind) -> list[np.ndarray]:
+    def codings(self, name: str, kind: Kind) -> list[np.ndarray]:
         """Codes for a string: its level and, among many, its opening and its most telling terms."""
-        if name not in self._views:
+        if name not in self._codings:
             codes, levels, _ = tally(self.table[name])
-            self._views[name] = [codes]
+            self._codings[name] = [codes]
             if len(levels) > FEW_LEVELS or kind is Kind.TAGS:
                 by_level = [tally(levels.str.head(size)).codes + 1 for size in (1, 3)]
                 by_level.append(self._terms(levels, codes, kind) + 1)
-                self._views[name] += [np.append(own, 0)[codes] for own in by_level]
-        return self._views[name]
+                self._codings[name] += [np.append(own, 0)[codes] for own in by_level]
+        return self._codings[name]
 
     def _terms(self, texts: pl.Series, codes: np.ndarray, kind: Kind) -> np.ndarray:
         """For each text, which of the terms that bear most on the target it holds, as bits."""

@@ -17,7 +17,8 @@ WIDE_GAP = 0.5
 """As a share of the distance from the baseline to a perfect score."""
 
 
-def against_baseline(metric: Metric, assessment: Assessment) -> list[Finding]:
+def check_baseline(metric: Metric, assessment: Assessment) -> list[Finding]:
+    """A finding unless the model beats its baseline beyond chance."""
     if assessment.beats_baseline:
         return []
     message = (
@@ -28,9 +29,10 @@ def against_baseline(metric: Metric, assessment: Assessment) -> list[Finding]:
     return [Finding(FindingKind.BASELINE, None, message)]
 
 
-def overfitting(
+def check_overfitting(
     metric: Metric, score: float, train_score: float | None, baseline: float
 ) -> list[Finding]:
+    """A finding if the training score is far better than the validation score."""
     if train_score is None:
         return []
     if metric.error(score) - metric.error(train_score) <= WIDE_GAP * metric.error(baseline):
@@ -43,7 +45,8 @@ def overfitting(
     return [Finding(FindingKind.OVERFIT, None, message)]
 
 
-def low_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> list[Finding]:
+def check_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> list[Finding]:
+    """A finding if predictions of the median add up to far less than the actual values."""
     if not metric.of_the_median or target.min() < 0 or predicted.sum() >= LOW_TOTAL * target.sum():
         return []
     message = (
@@ -54,7 +57,8 @@ def low_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> lis
     return [Finding(FindingKind.TOTALS, None, message)]
 
 
-def small_classes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[Finding]:
+def check_class_sizes(name: str, labels: Sequence[Any], target: np.ndarray) -> list[Finding]:
+    """A finding that names the classes with too few rows to be scored."""
     counts = np.bincount(target, minlength=len(labels)) if labels else ()
     small = [labels[code] for code in np.argsort(counts) if counts[code] < FEWEST_ROWS_TO_JUDGE]
     if not small:

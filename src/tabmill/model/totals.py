@@ -16,7 +16,11 @@ WIDEST_LOG_ODDS = -np.log(SMALLEST_PROBABILITY)
 
 
 class Totals:
-    """Exact, except that rankings take probabilities that are all but equal for ties."""
+    """Running sums behind every metric.
+
+    The scores are exact, except that for AUC and average precision, probabilities that are all but
+    equal count as ties.
+    """
 
     def __init__(
         self, target: Target, threshold: float | None, constant: list[float] | None = None

@@ -12,7 +12,7 @@ from tabmill.options import Related
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.related.join import build_join
-from tabmill.related.link import Link, Main, pairs_of
+from tabmill.related.link import Link, MainTable, pairs_of
 from tabmill.related.messages import columns_behind, findings_of, repairs_of
 from tabmill.related.runtime.matching import file_stem
 from tabmill.related.runtime.ops import KeyCells
@@ -39,7 +39,7 @@ class Attached(NamedTuple):
     """The names in `drop` that were columns of a related table."""
 
 
-def parse(text: str) -> Related:
+def parse_related(text: str) -> Related:
     """The command's `FILE:KEY`, or `FILE:KEY=KEY,KEY=KEY` with the main table's names first."""
     # A URL's password and port come before its path, and its keys after.
     source = r"[^/]+//(?:.*@)?+[^/]*+/.+" if is_url(text) else r"(?![A-Za-z]:[\\/][^:]*$).+"
@@ -63,17 +63,20 @@ def attach(
     time: str | None,
     drop: Collection[str],
 ) -> Attached:
-    """`cells` are those that `main` was cleaned from: keys are matched as they were typed."""
+    """Join each related table in turn, and add its features to `main`.
+
+    `cells` are those that `main` was cleaned from: keys are matched as they were typed.
+    """
     attached = Attached(main, (), [], {}, ())
     loaded: dict[str, Cells] = {}
     for item, (name, origin) in zip(related, _names(related), strict=True):
         if origin not in loaded:
             loaded[origin] = load(item.data, expected=list(pairs_of(item.on, "on").values()))
-        view = _view(attached.cleaned, cells, time)
+        view = _main_table(attached.cleaned, cells, time)
         link = Link(view, item, loaded[origin], name)
         link.refuse_no_match()
-        link.refuse_explosion()
-        attached = _with(attached, link, origin, target, drop)
+        link.refuse_many_to_many()
+        attached = _add_join(attached, link, origin, target, drop)
     return attached
 
 
@@ -95,16 +98,16 @@ def _names(related: Sequence[Related]) -> list[tuple[str, str]]:
     return names
 
 
-def _view(cleaned: Cleaned, cells: Cells, time: str | None) -> Main:
+def _main_table(cleaned: Cleaned, cells: Cells, time: str | None) -> MainTable:
     typed = {
         name: cells.frame.get_column(name)
         for name in cleaned.reading.inputs
         if cleaned.kinds[name] is not Kind.DATE
     }
-    return Main(cells, cleaned.table.with_columns(typed), time)
+    return MainTable(cells, cleaned.table.with_columns(typed), time)
 
 
-def _with(
+def _add_join(
     attached: Attached, link: Link, origin: str, target: str, drop: Collection[str]
 ) -> Attached:
     main = attached.cleaned

@@ -26,20 +26,27 @@ _KEEP_THEIR_KIND = ("value", "min", "max", "commonest", "last", "largest")
 _OTHER_KINDS = {"tags": Kind.TAGS, "text": Kind.TEXT}
 
 
-class Planned(NamedTuple):
+class PlannedFeature(NamedTuple):
+    """A feature, its kind, and what follows the table's name in its column's name."""
+
     suffix: str
     kind: Kind
     feature: Feature
 
 
-def looked_up(kinds: Mapping[str, Kind], *, timed: bool) -> list[Planned]:
+def plan_lookups(kinds: Mapping[str, Kind], *, timed: bool) -> list[PlannedFeature]:
     """Every column. Under a cut-off, a date and its UTC offset show only once they are past."""
     dates = {name: _date_behind(name, kinds) if timed else None for name in kinds}
     return [_planned(Feature(name, by=date), kinds) for name, date in dates.items()]
 
 
-def plan_aggregates(table: Table, kinds: Mapping[str, Kind], *, timed: bool) -> list[Planned]:
-    """Under a cut-off other dates are left out, since an earlier row may hold a later date."""
+def plan_aggregates(
+    table: Table, kinds: Mapping[str, Kind], *, timed: bool
+) -> list[PlannedFeature]:
+    """The counts and statistics of each key's rows.
+
+    Under a cut-off, dates are left out, since an earlier row may hold a later date.
+    """
     kinds = {
         name: kind
         for name, kind in kinds.items()
@@ -90,11 +97,11 @@ def _statistics(column: pl.Series, kind: Kind, *, is_amount: bool) -> tuple[str,
     return STATISTICS[Kind.CATEGORY] * levels + STATISTICS[Kind.TEXT] * wordy
 
 
-def _planned(feature: Feature, kinds: Mapping[str, Kind]) -> Planned:
+def _planned(feature: Feature, kinds: Mapping[str, Kind]) -> PlannedFeature:
     column, statistic = feature.column, feature.statistic
     kind = _OTHER_KINDS.get(statistic, Kind.NUMBER)
     if column is not None and statistic in _KEEP_THEIR_KIND:
         kind = kinds[column]
     word = {"value": None, "largest": f"at_max_{feature.by}"}.get(statistic, statistic)
     window = None if feature.days is None else f"{feature.days}d"
-    return Planned("_".join(filter(None, (column, word, window))), kind, feature)
+    return PlannedFeature("_".join(filter(None, (column, word, window))), kind, feature)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tabmill.kinds import Kind
-from tabmill.related.features import looked_up, plan_aggregates
+from tabmill.related.features import plan_aggregates, plan_lookups
 from tabmill.related.link import Link
 from tabmill.related.runtime.ops import Aggregate, Join, RelatedOp, RelatedRows
 from tabmill.related.runtime.table import RelatedTable
@@ -14,7 +14,7 @@ from tabmill.schema.privacy import without_private_levels
 from tabmill.tables.names import free_name, is_unnamed
 
 
-class Joined(NamedTuple):
+class BuiltJoin(NamedTuple):
     op: RelatedOp
     kinds: dict[str, Kind]
     side: RelatedTable
@@ -27,8 +27,11 @@ def build_join(
     sources: Mapping[str, str],
     taken: set[str],
     without: Collection[str] = (),
-) -> Joined:
-    """`sources` renames the main columns that the op reads. Its outputs are added to `taken`."""
+) -> BuiltJoin:
+    """The op and the side for a link, with features of all its columns but those `without`.
+
+    `sources` renames the main columns that the op reads. Its outputs are added to `taken`.
+    """
     cleaned, keys, times = link.cleaned, tuple(link.keys.values()), link.times
     time = times.related if times else None
     kinds = {
@@ -41,7 +44,7 @@ def build_join(
     if link.many:
         planned = plan_aggregates(cleaned.table, kinds, timed=times is not None)
     else:
-        planned = looked_up(kinds, timed=times is not None)
+        planned = plan_lookups(kinds, timed=times is not None)
     names = tuple(free_name(f"{link.name}_{entry.suffix}", taken) for entry in planned)
     read = [*link.keys, times.main] if times else list(link.keys)
     op = (Aggregate if link.many else Join)(
@@ -62,4 +65,4 @@ def build_join(
     side = RelatedTable(link.name, origin, header, reading, keys, link.key, time, link.many)
     rows = side.indexed(cleaned.table.select(reading.outputs), link.their_keys, link.cells)
     made = {name: entry.kind for name, entry in zip(names, planned, strict=True)}
-    return Joined(op, made, side if link.many else replace(side, rows=rows), rows)
+    return BuiltJoin(op, made, side if link.many else replace(side, rows=rows), rows)

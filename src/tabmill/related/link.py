@@ -13,10 +13,10 @@ from tabmill.kinds import Kind
 from tabmill.options import Related
 from tabmill.plan.levels import codes_in, factorize
 from tabmill.plan.table import Table
-from tabmill.related.runtime.keys import Key, Spellings, moments
+from tabmill.related.runtime.keys import Key, Spellings, timestamps
 from tabmill.related.runtime.table import exact_repeats, shown_key, shown_rows
 from tabmill.related.summary import JoinSummary, Relation
-from tabmill.related.times import Times, is_whole_days, likely_times
+from tabmill.related.times import Times, choose_times, is_whole_days
 from tabmill.schema.clean import clean
 from tabmill.schema.cleaned import Cleaned, ColumnRule
 from tabmill.schema.runtime.inputs import found_names
@@ -29,7 +29,7 @@ KEYS_LOOKED_AT = 1000
 
 
 @dataclass(frozen=True)
-class Main:
+class MainTable:
     """The main table, as a join sees it."""
 
     cells: Cells
@@ -56,8 +56,14 @@ def pairs_of(given: Any, option: str) -> dict[str, str]:
 
 
 class Link:
+    """A related table, cleaned and matched with the main one. "Our" is the main table's.
+
+    `codes` and `our_codes` give each row's position among the related table's `distinct` keys.
+    `sizes` and `our_sizes` count each table's rows with each of those keys.
+    """
+
     def __init__(
-        self, main: Main, related: Related, cells: Cells, name: str, many: bool | None = None
+        self, main: MainTable, related: Related, cells: Cells, name: str, many: bool | None = None
     ) -> None:
         """`many` says whether a key may have several rows. By default the keys decide."""
         self.main, self.cells, self.name = main, cells, name
@@ -70,7 +76,10 @@ class Link:
         self.key = Key(tuple(map(is_whole_days, theirs)))
         spelled = self.key.spellings(ours), self.key.spellings(theirs)
         self.key = replace(
-            self.key, apart=tuple(sorted({*_apart(spelled[0]), *_apart(spelled[1])}))
+            self.key,
+            apart=tuple(
+                sorted({*_keys_to_keep_apart(spelled[0]), *_keys_to_keep_apart(spelled[1])})
+            ),
         )
         self.our_keys, self.their_keys = map(self.key.chosen, spelled)
         self.codes, self.distinct = factorize(self.their_keys)
@@ -137,25 +146,25 @@ class Link:
             return None
         table, kinds = self.cleaned.table, self.cleaned.kinds
         own = {name: dates[name] for name in dates if name in self.main.cells.frame}
-        return likely_times(
+        return choose_times(
             {chosen: own[chosen]} if chosen in own else own,
             {name: table[name] for name, kind in kinds.items() if kind is Kind.DATE},
-            self.served,
+            self.count_with_history,
             many=self.many,
         )
 
-    def served(self, ours: str, theirs: str) -> int:
-        """The main rows that have an earlier related row, going by these two dates."""
+    def count_with_history(self, ours: str, theirs: str) -> int:
+        """How many main rows have an earlier related row, going by these two dates."""
         dates = self.cleaned.table[theirs]
         first = np.full(len(self.distinct) + 2, np.nan)
-        np.fmin.at(first, self.codes, moments(dates))
+        np.fmin.at(first, self.codes, timestamps(dates))
         first[len(self.distinct)] = np.nan
-        cutoffs = moments(self.main.table[ours], is_whole_days(dates))
+        cutoffs = timestamps(self.main.table[ours], is_whole_days(dates))
         return int((first[self.our_codes] < cutoffs).sum())
 
     @property
     def matched(self) -> int:
-        """The main rows whose key has a row."""
+        """How many main rows have a key that is in the related table."""
         return int(self.our_sizes.sum())
 
     @property
@@ -189,7 +198,7 @@ class Link:
             "Check that these are the columns that link the tables."
         )
 
-    def refuse_explosion(self) -> None:
+    def refuse_many_to_many(self) -> None:
         """A key that repeats heavily on both sides, with no dates, is hardly ever the whole key."""
         pairs = self.sizes * self.our_sizes
         if self.times or pairs.sum() <= MOST_PAIRS_A_ROW * (len(self.codes) + len(self.our_codes)):
@@ -208,7 +217,7 @@ class Link:
         )
 
 
-def _apart(spellings: Spellings) -> list[str]:
+def _keys_to_keep_apart(spellings: Spellings) -> list[str]:
     """A table that lists each key once means different things by `007` and `7`."""
     exact, loose = spellings.exact.drop_nulls(), spellings.loose.drop_nulls()
     if exact.equals(loose) or exact.n_unique() < len(exact):

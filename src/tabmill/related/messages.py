@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tabmill.core.errors import counted, listed, quoted
 from tabmill.core.findings import Finding, FindingKind
-from tabmill.related.join import Joined
+from tabmill.related.join import BuiltJoin
 from tabmill.related.link import Link
 from tabmill.related.summary import Relation
 from tabmill.schema.cleaned import Repair
@@ -16,7 +16,7 @@ TIME_OPTION = (
 )
 
 
-def columns_behind(link: Link, join: Joined) -> dict[str, tuple[str, ...]]:
+def columns_behind(link: Link, join: BuiltJoin) -> dict[str, tuple[str, ...]]:
     roots = link.cleaned.reading.sources
     return {
         name: tuple(f"{link.name}.{roots[n][0]}" for n in (feature.column, feature.by) if n)
@@ -65,7 +65,7 @@ def _about_time(link: Link) -> Iterator[str]:
     if theirs is None:
         yield f"A date in {name} counts only if it is earlier than {quoted(ours)}."
     else:
-        share = _share(link.served(ours, theirs), len(link.our_codes))
+        share = _share(link.count_with_history(ours, theirs), len(link.our_codes))
         yield (
             f"A row of {name} counts only if its {quoted(theirs)} is earlier than {quoted(ours)}; "
             f"{share} of the main rows have one."

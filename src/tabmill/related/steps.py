@@ -9,11 +9,11 @@ from tabmill.core.errors import InputError
 from tabmill.options import Related
 from tabmill.plan.op import Op
 from tabmill.related.join import build_join
-from tabmill.related.link import Link, Main
+from tabmill.related.link import Link, MainTable
 from tabmill.related.runtime.matching import file_stem
 from tabmill.related.runtime.ops import KeyCells
 from tabmill.schema.infer.column import ColumnReading, RawColumn
-from tabmill.schema.infer.dates import date_reading
+from tabmill.schema.infer.dates import read_dates
 from tabmill.steps.machinery.base import Learned, Step
 from tabmill.steps.machinery.training import Training
 from tabmill.tables.cells import Cells
@@ -46,7 +46,7 @@ class TableStep(Step):
         ours = Cells(training.table.frame())
         dates = _dates(ours)
         parsed = {name: reading.values for name, reading in dates.items()}
-        main = Main(ours, training.table.with_columns(parsed))
+        main = MainTable(ours, training.table.with_columns(parsed))
         name = self.name or file_stem(self.table) or "related"
         link = Link(main, Related(cells, self.on or shared, time=time), cells, name, self.many)
         link.refuse_no_match()
@@ -71,7 +71,7 @@ class TableStep(Step):
 def _dates(cells: Cells) -> dict[str, ColumnReading]:
     """Dates that are still text count too, or later rows would slip in unnoticed."""
     readings = {
-        name: date_reading(RawColumn.of(cells, name, None))
+        name: read_dates(RawColumn.of(cells, name, None))
         for name, dtype in cells.frame.schema.items()
         if dtype in (pl.String, pl.Enum, pl.Categorical, pl.Date, pl.Datetime)
     }

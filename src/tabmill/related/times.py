@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.time_units import DAY
-from tabmill.related.runtime.keys import moments
+from tabmill.related.runtime.keys import timestamps
 
 WELL_FILLED = 0.9
 LEAST_SHARE_SERVED = 0.2
@@ -21,10 +21,10 @@ class Times(msgspec.Struct, frozen=True):
     """None if a table of one row a key has no date for the row itself."""
 
 
-def likely_times(
+def choose_times(
     main: Mapping[str, pl.Series],
     related: Mapping[str, pl.Series],
-    served: Callable[[str, str], int],
+    count_with_history: Callable[[str, str], int],
     *,
     many: bool,
 ) -> Times | None:
@@ -37,14 +37,14 @@ def likely_times(
     pairs = [(our, their) for our in _in_order(main, latest_first=False) for their in theirs]
     if not pairs:
         return None
-    counts = np.array([served(*pair) for pair in pairs])
+    counts = np.array([count_with_history(*pair) for pair in pairs])
     our, their = pairs[np.argmax(counts >= LEAST_SHARE_SERVED * counts.max())]
     return Times(our, their if many or _is_well_filled(related[their]) else None)
 
 
 def _in_order(dates: Mapping[str, pl.Series], *, latest_first: bool) -> list[str]:
     def rank(name: str) -> tuple[bool, float]:
-        middle = float(np.nanmedian(moments(dates[name])))
+        middle = float(np.nanmedian(timestamps(dates[name])))
         return not _is_well_filled(dates[name]), -middle if latest_first else middle
 
     return sorted((name for name, column in dates.items() if column.count()), key=rank)
@@ -55,4 +55,4 @@ def _is_well_filled(column: pl.Series) -> bool:
 
 
 def is_whole_days(column: pl.Series) -> bool:
-    return column.dtype == pl.Datetime and not (moments(column.drop_nulls()) % DAY).any()
+    return column.dtype == pl.Datetime and not (timestamps(column.drop_nulls()) % DAY).any()

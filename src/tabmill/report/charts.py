@@ -6,6 +6,7 @@ from typing import Any
 
 from tabmill.core.display import number, shortened
 from tabmill.core.time_units import DAY
+from tabmill.kinds import Kind
 from tabmill.report.facts import Facts, plain
 from tabmill.report.wording import iso
 
@@ -148,7 +149,7 @@ def effect(facts: Facts, labels: Sequence[Any], extent: Sequence[float]) -> Figu
     scale = {"range": [extent[0] - margin, extent[1] + margin], "nticks": 6}
     scale |= PERCENT if labels else {}
     series = list(zip(names, facts["predicted"], strict=True))
-    if facts["kind"] in ("number", "date"):
+    if facts["kind"] in (Kind.NUMBER, Kind.DATE):
         return _figure([_dots(values, line, name=name) for name, line in series], {}, scale)
     order = sorted(range(len(values)), key=lambda at: -facts["predicted"][0][at])
     values = [values[at] for at in order]

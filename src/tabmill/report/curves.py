@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.report.distributions import histogram
+from tabmill.report.distributions import build_histogram
 from tabmill.validation.metrics import area_under_roc
 
 CURVE_POINTS = 100
@@ -83,7 +83,7 @@ def residuals(target: np.ndarray, predicted: np.ndarray, weights: np.ndarray) ->
         [np.quantile(errors[rows], [0.1, 0.5, 0.9]) for rows in members]
     )
     return {
-        "histogram": histogram(np.sort(errors), bins=HISTOGRAM_BINS),
+        "histogram": build_histogram(np.sort(errors), bins=HISTOGRAM_BINS),
         "usual": np.median(np.abs(errors)),
         "large": np.quantile(np.abs(errors), 0.9),
         "predicted": [predicted[rows].mean() for rows in members],

@@ -11,7 +11,7 @@ from tabmill.core.time_units import DAY
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
-from tabmill.report.wording import moment
+from tabmill.report.wording import to_datetime
 
 BINS = 30
 MOST_LEVELS = 8
@@ -47,7 +47,7 @@ def distribution(column: pl.Series, kind: Kind) -> dict[str, Any]:
     return facts | describe(present)
 
 
-def histogram(ordered: np.ndarray, whole: bool = False, bins: int = BINS) -> dict[str, Any]:
+def build_histogram(ordered: np.ndarray, whole: bool = False, bins: int = BINS) -> dict[str, Any]:
     """Bins of a round width over sorted numbers. Values far from all others are only counted."""
     ordered = ordered.clip(-LARGEST, LARGEST)
     tail = math.ceil(TAIL * (len(ordered) - 1))
@@ -83,7 +83,9 @@ def _numbers(column: pl.Series) -> dict[str, Any]:
         facts = {"distinct": len(firsts)} | _statistics(ordered)
     if len(firsts) > MOST_LISTED_NUMBERS:
         distinct = ordered[firsts]
-        return facts | {"histogram": histogram(ordered, bool((distinct == distinct.round()).all()))}
+        return facts | {
+            "histogram": build_histogram(ordered, bool((distinct == distinct.round()).all()))
+        }
     rows: dict[str, int] = {}
     for value, count in zip(ordered[firsts], np.diff([*firsts, len(ordered)]), strict=True):
         # Numbers that differ only by the rounding of binary fractions share a label and a bar.
@@ -118,13 +120,13 @@ def _statistics(ordered: np.ndarray) -> dict[str, Any]:
 def _dates(column: pl.Series) -> dict[str, Any]:
     ordered = np.sort(column.to_physical().to_numpy())
     at_midnight = not (ordered % DAY).any()
-    first, median, last = (moment(ordered[at]) for at in (0, len(ordered) // 2, -1))
+    first, median, last = (to_datetime(ordered[at]) for at in (0, len(ordered) // 2, -1))
     return {
         "distinct": len(_firsts(ordered)),
         "min": first.date() if at_midnight else first,
         "median": median.date() if at_midnight else median,
         "max": last.date() if at_midnight else last,
-        "histogram": histogram(ordered / DAY, at_midnight or first == last),
+        "histogram": build_histogram(ordered / DAY, at_midnight or first == last),
     }
 
 

@@ -12,7 +12,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.report.groups import GROUPABLE, MISSING, ORDERED, OTHERS, groups_of, positions
-from tabmill.report.wording import moment
+from tabmill.report.wording import to_datetime
 from tabmill.scoring.contributions import origins
 from tabmill.scoring.runner import TreeRunner
 from tabmill.search.result import TrainingResult
@@ -42,7 +42,7 @@ class Swap(NamedTuple):
 
 
 class Probe:
-    """Questions to the witness, which has never seen the rows that it is asked about."""
+    """Permutation importance and partial dependence, of the validation model on held-out rows."""
 
     def __init__(self, result: TrainingResult, effort: float) -> None:
         self.result, self.unseen, self.effort = result, result.unseen, effort
@@ -173,7 +173,7 @@ class Probe:
         order = values.argsort(kind="stable")[: np.isfinite(values).sum()]
         steps = np.linspace(0.02, 0.98, EFFECT_POINTS if len(order) else 0)
         return {
-            moment(values[row]) if kind is Kind.DATE else values[row]: int(row)
+            to_datetime(values[row]) if kind is Kind.DATE else values[row]: int(row)
             for row in order[(steps * len(order)).astype(np.intp)]
         }
 

@@ -14,7 +14,7 @@ from tabmill.report.comparisons import against_file, against_target
 from tabmill.report.distributions import distribution
 from tabmill.report.facts import plain
 from tabmill.report.problems import problems
-from tabmill.report.relations import associations, missing_values, principal_components
+from tabmill.report.relations import measure_associations, missing_values, principal_components
 from tabmill.schema.clean import clean, require_column
 from tabmill.schema.cleaned import Cleaned, ColumnRule
 from tabmill.schema.redundancy import find_uninformative
@@ -36,7 +36,10 @@ def profile_facts(
     features = varying.select(name for name in varying if name != target)
     # These matrices are small, and on a busy machine BLAS threads mostly wait for each other.
     with threadpool_limits(1, "blas"):
-        associated, pca = associations(varying, kinds), principal_components(features, kinds)
+        associated, pca = (
+            measure_associations(varying, kinds),
+            principal_components(features, kinds),
+        )
     facts: dict[str, Any] = {
         "name": cells.name,
         "rows": table.height,

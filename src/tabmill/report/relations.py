@@ -25,7 +25,7 @@ MISSING_TOGETHER = 0.7
 MOST_COUNTS_BY_ROW = 10
 
 
-def associations(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Any] | None:
+def measure_associations(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Any] | None:
     """From 0 to 1 for columns of any kind, with the pairs above `STRONG`."""
     every = [name for name in table if kinds[name] in GROUPABLE]
     if len(every) < 2 or table.height < FEWEST_ROWS:

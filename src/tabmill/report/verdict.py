@@ -22,6 +22,8 @@ STEADY = 0.7
 
 
 class Verdict(NamedTuple):
+    """The prose of a model report. `effects` has a sentence for each of the facts' effects."""
+
     headline: str
     sentences: list[str]
     checks: list[str]

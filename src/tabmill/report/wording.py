@@ -28,13 +28,14 @@ METRIC_NAMES = {
 }
 
 
-def moment(microseconds: float) -> datetime:
+def to_datetime(microseconds: float) -> datetime:
+    """The time so long after 1970, or the nearest that Python can hold."""
     since = timedelta(microseconds=float(microseconds))
     return EPOCH + min(max(since, datetime.min - EPOCH), datetime.max - EPOCH)
 
 
 def iso(microseconds: float, length: int) -> str:
-    return str(moment(microseconds))[:length]
+    return str(to_datetime(microseconds))[:length]
 
 
 def cell(value: Any) -> str:

@@ -8,9 +8,9 @@ from tabmill.core.parallel import each, thread_count
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.schema.cleaned import Cleaned, ColumnRule, Repair
-from tabmill.schema.infer.agreement import is_open, reconcile
+from tabmill.schema.infer.agreement import depends_on_others, reconcile
 from tabmill.schema.infer.column import ColumnReading, RawColumn
-from tabmill.schema.infer.kind import infer
+from tabmill.schema.infer.kind import infer_reading
 from tabmill.schema.runtime.inputs import found_names
 from tabmill.schema.runtime.parse import Parse
 from tabmill.tables.cells import Cells
@@ -36,7 +36,7 @@ def clean(
     saved = _saved_ops(like, names) if like else {}
 
     repairs: dict[str, list[Repair]] = {}
-    still_open: dict[str, RawColumn] = {}
+    undecided: dict[str, RawColumn] = {}
 
     def finished(reading: ColumnReading, column: RawColumn) -> ColumnReading:
         # Only the repairs need the rows of each outcome, and these can be as long as the table.
@@ -47,10 +47,10 @@ def clean(
         column = RawColumn.of(cells, name, rules.get(name))
         if name in saved and name not in rules:
             return finished(ColumnReading.by(saved[name], column), column)
-        reading = infer(column)
-        if not is_open(reading, column):
+        reading = infer_reading(column)
+        if not depends_on_others(reading, column):
             return finished(reading.keeping_text(column), column)
-        still_open[name] = column
+        undecided[name] = column
         return reading
 
     readings: dict[str, ColumnReading] = {}
@@ -61,7 +61,7 @@ def clean(
             cells.frame.drop_in_place(name)
     readings |= {
         name: finished(reconcile(readings[name], column, readings).keeping_text(column), column)
-        for name, column in still_open.items()
+        for name, column in undecided.items()
     }
     taken = set(names)
     ops = tuple(_with_free_names(reading.op, taken) for reading in readings.values())

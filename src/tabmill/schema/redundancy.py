@@ -26,6 +26,8 @@ BUCKETS = 64
 
 class ColumnCheck(NamedTuple):
     reason: str | None
+    """Why the column is of no use, if it alone shows that."""
+
     fingerprint: Hashable = None
     """Equal for columns that may be copies of each other."""
 
@@ -33,20 +35,20 @@ class ColumnCheck(NamedTuple):
 def find_uninformative(table: Table, kinds: Mapping[str, Kind]) -> dict[str, str]:
     """The reason why each column that a model cannot learn from is of no use."""
     names = list(table)
-    surveys = each(lambda name: _survey(table[name], kinds[name]), names, table.height)
+    checks = each(lambda name: _check_column(table[name], kinds[name]), names, table.height)
     reasons, alike = {}, defaultdict[Hashable, list[str]](list)
-    for name, survey in zip(names, surveys, strict=True):
-        if survey.reason:
-            reasons[name] = survey.reason
+    for name, check in zip(names, checks, strict=True):
+        if check.reason:
+            reasons[name] = check.reason
         else:
-            alike[survey.fingerprint].append(name)
+            alike[check.fingerprint].append(name)
     for group in alike.values():
         if len(group) > 1:
             reasons |= _copies(table.select(group), kinds)
     return {name: reasons[name] for name in names if name in reasons}
 
 
-def _survey(column: pl.Series, kind: Kind) -> ColumnCheck:
+def _check_column(column: pl.Series, kind: Kind) -> ColumnCheck:
     if column.null_count() == len(column):
         return ColumnCheck("empty")
     if kind is Kind.IDENTIFIER:

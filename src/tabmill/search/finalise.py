@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from msgspec import UNSET
 
-from tabmill.audit.verdicts import against_baseline
+from tabmill.audit.verdicts import check_baseline
 from tabmill.options import Options
 from tabmill.plan.plan import Plan
 from tabmill.schema.runtime.target import Target
@@ -89,7 +89,7 @@ def finalise(
         decisions.calibrate(ensemble.validation_model),
         judged(out_of_fold.of_fold(race.folds - 1)),
         list(runner.stage(leader.candidate, None).learned_by_step) if options.recipe else [],
-        searched.findings + against_baseline(metric, assessment),
+        searched.findings + check_baseline(metric, assessment),
         details,
         searched.tuned,
         judged_rows=rows,

@@ -18,10 +18,14 @@ FEW_LEVELS = 16
 
 @dataclass
 class TableShape:
+    """A table's size, and its columns listed by what feature sets can make of them."""
+
     rows: int
     columns: int
     task: Task
     width: int
+    """The number of columns of a prediction."""
+
     numbers: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     """Booleans, and categories of two levels."""
@@ -39,6 +43,7 @@ class TableShape:
     tags: list[str] = field(default_factory=list)
     dates: list[str] = field(default_factory=list)
     gappy: list[str] = field(default_factory=list)
+    """Numbers with missing values."""
 
     @classmethod
     def of(cls, training: Training) -> "TableShape":

@@ -1,10 +1,10 @@
-"""One door for every source of a table."""
+"""Loads a whole table, from any kind of source."""
 
 from collections.abc import Collection
 from typing import Any
 
 from tabmill.tables.cells import Cells
-from tabmill.tables.layout.spare_columns import find_spare
+from tabmill.tables.layout.spare_columns import find_spare_columns
 from tabmill.tables.limits import too_deep
 from tabmill.tables.rows import all_that_fit, concat_cells
 from tabmill.tables.sources import ReadOptions, batches_of
@@ -41,5 +41,5 @@ def load_whole(source: Any, reading: ReadOptions) -> Cells:
         batches = all_that_fit(batches_of(source, reading))
     except RecursionError as error:
         raise too_deep("The table") from error
-    spare = find_spare(batches[0], batches[1:], reading.expected, reading.as_stored)
+    spare = find_spare_columns(batches[0], batches[1:], reading.expected, reading.as_stored)
     return spare.drop_from(concat_cells(batches))

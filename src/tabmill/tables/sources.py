@@ -53,15 +53,7 @@ def batches_of(source: Any, reading: ReadOptions) -> Iterator[Cells]:
     """At least one batch, and all with the same columns."""
     check_polars_threads()
     if is_url(source):
-        return iter(
-            [
-                _checked(
-                    DatabaseSource(str(source), reading.query, reading.table).cells(
-                        reading.as_stored
-                    )
-                )
-            ]
-        )
+        return _database(str(source), reading)
     source = _with_all_columns(source, reading.expected)
     if (frame := _in_memory(source)) is not None:
         stored = stored_columns(source, frame.columns) if reading.as_stored else {}
@@ -73,6 +65,11 @@ def batches_of(source: Any, reading: ReadOptions) -> Iterator[Cells]:
     labels = _partitions(path.parent) if path else {}
     wanted = {name: value for name, value in labels.items() if name in reading.expected}
     return (_labelled(batch, wanted) for batch in batches)
+
+
+def _database(source: str | Path, reading: ReadOptions) -> Iterator[Cells]:
+    database = DatabaseSource(source, reading.query, reading.table)
+    return iter([_checked(database.cells(reading.as_stored))])
 
 
 def _came_from_pandas(source: Any) -> bool:
@@ -112,15 +109,7 @@ def _in_memory(source: Any) -> pl.DataFrame | None:
 def _file(file: File, reading: ReadOptions) -> Iterator[Cells]:
     found = file.format()
     if found is Format.SQLITE and isinstance(file.content, Path):
-        return iter(
-            [
-                _checked(
-                    DatabaseSource(file.content, reading.query, reading.table).cells(
-                        reading.as_stored
-                    )
-                )
-            ]
-        )
+        return _database(file.content, reading)
     if reading.query or reading.table:
         raise InputError(
             f"--query and --table choose rows of a database, but {file.name} is a file. "

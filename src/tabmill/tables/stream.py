@@ -9,13 +9,11 @@ from typing import Any
 from tabmill.tables.cells import Cells
 from tabmill.tables.csv.dialect import SEPARATORS
 from tabmill.tables.files import File, Format, parts, unpack_gzip
-from tabmill.tables.layout.spare_columns import find_spare
+from tabmill.tables.layout.spare_columns import find_spare_columns
 from tabmill.tables.limits import TEXT_CELL_BYTES, memory_of
 from tabmill.tables.load import load_whole
 from tabmill.tables.parquet import scanning
 from tabmill.tables.sources import ReadOptions, batches_of
-
-__all__ = ["estimate", "parts", "stream"]
 
 SAMPLE_BYTES = 4 * 2**20
 SAMPLE_ROWS = 10_000
@@ -45,7 +43,7 @@ def stream(
 
     spare = None
     for number, batch in enumerate(batches_of(source, reading)):
-        spare = spare or find_spare(batch, second_pass(), expected, keep_index)
+        spare = spare or find_spare_columns(batch, second_pass(), expected, keep_index)
         yield spare.drop_from(batch, tell=number == 0)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tabmill.audit.leaks import judge_leaks, telling_identifiers
+from tabmill.audit.leaks import check_identifier_order, judge_leaks
 from tabmill.audit.repeats import find_repeats, merge_ties
 from tabmill.audit.timing import time_columns
 from tabmill.core.errors import InputError, listed, quoted
@@ -59,7 +59,9 @@ def audit_columns(source: Source, rows: Training) -> ColumnAudit:
         message = f"Identifiers are not features: {listed(identifiers)}. --keep overrides that."
         findings.append(Finding(FindingKind.IDENTIFIER, identifiers[0], message))
         if structure.time is None:
-            findings += telling_identifiers(table.select(identifiers), target, source.target.task)
+            findings += check_identifier_order(
+                table.select(identifiers), target, source.target.task
+            )
     return ColumnAudit(structure, aside | dict.fromkeys(leaks, LEAK), findings)
 
 

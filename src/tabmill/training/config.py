@@ -119,9 +119,9 @@ def _related(item: Any) -> Related:
     if isinstance(item, Related):
         return item
     if isinstance(item, str):
-        from tabmill.related.attach import parse
+        from tabmill.related.attach import parse_related
 
-        return parse(item)
+        return parse_related(item)
     if isinstance(item, dict) and {"data", "on"} <= set(item) <= set(Related.__annotations__):
         return Related(**item)
     raise InputError('Give each related table as Related(data, on=...) or as "FILE:KEY=KEY".')

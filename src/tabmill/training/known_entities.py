@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabmill.audit.entities import Basis, Entities, share_with_company
+from tabmill.audit.entities import Basis, Entities, share_in_groups
 from tabmill.audit.leaks import as_argument
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.kinds import Kind
@@ -66,7 +66,7 @@ def score_of_both(
     """The score of rows like those of training, each predicted by the model that would serve it."""
     assert new.judged_rows is not None
     alone = new.judged.take(np.flatnonzero(np.bincount(codes)[codes[new.judged_rows]] == 1))
-    share, weights = share_with_company(codes), []
+    share, weights = share_in_groups(codes), []
     for judged, total in (known.judged, share), (alone, 1 - share):
         own = np.ones(len(judged.target)) if judged.weights is None else judged.weights
         weights.append(own * total / (own.sum() or 1))

@@ -16,7 +16,7 @@ from tabmill.schema.cleaned import Cleaned, ColumnRule
 from tabmill.schema.infer.column import RawColumn
 from tabmill.schema.infer.labels import is_sequence, is_zero_padded
 from tabmill.schema.infer.names import Name
-from tabmill.schema.infer.numbers import number_reading
+from tabmill.schema.infer.numbers import read_numbers
 from tabmill.tables.cells import Cells
 from tabmill.tables.frames import LARGEST_EXACT_FLOAT
 
@@ -33,7 +33,7 @@ def with_quantities(
             continue
         own = replace(cells, frame=pl.DataFrame([cleaned.table[name].alias(name)]))
         glance = RawColumn.of(replace(own, frame=own.frame.head(ROWS_GLANCED_AT)), name, None)
-        if is_zero_padded(glance) or not number_reading(glance):
+        if is_zero_padded(glance) or not read_numbers(glance):
             continue
         read = clean(own, {name: ColumnRule(Kind.NUMBER)})
         values = as_floats(read.table[name])

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from tabmill.audit import verdicts
 from tabmill.audit.drift import build_reference
-from tabmill.audit.formulas import few_columns_suffice
+from tabmill.audit.formulas import check_few_columns
 from tabmill.core import clock
 from tabmill.core.cluster import Cluster, connected
 from tabmill.core.errors import warn
@@ -140,14 +140,14 @@ def _finished(source: Source, fitting: TableFit, started: float) -> Trained:
         *fitting.findings,
         *result.findings,
         *source.cleaned.findings,
-        *verdicts.overfitting(metric, result.score, result.train_score, result.baseline),
-        *verdicts.low_totals(metric, result.judged.target, result.judged.predicted),
+        *verdicts.check_overfitting(metric, result.score, result.train_score, result.baseline),
+        *verdicts.check_totals(metric, result.judged.target, result.judged.predicted),
     ]
     if (
         not any(finding.kind == FindingKind.LEAK for finding in findings)
         and options.horizon is None
     ):
-        findings += few_columns_suffice(
+        findings += check_few_columns(
             result.score_sheet["metrics"], facts["importance"], fitting.always_new
         )
     order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}

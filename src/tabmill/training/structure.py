@@ -14,7 +14,7 @@ from tabmill.audit.entities import (
     EntityFinder,
     Grouping,
     IntraclassCorrelation,
-    share_with_company,
+    share_in_groups,
 )
 from tabmill.audit.repeats import Tie, merge_ties
 from tabmill.audit.timing import change_over_time, time_columns, without_strays
@@ -120,7 +120,7 @@ class StructureFinder:
             others: list[Tie] = [] if training.groups is None else [(training.groups, [])]
             groups = merge_ties([(codes, []), *others, *self._near_copies(chosen)], None)[0]
             training = replace(training, groups=groups)
-            if share_with_company(codes) >= COMMON:
+            if share_in_groups(codes) >= COMMON:
                 entities = chosen.entities
                 key = entities.columns if entities.basis is Basis.KEY else ()
                 names = [name for name in self._table if name in training.table or name in key]
@@ -188,14 +188,14 @@ class StructureFinder:
             if best and gain and worth(gain, each) <= most:
                 break
             # A few rows that merely share a fold cost nothing if that was needless.
-            few = share_with_company(each.codes) < COMMON * self._share
+            few = share_in_groups(each.codes) < COMMON * self._share
             if (own := worth(gain if few else self._confirmed_gain(each), each)) > most:
                 best, most = each, own
         return best
 
     def _is_a_panel(self, candidate: Grouping) -> bool:
         """A curve that a linear model misses can hide entities that are plain in the target."""
-        whole = share_with_company(candidate.codes) > 0.5
+        whole = share_in_groups(candidate.codes) > 0.5
         return whole and IntraclassCorrelation.of(self._outcomes, candidate.codes).gain >= MATTERS
 
     def _confirmed_gain(self, candidate: Grouping) -> float:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabmill.audit.entities import Basis, Entities, share_with_company
-from tabmill.audit.formulas import computed_target
-from tabmill.audit.verdicts import small_classes
+from tabmill.audit.entities import Basis, Entities, share_in_groups
+from tabmill.audit.formulas import check_computed_target
+from tabmill.audit.verdicts import check_class_sizes
 from tabmill.core.cluster import Cluster
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.plan.context import Context
@@ -67,7 +67,7 @@ def fit_table(
     training, test, test_findings = set_test_aside(source, structure.training)
     assert training.target is not None
     timeless = training.table.select(name for name in training.table if name != structure.time)
-    findings = findings + computed_target(replace(training, table=timeless))
+    findings = findings + check_computed_target(replace(training, table=timeless))
 
     concluding = SECONDS_FOR_CONCLUDING + SHARE_FOR_CONCLUDING * (options.budget or 0)
     work = nominal_work(training.table.height, len(training.table))
@@ -95,7 +95,7 @@ def fit_table(
         drawn_at_random = isinstance(options.test, float) and test.times is None
         findings += [] if drawn_at_random else test_set_drift(test, training, always_new)
     findings += row_findings + test_findings
-    findings += small_classes(target.name, target.by_code, training.target)
+    findings += check_class_sizes(target.name, target.by_code, training.target)
     return TableFit(result, training.table, set_aside, findings, interrupted, always_new)
 
 
@@ -142,7 +142,7 @@ class _Searches:
         codes = entities.codes(training.table)
         assert codes is not None
         # Each search has time in proportion to the rows that its model is likely to score.
-        share = 1 - share_with_company(codes)
+        share = 1 - share_in_groups(codes)
         share = float(np.clip(share, LEAST_SHARE_OF_A_SEARCH, 1 - LEAST_SHARE_OF_A_SEARCH))
         searched = self._searched(for_new, self.budget.share(share), latency, again=False)[0]
         new = self._concluded(searched)

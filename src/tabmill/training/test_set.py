@@ -8,7 +8,7 @@ import numpy as np
 
 from tabmill.audit.drift import build_reference, find_drift
 from tabmill.audit.repeats import codes_of, seen_before
-from tabmill.audit.verdicts import against_baseline
+from tabmill.audit.verdicts import check_baseline
 from tabmill.core.errors import InputError, counted, quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.plan.context import Context
@@ -101,7 +101,7 @@ def score_test_set(result: TrainingResult, test: Training) -> TrainingResult:
         judged=judged,
         validation_model=scorer.tree,
         unseen=judged,
-        findings=findings + against_baseline(metric, assessment),
+        findings=findings + check_baseline(metric, assessment),
         details=details,
     )
 

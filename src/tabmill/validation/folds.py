@@ -6,6 +6,8 @@ import numpy as np
 
 
 class Fold(NamedTuple):
+    """The positions of the rows to learn from, and of those held out."""
+
     fit: np.ndarray
     held: np.ndarray
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabmill.validation.metrics import Metric, Weighing
+from tabmill.validation.metrics import Metric, WeightedScore
 
 RESAMPLES = 200
 MOST_RESAMPLED_CELLS = 4_000_000
@@ -17,7 +17,7 @@ ROWS_TO_COME = 20
 
 
 def bootstrap(
-    weighing: Weighing, weights: np.ndarray, groups: np.ndarray | None, seed: int
+    weighing: WeightedScore, weights: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> tuple[np.ndarray, int]:
     """Scores from a bootstrap that reweighs whole groups, and the number of groups."""
     rng = np.random.default_rng(seed)
@@ -50,7 +50,7 @@ def interval_of(
 
 def interval(
     metric: Metric,
-    weighing: Weighing,
+    weighing: WeightedScore,
     weights: np.ndarray,
     groups: np.ndarray | None = None,
     *,
@@ -88,7 +88,7 @@ def interval(
 
 
 def _reach_of_a_period(
-    weighing: Weighing, weights: np.ndarray, periods: np.ndarray, error: float
+    weighing: WeightedScore, weights: np.ndarray, periods: np.ndarray, error: float
 ) -> float:
     """How far the next period's score may lie from that of all, beyond what `error` explains."""
     from scipy.special import stdtrit

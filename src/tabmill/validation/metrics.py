@@ -10,7 +10,7 @@ from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.losses import RelativeError, probability_of_truth
 from tabmill.core.tasks import Task
 
-Weighing = Callable[[np.ndarray], float]
+WeightedScore = Callable[[np.ndarray], float]
 """A score as a function of the rows' weights. Resampling rows only changes their weights."""
 
 TINY = np.finfo(np.float64).eps
@@ -24,7 +24,7 @@ class Metric:
     name: str
     for_classes: bool
     higher_is_better: bool
-    weighing: Callable[[np.ndarray, np.ndarray], Weighing]
+    weighing: Callable[[np.ndarray, np.ndarray], WeightedScore]
     of_labels: bool = False
     """It judges the chosen class, so a threshold matters."""
 
@@ -46,7 +46,8 @@ class Metric:
     def fits(self, task: Task) -> bool:
         return self.for_classes == task.has_classes
 
-    def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> Weighing:
+    def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> WeightedScore:
+        """The score of these predictions, as a function of the rows' weights."""
         if self.of_labels:
             return self.weighing(target, chosen_classes(predicted, threshold))
         return self.weighing(target, predicted)
@@ -95,16 +96,16 @@ def _ratio(above: Any, below: Any) -> float:
     return float(above / below) if below > 0 else np.nan
 
 
-def _mean_of(losses: np.ndarray) -> Weighing:
+def _mean_of(losses: np.ndarray) -> WeightedScore:
     return lambda weights: _ratio(losses @ weights, weights.sum())
 
 
 def _ranking(
     score: Callable[[np.ndarray, np.ndarray], float],
-) -> Callable[[np.ndarray, np.ndarray], Weighing]:
+) -> Callable[[np.ndarray, np.ndarray], WeightedScore]:
     """Lift a score of the negatives and positives at each rank; several classes are averaged."""
 
-    def weighing(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    def weighing(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
         labels = [1] if predicted.shape[1] == 1 else range(predicted.shape[1])
         cells = [
             2 * np.unique(column, return_inverse=True)[1] + (target == label)
@@ -136,21 +137,21 @@ def _average_precision(negatives: np.ndarray, positives: np.ndarray) -> float:
     return _ratio(positives[::-1] @ (found / np.maximum(taken, TINY)), positives.sum())
 
 
-def _log_loss(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _log_loss(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     return _mean_of(-np.log(np.maximum(probability_of_truth(target, predicted), TINY)))
 
 
-def _brier(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _brier(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     if predicted.shape[1] == 1:
         return _mean_of((predicted[:, 0] - target) ** 2)
     return _mean_of((predicted**2).sum(axis=1) - 2 * probability_of_truth(target, predicted) + 1)
 
 
-def _accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+def _accuracy(target: np.ndarray, chosen: np.ndarray) -> WeightedScore:
     return _mean_of((chosen.argmax(axis=1) == target).astype(np.float64))
 
 
-def _balanced_accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+def _balanced_accuracy(target: np.ndarray, chosen: np.ndarray) -> WeightedScore:
     matrix_of = confusion(target, chosen)
 
     def weighed(weights: np.ndarray) -> float:
@@ -160,10 +161,10 @@ def _balanced_accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
     return weighed
 
 
-def _class_score(name: str) -> Callable[[np.ndarray, np.ndarray], Weighing]:
+def _class_score(name: str) -> Callable[[np.ndarray, np.ndarray], WeightedScore]:
     """The positive class's score, or the mean over the classes that occur."""
 
-    def weighing(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+    def weighing(target: np.ndarray, chosen: np.ndarray) -> WeightedScore:
         matrix_of = confusion(target, chosen)
 
         def weighed(weights: np.ndarray) -> float:
@@ -186,16 +187,16 @@ def _squares(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return _distances(target, predicted) ** 2
 
 
-def _rmse(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _rmse(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     squared = _mean_of(_squares(target, predicted))
     return lambda weights: squared(weights) ** 0.5
 
 
-def _mae(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _mae(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     return _mean_of(_distances(target, predicted))
 
 
-def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _r2(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     squared = _squares(target, predicted)
 
     def weighed(weights: np.ndarray) -> float:
@@ -205,7 +206,7 @@ def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
     return weighed
 
 
-def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _smape(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     return _mean_of(RelativeError().of_rows(target, predicted))
 
 
@@ -230,6 +231,7 @@ METRICS = {
 
 
 def metric_for(task: Task, name: str | None) -> Metric:
+    """The metric of this name, or the task's default, if it fits the task."""
     name = name or task.default_metric
     fitting = [metric.name for metric in METRICS.values() if metric.fits(task)]
     if name not in METRICS:

@@ -23,12 +23,12 @@ class OutOfFold:
 
     @classmethod
     def of(
-        cls, design: Splits, target: np.ndarray, weights: np.ndarray | None, loss: Loss
+        cls, splits: Splits, target: np.ndarray, weights: np.ndarray | None, loss: Loss
     ) -> "OutOfFold":
-        rows = np.concatenate([fold.held for fold in design.folds])
-        ends = np.cumsum([len(fold.held) for fold in design.folds])
+        rows = np.concatenate([fold.held for fold in splits.folds])
+        ends = np.cumsum([len(fold.held) for fold in splits.folds])
         given = np.ones(len(rows)) if weights is None else weights[rows]
-        return cls(loss, rows, target[rows], given, design.parts[rows], ends)
+        return cls(loss, rows, target[rows], given, splits.parts[rows], ends)
 
     @property
     def folds(self) -> np.ndarray:

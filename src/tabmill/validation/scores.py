@@ -11,7 +11,7 @@ from tabmill.validation.intervals import bootstrap, interval_of
 from tabmill.validation.metrics import (
     METRICS,
     Metric,
-    Weighing,
+    WeightedScore,
     by_class,
     chosen_classes,
     confusion,
@@ -28,7 +28,7 @@ def baseline_score(
 
 def _baseline(
     metric: Metric, target: np.ndarray, constant: Sequence[float], weights: np.ndarray
-) -> Weighing:
+) -> WeightedScore:
     predicted = np.broadcast_to(np.array(constant), (len(target), len(constant)))
     cuts = (0, np.inf) if metric.of_labels else (0,)
     answers = [metric.on(target, predicted, cut) for cut in cuts]
@@ -36,6 +36,8 @@ def _baseline(
 
 
 class NewRows(StrEnum):
+    """Which future rows a score stands for."""
+
     LIKE_TRAINING = "like_training"
     NEW_ENTITIES = "new_entities"
     LATER = "later"
@@ -66,6 +68,7 @@ def assess(
     crossed: bool = False,
     periods: np.ndarray | None = None,
 ) -> Assessment:
+    """Score predictions, and test them against the baseline that always predicts `constant`."""
     model, rival = (
         metric.on(target, predicted, threshold),
         _baseline(metric, target, constant, weights),

@@ -44,30 +44,35 @@ class Splits:
         return replace(self, folds=folds) if enough else None
 
 
-def cross_validation(layout: SplitConstraints, folds: int, repeats: int = 1) -> Splits:
-    _refuse_too_few(layout, folds, f"{folds} folds", "Lower --folds")
-    if layout.times is not None:
+def cross_validation(constraints: SplitConstraints, folds: int, repeats: int = 1) -> Splits:
+    """Stratified folds that keep groups whole or, given times, folds that go forward in time."""
+    _refuse_too_few(constraints, folds, f"{folds} folds", "Lower --folds")
+    if constraints.times is not None:
         # Folds that had only the first sixth to learn from would say little of the final model.
-        made = folds_of(periods(layout.times, folds + (folds + 1) // 2), forward=True)[1:][-folds:]
-        return _forward(layout, made, f"{counted(len(made), 'fold')} forward in time")
-    dealings = [layout.dealt(folds, repeat) for repeat in range(repeats)]
+        made = folds_of(periods(constraints.times, folds + (folds + 1) // 2), forward=True)[1:][
+            -folds:
+        ]
+        return _forward(constraints, made, f"{counted(len(made), 'fold')} forward in time")
+    dealings = [constraints.dealt(folds, repeat) for repeat in range(repeats)]
     times = f", {repeats} times over" if repeats > 1 else ""
     return Splits(
         [fold for parts in dealings for fold in folds_of(parts)],
-        dealings[0] if folds >= DEFAULT_FOLDS else layout.dealt(DEFAULT_FOLDS),
+        dealings[0] if folds >= DEFAULT_FOLDS else constraints.dealt(DEFAULT_FOLDS),
         f"{folds}-fold cross-validation{times}",
         repeats,
     )
 
 
-def holdout(layout: SplitConstraints, share: float, count: int = 1) -> Splits:
+def holdout(constraints: SplitConstraints, share: float, count: int = 1) -> Splits:
     """`count` folds, each of which holds out a different `share` of the rows."""
-    _refuse_too_few(layout, 2, "a split", "Give more data")
-    if layout.times is not None:
-        cut = np.quantile(layout.times, 1 - share, method="higher")
-        fold = Fold(np.flatnonzero(layout.times < cut), np.flatnonzero(layout.times >= cut))
-        return _forward(layout, [fold], f"the latest {share:.0%} of rows")
-    order = _even_order(layout)
+    _refuse_too_few(constraints, 2, "a split", "Give more data")
+    if constraints.times is not None:
+        cut = np.quantile(constraints.times, 1 - share, method="higher")
+        fold = Fold(
+            np.flatnonzero(constraints.times < cut), np.flatnonzero(constraints.times >= cut)
+        )
+        return _forward(constraints, [fold], f"the latest {share:.0%} of rows")
+    order = _even_order(constraints)
     folds = []
     for index in range(count):
         held = (order >= index * share) & (order < (index + 1) * share)
@@ -78,17 +83,19 @@ def holdout(layout: SplitConstraints, share: float, count: int = 1) -> Splits:
             "split. Choose a share nearer 0.5."
         )
     what = "a holdout" if count == 1 else f"{count} holdouts, each"
-    return Splits(folds, _parts_within(layout, folds), f"{what} of {share:.0%} of the rows")
+    return Splits(folds, _parts_within(constraints, folds), f"{what} of {share:.0%} of the rows")
 
 
-def _even_order(layout: SplitConstraints) -> np.ndarray:
+def _even_order(constraints: SplitConstraints) -> np.ndarray:
     """A number in [0, 1) for each row or group, such that any stretch has every stratum."""
-    rng = np.random.default_rng(layout.seed)
-    rows = len(layout.target)
-    member = np.arange(rows) if layout.groups is None else np.unique_inverse(layout.groups)[1]
+    rng = np.random.default_rng(constraints.seed)
+    rows = len(constraints.target)
+    member = (
+        np.arange(rows) if constraints.groups is None else np.unique_inverse(constraints.groups)[1]
+    )
     sizes = np.bincount(member)
     shuffled = rng.permutation(len(sizes))
-    means = np.bincount(member, layout.target) / sizes
+    means = np.bincount(member, constraints.target) / sizes
     by_target = shuffled[np.argsort(means[shuffled], kind="stable")]
     # Multiples of the golden ratio spread neighbours in the target as evenly as can be.
     queue = by_target[np.argsort((np.arange(len(sizes)) * 0.6180339887498949 + rng.random()) % 1)]
@@ -97,45 +104,49 @@ def _even_order(layout: SplitConstraints) -> np.ndarray:
     return position[member]
 
 
-def _forward(layout: SplitConstraints, folds: list[Fold], description: str) -> Splits:
-    if layout.groups is not None:
-        folds = _without_shared_groups(layout, layout.groups, folds)
+def _forward(constraints: SplitConstraints, folds: list[Fold], description: str) -> Splits:
+    if constraints.groups is not None:
+        folds = _without_shared_groups(constraints, constraints.groups, folds)
     folds = [fold for fold in folds if min(map(len, fold)) >= 2]
     if not folds:
         raise InputError(
             "The --time column has too few distinct values to learn from earlier rows and "
             "validate on later ones. Give a finer date, or leave --time out."
         )
-    return Splits(folds, _parts_within(layout, folds), description)
+    return Splits(folds, _parts_within(constraints, folds), description)
 
 
 def _without_shared_groups(
-    layout: SplitConstraints, groups: np.ndarray, folds: list[Fold]
+    constraints: SplitConstraints, groups: np.ndarray, folds: list[Fold]
 ) -> list[Fold]:
     purged = [Fold(fit[~np.isin(groups[fit], groups[held])], held) for fit, held in folds]
     if all(2 * len(new.fit) >= len(old.fit) for new, old in zip(purged, folds, strict=True)):
         return purged
     # The groups run through the whole period, so each fold judges only some of them.
-    part = layout.dealt(3)
+    part = constraints.dealt(3)
     return [
         Fold(fit[part[fit] != index % 3], held[part[held] == index % 3])
         for index, (fit, held) in enumerate(folds)
     ]
 
 
-def _parts_within(layout: SplitConstraints, folds: list[Fold]) -> np.ndarray:
+def _parts_within(constraints: SplitConstraints, folds: list[Fold]) -> np.ndarray:
     held = np.concatenate([fold.held for fold in folds])
-    groups = None if layout.groups is None else layout.groups[held]
-    parts = np.zeros(len(layout.target), np.intp)
-    parts[held] = SplitConstraints(layout.target[held], groups, None, layout.seed).dealt(
+    groups = None if constraints.groups is None else constraints.groups[held]
+    parts = np.zeros(len(constraints.target), np.intp)
+    parts[held] = SplitConstraints(constraints.target[held], groups, None, constraints.seed).dealt(
         DEFAULT_FOLDS
     )
     return parts
 
 
-def _refuse_too_few(layout: SplitConstraints, needed: int, purpose: str, cure: str) -> None:
-    grouped = layout.groups is not None
-    units = len(np.unique(layout.groups)) if layout.groups is not None else len(layout.target)
+def _refuse_too_few(constraints: SplitConstraints, needed: int, purpose: str, cure: str) -> None:
+    grouped = constraints.groups is not None
+    units = (
+        len(np.unique(constraints.groups))
+        if constraints.groups is not None
+        else len(constraints.target)
+    )
     if units < needed:
         raise InputError(
             f"The table has {counted(units, 'group' if grouped else 'row')}, too few for "

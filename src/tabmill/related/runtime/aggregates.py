@@ -15,12 +15,12 @@ from tabmill.core.time_units import DAY
 from tabmill.kinds import TAG_SEPARATOR
 from tabmill.plan.levels import from_codes, run_starts, tally
 from tabmill.plan.table import as_floats
-from tabmill.related.runtime.keys import moments
+from tabmill.related.runtime.keys import timestamps
 
 LATEST_TAGS, LATEST_TEXTS = 20, 5
 
 
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def concat_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The positions in several ranges, one range after another."""
     return np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)
 
@@ -113,7 +113,7 @@ class Ranked(NamedTuple):
     """Null's is `len(levels)`."""
 
 
-class Summaries:
+class GroupedColumn:
     """The statistics of one column. Dates count as microseconds, and levels as their rank."""
 
     def __init__(self, column: pl.Series, groups: RowGroups) -> None:
@@ -132,7 +132,7 @@ class Summaries:
         if self.is_string:
             levels, codes = self.ranked
             return np.where(codes < len(levels), codes, np.nan)
-        return moments(self.column) if self.is_date else as_floats(self.column)
+        return timestamps(self.column) if self.is_date else as_floats(self.column)
 
     def restored(self, values: np.ndarray) -> pl.Series:
         """Some of `values`, or NaN, in the column's own type."""
@@ -228,7 +228,9 @@ class Summaries:
                 np.append(groups.starts[groups.group], 0)[lasts], lasts + 1 - latest
             )
             lengths, spans = lasts + 1 - firsts, len(lasts)
-            codes = codes[np.lexsort((codes, groups.times, groups.group))][ranges(firsts, lengths)]
+            codes = codes[np.lexsort((codes, groups.times, groups.group))][
+                concat_ranges(firsts, lengths)
+            ]
             span = np.repeat(np.arange(spans), lengths)
         pairs = np.sort((span * len(levels) + codes)[codes < len(levels)])
         span, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], max(len(levels), 1))

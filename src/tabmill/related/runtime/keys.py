@@ -58,13 +58,14 @@ class Key(Record, tag="Key"):
         return PART_SEPARATOR.join(exact) if loose in self._apart else loose
 
 
-def moments(column: pl.Series, by_day: bool = False) -> np.ndarray:
-    """Dates as microseconds, with NaN for null."""
+def timestamps(column: pl.Series, by_day: bool = False) -> np.ndarray:
+    """Dates as microseconds since 1970, with NaN for null. `by_day` drops the time of day."""
     counted = column.cast(pl.Datetime("us")).to_physical()
     return (counted // DAY * DAY if by_day else counted).cast(pl.Float64).to_numpy()
 
 
-def moment(cell: datetime | None, by_day: bool = False) -> float:
+def timestamp(cell: datetime | None, by_day: bool = False) -> float:
+    """`timestamps` for one cell."""
     if cell is None:
         return np.nan
     counted = (cell - EPOCH) // timedelta(microseconds=1)
@@ -82,13 +83,13 @@ def _loose(exact: str) -> str:
 
 def _exact_part(cell: Any, by_day: bool) -> str:
     if isinstance(cell, datetime):
-        return str(int(moment(cell, by_day)))
+        return str(int(timestamp(cell, by_day)))
     return _exact(level_of(cell) or "")
 
 
 def _part(column: pl.Series, by_day: bool) -> Spellings:
     if column.dtype in (pl.Date, pl.Datetime):
-        column = pl.Series(moments(column, by_day), nan_to_null=True).cast(pl.Int64)
+        column = pl.Series(timestamps(column, by_day), nan_to_null=True).cast(pl.Int64)
     if column.dtype.is_integer():
         return Spellings(*[column.cast(pl.String)] * 2)
     codes, levels = factorize(column)

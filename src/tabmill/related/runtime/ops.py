@@ -14,8 +14,8 @@ from tabmill.core.records import Record
 from tabmill.plan.context import Context, Note
 from tabmill.plan.levels import codes_in
 from tabmill.plan.op import WideOp
-from tabmill.related.runtime.aggregates import RowGroups, Summaries, ranges
-from tabmill.related.runtime.keys import Key, moment, moments
+from tabmill.related.runtime.aggregates import GroupedColumn, RowGroups, concat_ranges
+from tabmill.related.runtime.keys import Key, timestamp, timestamps
 from tabmill.tables.frames import plain_value
 
 
@@ -108,7 +108,7 @@ class RelatedOp(WideOp):
         return self.rows or context.sides[self.side]
 
     def _cutoffs(self, columns: Sequence[pl.Series]) -> np.ndarray | None:
-        return moments(columns[-1], self.by_day) if len(columns) > len(self.key.by_day) else None
+        return timestamps(columns[-1], self.by_day) if len(columns) > len(self.key.by_day) else None
 
     def _groups(self, columns: Sequence[pl.Series], context: Context) -> np.ndarray:
         """Each row's group, or -1."""
@@ -153,19 +153,19 @@ class Join(RelatedOp, tag="Join"):
 
         @cache
         def positions(date: str | None) -> pl.Series:
-            seen = groups if date is None else before_cutoff(moments(rows.columns[date]))
+            seen = groups if date is None else before_cutoff(timestamps(rows.columns[date]))
             return pl.Series(seen).replace(-1, None)
 
         return [rows.columns[str(f.column)].gather(positions(f.by)) for f in self.features]
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         rows, group = self._rows(context), self._group(cells, context)
-        cutoff = moment(cells[-1], self.by_day) if len(cells) > len(self.key.by_day) else np.nan
+        cutoff = timestamp(cells[-1], self.by_day) if len(cells) > len(self.key.by_day) else np.nan
         if group < 0 or (rows.times is not None and not rows.times[group] < cutoff):
             return [None] * len(self.features)
         return [
             rows.columns[str(feature.column)][group]
-            if feature.by is None or moment(rows.columns[feature.by][group]) < cutoff
+            if feature.by is None or timestamp(rows.columns[feature.by][group]) < cutoff
             else None
             for feature in self.features
         ]
@@ -181,7 +181,7 @@ class Aggregate(RelatedOp, tag="Aggregate"):
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         check_polars_threads()
         rows, group = self._rows(context), np.array([self._group(cells, context)])
-        cutoff = None if rows.times is None else np.array([moment(cells[-1], self.by_day)])
+        cutoff = None if rows.times is None else np.array([timestamp(cells[-1], self.by_day)])
         return [column[0] for column in self._summarised(rows, group, cutoff)]
 
     def _summarised(
@@ -192,11 +192,11 @@ class Aggregate(RelatedOp, tag="Aggregate"):
         asked[owner] = True
         asked[:-1] &= rows.sizes > 0
         needed = np.flatnonzero(asked[:-1])
-        taken = ranges(rows.starts[needed], rows.sizes[needed])
+        taken = concat_ranges(rows.starts[needed], rows.sizes[needed])
         owner = np.append(np.where(asked, asked.cumsum() - 1, -1)[:-1], -1)[owner]
         times = None if rows.times is None else rows.times[taken]
         groups = RowGroups(rows.sizes[needed], owner, times, cutoffs)
-        of = {n: Summaries(rows.columns[n].gather(taken), groups) for n in self.columns_read}
+        of = {n: GroupedColumn(rows.columns[n].gather(taken), groups) for n in self.columns_read}
         with np.errstate(over="ignore", invalid="ignore"):
             return [_as_series(_statistic(feature, groups, of)) for feature in self.features]
 
@@ -208,12 +208,12 @@ def _as_series(made: pl.Series | np.ndarray) -> pl.Series:
 
 
 _OF_A_COLUMN = {
-    name: getattr(Summaries, name)
+    name: getattr(GroupedColumn, name)
     for name in ("mean", "min", "max", "std", "distinct", "commonest", "last", "tags", "text")
 }
 
 
-def _statistic(feature: Feature, groups: RowGroups, of: dict[str, Summaries]) -> Any:
+def _statistic(feature: Feature, groups: RowGroups, of: dict[str, GroupedColumn]) -> Any:
     match feature.statistic:
         case "count":
             return groups.count(feature.days)

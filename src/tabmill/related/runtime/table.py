@@ -14,7 +14,7 @@ from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.related.runtime.keys import Key, moments
+from tabmill.related.runtime.keys import Key, timestamps
 from tabmill.related.runtime.ops import BadCells, RelatedOp, RelatedRows
 from tabmill.schema.runtime.inputs import read_cells
 from tabmill.scoring.scorer import Side
@@ -70,7 +70,7 @@ class RelatedTable(Side, tag="RelatedTable"):
         """The cleaned rows that have a key, and a time if they need one, ready for the ops."""
         codes, distinct = factorize(keys)
         usable = codes < len(distinct)
-        times = None if self.time is None else moments(table[self.time])
+        times = None if self.time is None else timestamps(table[self.time])
         bad = [_bad_cells(note, codes) for note in notes if note.unreadable]
         if not self.many:
             usable &= self._first_of_key(table, codes, usable, cells)

@@ -14,8 +14,8 @@ from tabmill.schema.infer.column import ColumnReading, RawColumn, extent
 from tabmill.schema.infer.date_orders import SEPARATORS
 from tabmill.schema.infer.dates import SPREADSHEET_SERIALS
 from tabmill.schema.infer.names import Name
-from tabmill.schema.infer.numbers import number_reading, with_sentinels
-from tabmill.schema.infer.sentinels import ends_in_a_code, sentinels_in
+from tabmill.schema.infer.numbers import read_numbers, with_sentinels
+from tabmill.schema.infer.sentinels import ends_in_a_code, find_sentinels
 from tabmill.schema.runtime.dates import SPREADSHEET_EPOCH
 from tabmill.schema.runtime.parse_date import ParseDate
 from tabmill.schema.runtime.parse_number import ParseNumber
@@ -29,7 +29,7 @@ ROWS_COMPARED = 2_000
 EARLIEST_USUAL_YEAR, NEAR_IN_YEARS = 1970, 5
 
 
-def is_open(reading: ColumnReading, column: RawColumn) -> bool:
+def depends_on_others(reading: ColumnReading, column: RawColumn) -> bool:
     """Whether other columns could change this reading."""
     op = reading.op
     if isinstance(op, ParseNumber):
@@ -45,7 +45,7 @@ def reconcile(
     if isinstance(reading.op, ParseNumber):
         ops = [other.op for other in rest if isinstance(other.op, ParseNumber)]
         codes = {code for op in ops for code in op.sentinels}
-        found = sentinels_in(reading.values, codes) if codes else ()
+        found = find_sentinels(reading.values, codes) if codes else ()
         return with_sentinels(reading, column, found, flagged=True)
     own = ColumnReading(reading.op, reading.parsed)
     readings = [own, *(ColumnReading.by(op, column) for op in _alternatives(reading, column))]
@@ -53,7 +53,7 @@ def reconcile(
     if chosen is None and _counts_days(column) and not Name(column.name).is_birth:
         # From an unknown epoch, a count of days is still a good number. A wrong date is not.
         early = _median_year(reading) < EARLIEST_USUAL_YEAR
-        chosen = number_reading(column) if early and column.rule.kind is None else None
+        chosen = read_numbers(column) if early and column.rule.kind is None else None
     return chosen or reading
 
 

@@ -35,11 +35,11 @@ def orders_of(layout: str) -> dict[str, str]:
 
 def proven_orders(column: RawColumn) -> dict[str, str]:
     """The order of day and month for each separator, unless the cells leave any doubt."""
-    orders, doubts = settled_orders(column, by_rhythm=False)
+    orders, doubts = infer_orders(column, by_rhythm=False)
     return {} if doubts else orders
 
 
-def settled_orders(
+def infer_orders(
     column: RawColumn, *, by_rhythm: bool = True
 ) -> tuple[dict[str, str], list[Finding]]:
     """For each separator, the order that makes dates of the most cells, or else regular ones."""

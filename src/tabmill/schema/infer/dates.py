@@ -11,8 +11,8 @@ import polars as pl
 from tabmill.core.findings import Finding
 from tabmill.kinds import UTC_OFFSET_SUFFIX, Kind
 from tabmill.schema.infer.column import ColumnReading, RawColumn, extent
-from tabmill.schema.infer.date_orders import first_year, orders_of, settled_orders
-from tabmill.schema.infer.durations import clock_reading, holds_clock_times
+from tabmill.schema.infer.date_orders import first_year, infer_orders, orders_of
+from tabmill.schema.infer.durations import holds_clock_times, read_clock_times
 from tabmill.schema.infer.names import Name
 from tabmill.schema.runtime.dates import date_form
 from tabmill.schema.runtime.parse_date import ParseDate
@@ -29,16 +29,16 @@ _QUARTER = re.compile(r"(19|20)\d\d[-/ ]?q[1-4]|q[1-4][-/ ]?(19|20)\d\d", re.IGN
 _MONTH_AND_NUMBER = re.compile(r"([a-z]{3,9})[- ](\d\d?)", re.IGNORECASE)
 
 
-def date_reading(column: RawColumn) -> ColumnReading | None:
+def read_dates(column: RawColumn) -> ColumnReading | None:
     """The column as dates or hours, if that is what it holds or what the user said."""
     raw = column.raw
     if column.rule.kind is not Kind.DATE and holds_clock_times(raw.series):
-        return clock_reading(column)
+        return read_clock_times(column)
     if column.rule.kind is Kind.DATE and raw.filled and raw.floats.count() * 2 > raw.filled:
         return _as_dates(column, *_numeric_format(raw.floats))
     if column.rule.kind is Kind.DATE or raw.series.dtype in (pl.Date, pl.Datetime):
         return _as_dates(column, rare_layouts=_are_quarters(column))
-    readings = [clock_reading(column)]
+    readings = [read_clock_times(column)]
     dated = 3 * sum(date_form(text) is not None for text in column.sample) > len(column.sample)
     if dated and not _lack_a_year(column):
         readings.append(_as_dates(column))
@@ -66,7 +66,7 @@ def _lack_a_year(column: RawColumn) -> bool:
     return 2 * sum(a[1] == b[1] for a, b in pairwise(found)) < len(found)
 
 
-def numeric_date_reading(column: RawColumn, numbers: pl.Series) -> ColumnReading | None:
+def read_numeric_dates(column: RawColumn, numbers: pl.Series) -> ColumnReading | None:
     """Numbers that are all dates: 20210403, 04.2021 or, if a name says so, counts from an epoch."""
     low, high = extent(numbers) or (0, 0)
 
@@ -115,7 +115,7 @@ def _as_dates(
     if series.dtype in (pl.Date, pl.Datetime):
         zoned = bool(getattr(series.dtype, "time_zone", None))
     else:
-        orders, findings = (orders_of(layout), []) if layout else settled_orders(column)
+        orders, findings = (orders_of(layout), []) if layout else infer_orders(column)
         op = replace(op, orders=orders, first_year=first_year(column, orders))
         forms = filter(None, (date_form(shape) for shape, _ in column.raw.shapes))
         zoned = "%z" in (layout or "") or any(form.has_zone for form in forms)

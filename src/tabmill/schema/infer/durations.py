@@ -13,7 +13,7 @@ FEWEST_LENGTHS = 13
 """Fewer distinct lengths, each in one unit, are the answers on a form: `6 months`, `2 years`."""
 
 
-def duration_reading(column: RawColumn) -> ColumnReading | None:
+def read_durations(column: RawColumn) -> ColumnReading | None:
     """Lengths of time in words, where they are not all in one unit."""
     if not column.raw.is_text or not column.raw.series.head(1_000).str.contains(r"\d ?\pL").any():
         return None
@@ -36,7 +36,7 @@ def holds_clock_times(series: pl.Series) -> bool:
     return series.dtype in (pl.Time, pl.Duration)
 
 
-def clock_reading(column: RawColumn) -> ColumnReading | None:
+def read_clock_times(column: RawColumn) -> ColumnReading | None:
     sample = column.sample if column.raw.is_text else []
     clocks = [text for text in map(fold_case, sample) if hours_of(text) is not None]
     if not holds_clock_times(column.raw.series) and 3 * len(clocks) <= len(sample):

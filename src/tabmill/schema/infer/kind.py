@@ -11,14 +11,14 @@ from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.schema.infer.codes import are_codes
 from tabmill.schema.infer.column import ColumnReading, RawColumn
-from tabmill.schema.infer.dates import date_reading, numeric_date_reading
-from tabmill.schema.infer.durations import duration_reading
+from tabmill.schema.infer.dates import read_dates, read_numeric_dates
+from tabmill.schema.infer.durations import read_durations
 from tabmill.schema.infer.labels import label_kind
-from tabmill.schema.infer.levels import code_reading, level_reading
+from tabmill.schema.infer.levels import read_codes, read_levels
 from tabmill.schema.infer.names import Name
-from tabmill.schema.infer.numbers import number_reading, with_sentinels
-from tabmill.schema.infer.sentinels import sentinels_in
-from tabmill.schema.infer.words import tag_separator, word_kind
+from tabmill.schema.infer.numbers import read_numbers, with_sentinels
+from tabmill.schema.infer.sentinels import find_sentinels
+from tabmill.schema.infer.words import infer_word_kind, tag_separator
 from tabmill.schema.runtime.markers import MARKERS
 from tabmill.schema.runtime.parse_level import ParseBoolean
 from tabmill.schema.runtime.parse_number import ParseNumber
@@ -27,22 +27,22 @@ from tabmill.schema.runtime.parse_text import ParseTags, ParseText
 DECIMAL_MARKS = (".", ",")
 
 
-def infer(column: RawColumn) -> ColumnReading:
+def infer_reading(column: RawColumn) -> ColumnReading:
     """Read a column as its rule says, or else as the first kind that its cells fit."""
     column = with_implied_kind(column)
     if column.rule.kind:
-        return _without_sentinels(as_told(column, column.rule.kind), column)
+        return _without_sentinels(read_as_kind(column, column.rule.kind), column)
     if column.raw.series.dtype == pl.Boolean:
         return _as_words(column, Kind.BOOLEAN)
-    if durations := duration_reading(column):
+    if durations := read_durations(column):
         return durations
-    if numbers := number_reading(column):
+    if numbers := read_numbers(column):
         return _as_labels_or_dates(numbers, column) or _without_sentinels(numbers, column)
-    if dates := date_reading(column):
+    if dates := read_dates(column):
         return dates
     if not column.sample and len(column.raw.sample) == len(column.raw.texts):
-        return level_reading(column, markers=None if column.raw.filled else MARKERS)
-    return _as_words(column, word_kind(column))
+        return read_levels(column, markers=None if column.raw.filled else MARKERS)
+    return _as_words(column, infer_word_kind(column))
 
 
 def with_implied_kind(column: RawColumn) -> RawColumn:
@@ -71,13 +71,13 @@ def _with_kind(column: RawColumn, kind: Kind) -> RawColumn:
     return replace(column, rule=msgspec.structs.replace(column.rule, kind=kind))
 
 
-def as_told(column: RawColumn, kind: Kind) -> ColumnReading:
+def read_as_kind(column: RawColumn, kind: Kind) -> ColumnReading:
     """The column as the kind that the user gave it, unless no cell can be read so."""
     told, reading = _with_kind(column, kind), None
     if kind is Kind.NUMBER:
-        reading = duration_reading(column) or number_reading(told)
+        reading = read_durations(column) or read_numbers(told)
     elif kind is Kind.DATE:
-        reading = date_reading(told)
+        reading = read_dates(told)
     reading = reading or _as_words(column, kind)
     bad = reading.unreadable_rows
     if len(bad) and not reading.values.count():
@@ -92,9 +92,9 @@ def as_told(column: RawColumn, kind: Kind) -> ColumnReading:
 def _as_words(column: RawColumn, kind: Kind) -> ColumnReading:
     name, markers = column.name, column.markers
     if kind is Kind.CATEGORY:
-        return level_reading(column)
+        return read_levels(column)
     if kind is Kind.CODE:
-        return code_reading(column)
+        return read_codes(column)
     if kind is Kind.BOOLEAN:
         return ColumnReading.by(ParseBoolean(name, kind, markers=markers), column)
     if kind is Kind.TAGS:
@@ -106,10 +106,10 @@ def _as_words(column: RawColumn, kind: Kind) -> ColumnReading:
 
 def _as_labels_or_dates(numbers: ColumnReading, column: RawColumn) -> ColumnReading | None:
     values = numbers.values
-    if dates := numeric_date_reading(column, values):
+    if dates := read_numeric_dates(column, values):
         return dates
     if are_codes(numbers, column):
-        return code_reading(column)
+        return read_codes(column)
     has_units = isinstance(numbers.op, ParseNumber) and numbers.op.units
     if has_units and not Name(column.name).is_label:
         return None
@@ -120,4 +120,4 @@ def _as_labels_or_dates(numbers: ColumnReading, column: RawColumn) -> ColumnRead
 def _without_sentinels(reading: ColumnReading, column: RawColumn) -> ColumnReading:
     if column.rule.missing is not None or not isinstance(reading.op, ParseNumber):
         return reading
-    return with_sentinels(reading, column, sentinels_in(reading.values), flagged=True)
+    return with_sentinels(reading, column, find_sentinels(reading.values), flagged=True)

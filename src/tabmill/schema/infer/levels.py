@@ -25,7 +25,7 @@ _DECIMAL = re.compile(r"[A-Z]?\d+\.\d+")
 _ALLELES = re.compile(r"(?:([a-z])\1)+")
 
 
-def level_reading(
+def read_levels(
     column: RawColumn, kind: Kind = Kind.CATEGORY, markers: tuple[str, ...] | None = None
 ) -> ColumnReading:
     """The column as levels. `markers` mean missing, unless the user gave their own."""
@@ -54,8 +54,8 @@ def level_reading(
     return ColumnReading.by(op, column)
 
 
-def code_reading(column: RawColumn) -> ColumnReading:
-    return level_reading(column, Kind.CODE, MARKERS)
+def read_codes(column: RawColumn) -> ColumnReading:
+    return read_levels(column, Kind.CODE, MARKERS)
 
 
 def _spellings(column: RawColumn, markers: tuple[str, ...]) -> Counter[str]:

@@ -38,7 +38,7 @@ _GRADE = re.compile(r"\d[A-Z]")
 """The G of `3G`, `4G` and `5G` is no gram."""
 
 
-class Written(NamedTuple):
+class NumberStyle(NamedTuple):
     """The cells that share one way of writing a number."""
 
     form: NumberForm
@@ -47,16 +47,16 @@ class Written(NamedTuple):
     cells: int
 
 
-def number_reading(column: RawColumn) -> ColumnReading | None:
+def read_numbers(column: RawColumn) -> ColumnReading | None:
     """The column as numbers, if that is what it holds or what the user said."""
     raw, forced = column.raw, column.rule.kind is Kind.NUMBER
     if not forced and not _may_hold_numbers(column):
         return None
-    written = [] if raw.is_plain or not raw.is_text else _written(column)
-    powers = _powers(written, column)
-    written = [each for each in written if each.form.unit not in powers]
-    grouping, findings = _grouping(column, written)
-    units = _units(written, forced=forced)
+    styles = [] if raw.is_plain or not raw.is_text else _styles(column)
+    powers = _powers(styles, column)
+    styles = [each for each in styles if each.form.unit not in powers]
+    grouping, findings = _grouping(column, styles)
+    units = _units(styles, forced=forced)
     within_one, whole = _within_one(raw.floats)
     op = ParseNumber(
         column.name,
@@ -69,13 +69,13 @@ def number_reading(column: RawColumn) -> ColumnReading | None:
         markers=_markers(column),
         qualified=True,
         powers=powers,
-        companions=(f"{column.name}_unit",) * _units_differ(units, written, column),
+        companions=(f"{column.name}_unit",) * _units_differ(units, styles, column),
     )
     reading = ColumnReading.by(op, column, *findings)
     if raw.is_text and not forced and not _is_convincing(reading, column):
         return None
     # The two settings below are for later cells. These ones are not read again.
-    all_percents = units == ("%",) and all(form.unit for form, *_ in written)
+    all_percents = units == ("%",) and all(form.unit for form, *_ in styles)
     # Where a percent can be under 1, a bare 0.5 is no proof of a share.
     if all_percents and not raw.floats.abs().sum() and not _has_fractions(reading.values):
         op = replace(op, percents=True)
@@ -89,10 +89,10 @@ def _has_fractions(values: pl.Series) -> bool:
     return bool(values.abs().is_between(0, 1, closed="none").any())
 
 
-def _powers(written: list[Written], column: RawColumn) -> dict[str, int]:
+def _powers(styles: list[NumberStyle], column: RawColumn) -> dict[str, int]:
     """Beside `800k`, `1.5m` is millions. Beside `5k`, `800m` is a race."""
     attached = {
-        form.unit for form, shape, *_ in written if shape[form.span[1] :].lower() == form.unit
+        form.unit for form, shape, *_ in styles if shape[form.span[1] :].lower() == form.unit
     }
     found = {unit: power for unit, power in SHORT_POWERS.items() if unit in attached}
     if not found:
@@ -105,12 +105,12 @@ def _powers(written: list[Written], column: RawColumn) -> dict[str, int]:
     return found if thousands and larger and larger < thousands else {}  # type: ignore[operator]
 
 
-def _units_differ(units: tuple[str, ...], written: list[Written], column: RawColumn) -> bool:
+def _units_differ(units: tuple[str, ...], styles: list[NumberStyle], column: RawColumn) -> bool:
     """One unit may be left off, as in `45 km` and `45`. A mark on a few cells sets them apart."""
     if len(units) != 1:
         return bool(units)
-    marked = sum(cells for form, _, _, cells in written if form.unit in units)
-    bare = column.raw.floats.count() + sum(cells for form, _, _, cells in written if not form.unit)
+    marked = sum(cells for form, _, _, cells in styles if form.unit in units)
+    bare = column.raw.floats.count() + sum(cells for form, _, _, cells in styles if not form.unit)
     if not bare or is_currency(units[0]) or units == ("%",):
         return False
     return marked < bare or not is_known_unit(units[0])
@@ -149,23 +149,23 @@ def _may_hold_numbers(column: RawColumn) -> bool:
     return numbers > 0 and 3 * numbers >= len(column.sample)
 
 
-def _written(column: RawColumn) -> list[Written]:
+def _styles(column: RawColumn) -> list[NumberStyle]:
     _, odd = column.raw.odd()
     return [
-        Written(form, shape, len(members), int(odd.counts[members].sum()))
+        NumberStyle(form, shape, len(members), int(odd.counts[members].sum()))
         for shape, members in odd.shapes
         if (form := qualified_form(shape))
     ]
 
 
-def _grouping(column: RawColumn, written: list[Written]) -> tuple[str, list[Finding]]:
+def _grouping(column: RawColumn, styles: list[NumberStyle]) -> tuple[str, list[Finding]]:
     """The marks that group thousands in `1,200` and `1.200`."""
     if column.rule.format:
         return ("." if column.rule.format == "," else ","), []
     dialect = column.cells.decimal_comma
-    if not written and not dialect:
+    if not styles and not dialect:
         return ",", []
-    decimal, group, unsure = _mark_counts(column, written)
+    decimal, group, unsure = _mark_counts(column, styles)
     grouping, findings = "", []
     for mark, other in (",.", ".,"):
         if decimal[mark] or group[mark]:
@@ -185,7 +185,7 @@ def proven_grouping(column: RawColumn) -> str | None:
     if not column.raw.series.str.contains("[.,[:^ascii:]]").any():
         return None
     as_if_in_doubt = replace(column, cells=replace(column.cells, decimal_comma=True))
-    decimal, group, unsure = _mark_counts(as_if_in_doubt, _written(column))
+    decimal, group, unsure = _mark_counts(as_if_in_doubt, _styles(column))
     points, commas = decimal[","] + group["."], decimal["."] + group[","]
     enough = max(CELLS_THAT_PROVE_A_MARK, STRAY_SHARE * unsure.total())
     if min(points, commas) or max(points, commas) < enough:
@@ -193,10 +193,10 @@ def proven_grouping(column: RawColumn) -> str | None:
     return "." if points else ","
 
 
-def _mark_counts(column: RawColumn, written: list[Written]) -> tuple[Counter[str], ...]:
+def _mark_counts(column: RawColumn, styles: list[NumberStyle]) -> tuple[Counter[str], ...]:
     """How many cells use each mark for decimals, for thousands, and for what could be either."""
     decimal, group, unsure = Counter[str](), Counter[str](), Counter[str]()
-    for form, _, _, cells in written:
+    for form, _, _, cells in styles:
         if not form.is_ambiguous:
             decimal[form.decimal_mark] += cells
             group[form.group_mark] += cells
@@ -221,10 +221,10 @@ def _ambiguous_mark(name: str, mark: str) -> Finding:
     return Finding(FindingKind.AMBIGUOUS_FORMAT, name, message)
 
 
-def _units(written: list[Written], *, forced: bool) -> tuple[str, ...]:
+def _units(styles: list[NumberStyle], *, forced: bool) -> tuple[str, ...]:
     """The suffixes that are units. In `12B` or `2Story`, the suffix is part of a label."""
     cells, apart, attached, measured = (Counter[str]() for _ in range(4))
-    for form, shape, distinct, count in written:
+    for form, shape, distinct, count in styles:
         if form.unit:
             cells[form.unit] += count
             (apart if shape[form.span[1] :].startswith(" ") else attached)[form.unit] += distinct

@@ -16,7 +16,7 @@ _NINES = re.compile(r"-?99+(\.9+)?|-9")
 _OTHER_CODES = re.compile(r"-[1-9]0*|-?9+[5-8]|-?77+|-?88+")
 
 
-def sentinels_in(values: pl.Series, elsewhere: Collection[float] = ()) -> tuple[float, ...]:
+def find_sentinels(values: pl.Series, elsewhere: Collection[float] = ()) -> tuple[float, ...]:
     """The extremes that are shaped like a code, repeated, and impossible for their column.
 
     Less of a gap will do for all nines, and for a code that the table has `elsewhere`.

@@ -18,16 +18,16 @@ from tabmill.schema.clean import require_column
 from tabmill.schema.cleaned import ColumnRule, Repair
 from tabmill.schema.infer.codes import are_codes
 from tabmill.schema.infer.column import ColumnReading, RawColumn, extent
-from tabmill.schema.infer.dates import date_reading
-from tabmill.schema.infer.durations import duration_reading
-from tabmill.schema.infer.kind import as_told, with_implied_kind
+from tabmill.schema.infer.dates import read_dates
+from tabmill.schema.infer.durations import read_durations
+from tabmill.schema.infer.kind import read_as_kind, with_implied_kind
 from tabmill.schema.infer.labels import FEWEST_TO_JUDGE, is_zero_padded
-from tabmill.schema.infer.levels import code_reading, level_reading
+from tabmill.schema.infer.levels import read_codes, read_levels
 from tabmill.schema.infer.names import Name
-from tabmill.schema.infer.numbers import number_reading, with_sentinels
-from tabmill.schema.infer.sentinels import is_all_nines, sentinels_in
+from tabmill.schema.infer.numbers import read_numbers, with_sentinels
+from tabmill.schema.infer.sentinels import find_sentinels, is_all_nines
 from tabmill.schema.infer.task import FEW_NUMBERS, infer_task, report_doubtful_task
-from tabmill.schema.infer.words import word_kind
+from tabmill.schema.infer.words import infer_word_kind
 from tabmill.schema.runtime.markers import MARKERS, MARKERS_AMONG_WORDS, TRUTH, fold_case
 from tabmill.schema.runtime.parse_number import ParseNumber
 from tabmill.schema.runtime.target import Target
@@ -86,21 +86,21 @@ def _reading(column: RawColumn, task: Task | None) -> ColumnReading:
     if task and not task.has_classes:
         return _as_quantity(column)
     if kind in (Kind.NUMBER, Kind.BOOLEAN):
-        return as_told(column, kind)
+        return read_as_kind(column, kind)
     if kind and kind not in CATEGORICAL:
         raise _unpredictable(column, kind)
     if column.raw.series.dtype == pl.Boolean:
-        return as_told(column, Kind.BOOLEAN)
+        return read_as_kind(column, Kind.BOOLEAN)
     if kind and column.raw.is_text:
-        return level_reading(column)
-    if task is None and (durations := duration_reading(column)):
+        return read_levels(column)
+    if task is None and (durations := read_durations(column)):
         return durations
-    if numbers := number_reading(column):
+    if numbers := read_numbers(column):
         if are_codes(numbers, column):
-            return code_reading(column)
+            return read_codes(column)
         labels = column.raw.is_text and _are_labels(numbers, column, task)
-        return level_reading(column, markers=MARKERS) if labels else numbers
-    if task is None and (dates := date_reading(column)):
+        return read_levels(column, markers=MARKERS) if labels else numbers
+    if task is None and (dates := read_dates(column)):
         if dates.op.kind is Kind.DATE:
             raise _unpredictable(column, Kind.DATE)
         return dates
@@ -108,11 +108,11 @@ def _reading(column: RawColumn, task: Task | None) -> ColumnReading:
 
 
 def _as_quantity(column: RawColumn) -> ColumnReading:
-    reading = duration_reading(column) or number_reading(column) or date_reading(column)
+    reading = read_durations(column) or read_numbers(column) or read_dates(column)
     if reading and reading.op.kind is Kind.NUMBER:
         return reading
     if column.raw.series.dtype == pl.Boolean or not column.sample or column.raw.floats.count():
-        return as_told(column, Kind.NUMBER)
+        return read_as_kind(column, Kind.NUMBER)
     raise InputError(
         f"Regression needs numbers, but {quoted(column.name)} holds {listed(column.sample, 3)}. "
         "Leave --task out, or choose another target."
@@ -131,9 +131,9 @@ def _are_labels(numbers: ColumnReading, column: RawColumn, task: Task | None) ->
 
 
 def _as_words(column: RawColumn, task: Task | None) -> ColumnReading:
-    kind = word_kind(column)
+    kind = infer_word_kind(column)
     if kind is Kind.BOOLEAN and not column.from_frame:
-        return as_told(column, kind)
+        return read_as_kind(column, kind)
     varied = len(column.raw.texts) >= FEWEST_TO_JUDGE
     if kind in (Kind.TEXT, Kind.IDENTIFIER) and varied and task is None:
         raise _unpredictable(column, kind)
@@ -142,7 +142,7 @@ def _as_words(column: RawColumn, task: Task | None) -> ColumnReading:
         text.isupper() and len(text) <= LONGEST_CODE and fold_case(text) not in TRUTH
         for text in column.sample
     )
-    return level_reading(column, markers=None if among_codes else (*MARKERS_AMONG_WORDS, "na"))
+    return read_levels(column, markers=None if among_codes else (*MARKERS_AMONG_WORDS, "na"))
 
 
 def _unpredictable(column: RawColumn, kind: Kind) -> InputError:
@@ -170,7 +170,7 @@ def _without_sentinels(
         findings.append(Finding(FindingKind.MIXED_UNITS, name, message))
     is_quantity = not task.has_classes if task else values.n_unique() > FEW_NUMBERS
     judged = column.rule.missing is None and not (task and task.has_classes)
-    codes = sentinels_in(values, extent(values) or ()) if judged else ()
+    codes = find_sentinels(values, extent(values) or ()) if judged else ()
     dropped = _shared_with_other_columns(codes, column)
     for code in codes:
         if code not in dropped and is_quantity:
@@ -190,8 +190,8 @@ def _shared_with_other_columns(codes: tuple[float, ...], target: RawColumn) -> t
         return ()
     cells, uses = target.cells, Counter[float]()
     for name in cells.frame.columns:
-        if name != target.name and (numbers := number_reading(RawColumn.of(cells, name, None))):
-            uses.update(sentinels_in(numbers.values))
+        if name != target.name and (numbers := read_numbers(RawColumn.of(cells, name, None))):
+            uses.update(find_sentinels(numbers.values))
     return tuple(code for code in codes if uses[code] >= (1 if is_all_nines(code) else 2))
 
 

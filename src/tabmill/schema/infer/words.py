@@ -20,7 +20,7 @@ STRAY_SHARE = 0.02
 _ADDRESS = re.compile(r"\s*(https?://|www\.)\S+\s*")
 
 
-def word_kind(column: RawColumn) -> Kind:
+def infer_word_kind(column: RawColumn) -> Kind:
     sample, name = column.sample, Name(column.name)
     if not sample:
         return Kind.CATEGORY

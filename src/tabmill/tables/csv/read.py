@@ -1,4 +1,4 @@
-"""CSV and its kin, a block at a time, with every cell as it was typed."""
+"""CSV and other delimited text, a block at a time, with every cell as it was typed."""
 
 import codecs
 from collections.abc import Collection, Iterator

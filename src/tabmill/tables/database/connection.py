@@ -101,7 +101,7 @@ class Database:
             self.sql.event.listen(engine, "begin", lambda opened: opened.exec_driver_sql(start))
         return engine
 
-    def located(self, connection: Any, table: str) -> tuple[str, str | None]:
+    def locate(self, connection: Any, table: str) -> tuple[str, str | None]:
         """The table's own name, and the schema that precedes its dot."""
         prefix, dot, name = table.partition(".")
         inspector = self.sql.inspect(connection)
@@ -119,15 +119,16 @@ class Database:
 
     def spelled(self, connection: Any, table: str) -> str:
         """The table as SQL names it."""
-        name, schema = self.located(connection, table)
+        name, schema = self.locate(connection, table)
         quote = connection.dialect.identifier_preparer.quote_identifier
         spelled = ".".join(map(quote, filter(None, (schema, name))))
         # SQLAlchemy doubles each % for drivers that mark parameters with it.
         return spelled.replace("%%", "%") if "format" in connection.dialect.paramstyle else spelled
 
     def existing(self, connection: Any, table: str | None) -> str:
+        """The table as SQL names it. One that does not exist is refused, with those that do."""
         inspector = self.sql.inspect(connection)
-        name, schema = self.located(connection, table or "")
+        name, schema = self.locate(connection, table or "")
         if table and inspector.has_table(name, schema):
             return self.spelled(connection, table)
         known = inspector.get_table_names(schema) + inspector.get_view_names(schema)
@@ -138,6 +139,6 @@ class Database:
 
     def sqlite_types(self, connection: Any, table: str) -> dict[str, str]:
         """Each column's type as it was declared."""
-        name = self.located(connection, table)[0]
+        name = self.locate(connection, table)[0]
         found = connection.exec_driver_sql("SELECT name, type FROM pragma_table_info(?)", (name,))
         return dict(found.all())

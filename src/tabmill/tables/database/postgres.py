@@ -104,7 +104,7 @@ def _stored(cursor: Any, place: int, values: Sequence[Any]) -> pl.Series:
     kind, is_array = (info.name, info.array_oid == column.type_code) if info else ("", False)
     dtype = DTYPES.get(kind)
     if kind == "numeric" and column.precision and column.scale in range(column.precision + 1):
-        dtype = pl.Decimal(min(column.precision, MOST_DECIMAL_DIGITS), min(column.scale, 38))
+        dtype = pl.Decimal(*(min(n, MOST_DECIMAL_DIGITS) for n in (column.precision, column.scale)))
     if dtype is None:
         typed = exact_series(values) if kind == "numeric" else None
     elif kind == "interval" and text.str.contains("mon|year").any():

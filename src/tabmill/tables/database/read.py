@@ -79,7 +79,7 @@ class DatabaseSource:
         if ours.file and other.file:
             is_same = other.file.exists() and ours.file.samefile(other.file)
             return is_same and other.run(
-                lambda connection: other.located(connection, table)[0].casefold(), writes=False
+                lambda connection: other.locate(connection, table)[0].casefold(), writes=False
             ) in ours.run(self._sqlite_tables, writes=False)
         if ours.is_psycopg and other.is_psycopg:
 

@@ -66,11 +66,11 @@ def type_for(dtype: Any, sql: Any, backend: str) -> Any:
     return plain.get(dtype.base_type(), sql.Text)()
 
 
-def converter(kind: Any, sql: Any, may_round: bool) -> Convert:
+def choose_converter(kind: Any, sql: Any, may_round: bool) -> Convert:
     """For a column of a SQLAlchemy type, in a database that enforces types."""
     kind = getattr(kind, "data_type", kind)
     if isinstance(kind, sql.ARRAY):
-        each = converter(kind.item_type, sql, may_round)
+        each = choose_converter(kind.item_type, sql, may_round)
         return lambda value: _each(each, value) if isinstance(value, list) else value
     if isinstance(kind, sql.Float):
         is_single = isinstance(kind, sql.REAL)
@@ -90,7 +90,7 @@ def converter(kind: Any, sql: Any, may_round: bool) -> Convert:
     return next((convert for base, convert in plain.items() if isinstance(kind, base)), _bindable)
 
 
-def sqlite_converter(declared: str) -> Convert:
+def choose_sqlite_converter(declared: str) -> Convert:
     """SQLite changes a value by its column's affinity, which it finds in the type's name."""
     declared = declared.upper()
     if "INT" not in declared and re.search("CHAR|CLOB|TEXT", declared):

@@ -13,9 +13,9 @@ from tabmill.tables.database.values import (
     EXACT_DIGITS,
     Convert,
     LossyValue,
-    converter,
+    choose_converter,
+    choose_sqlite_converter,
     python_values,
-    sqlite_converter,
     type_for,
 )
 from tabmill.tables.names import nameless
@@ -67,16 +67,12 @@ class _Target:
                 f"{database.backend} could not restore {quoted(table)} if replacing it failed. "
                 "Write to a new table, or pass --if-exists append."
             )
-        self.database, self.sql, self.table, self.if_exists = (
-            database,
-            database.sql,
-            table,
-            if_exists,
-        )
+        self.database, self.sql = database, database.sql
+        self.table, self.if_exists = table, if_exists
 
     def claim(self, connection: Any) -> bool:
         """Whether the table exists, which is refused unless the user allowed for it."""
-        located = self.database.located(connection, self.table)
+        located = self.database.locate(connection, self.table)
         exists = self.sql.inspect(connection).has_table(*located)
         if exists and self.if_exists == "fail":
             raise InputError(
@@ -86,7 +82,7 @@ class _Target:
         return bool(exists)
 
     def create(self, connection: Any, frame: pl.DataFrame, origin: Origin, drop: bool) -> None:
-        name, schema = self.database.located(connection, self.table)
+        name, schema = self.database.locate(connection, self.table)
         limit = connection.dialect.max_identifier_length
         if long := [each for each in (name, *frame.columns) if len(each.encode()) > limit]:
             raise InputError(
@@ -130,14 +126,14 @@ class _Target:
                 "changed. Add what it lacks, or write to a new table."
             )
         converters = [
-            sqlite_converter(kinds[name])
+            choose_sqlite_converter(kinds[name])
             if self.database.file
-            else converter(kinds[name], self.sql, bool(origin.is_estimate(name)))
+            else choose_converter(kinds[name], self.sql, bool(origin.is_estimate(name)))
             for name in own
         ]
         # Without types, SQLAlchemy passes each value on as it is.
         columns = [self.sql.Column(name, key=f"c{at}") for at, name in enumerate(own)]
-        name, schema = self.database.located(connection, self.table)
+        name, schema = self.database.locate(connection, self.table)
         table = self.sql.Table(name, self.sql.MetaData(), *columns, schema=schema)
         keys = table.columns.keys()
         for frame in frames:
@@ -154,7 +150,7 @@ class _Target:
     def _kinds(self, connection: Any) -> dict[str, Any]:
         if self.database.file:
             return self.database.sqlite_types(connection, self.table)
-        located = self.database.located(connection, self.table)
+        located = self.database.locate(connection, self.table)
         # SQLAlchemy warns of each type that it does not know, whose text the server reads anyway.
         with warnings.catch_warnings(action="ignore", category=self.sql.exc.SAWarning):
             columns = self.sql.inspect(connection).get_columns(*located)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from tabmill.tables.layout.row_types import is_value, says_something
+from tabmill.tables.layout.row_types import is_present, is_value
 from tabmill.tables.names import is_unnamed
 
 FIRST_COLUMNS, LAST_COLUMNS = 14, 6
@@ -74,7 +74,7 @@ class Figures:
                 continue
             sample = text.drop_nulls()
             sample = sample.gather_every(len(sample) // CELLS_SAMPLED | 1)
-            cells = [cell[:LONGEST_NUMBER] for cell in sample.to_list() if says_something(cell)]
+            cells = [cell[:LONGEST_NUMBER] for cell in sample.to_list() if is_present(cell)]
             if count and not decimal_comma and count == text.str.contains("[0-9]").sum():
                 yield pl.Series.clone if 2 * sum(map(is_value, cells)) >= len(cells) else None
             elif 2 * sum(bool(re.match(_AMOUNT, cell)) for cell in cells) > len(cells):

@@ -10,8 +10,8 @@ from tabmill.tables.layout.row_types import (
     Row,
     count_filled,
     holds_values,
+    is_present,
     is_value,
-    says_something,
 )
 from tabmill.tables.names import is_unnamed, trim
 
@@ -75,7 +75,7 @@ def _count_footnotes(rows: list[list[str]], numbers: np.ndarray) -> int:
 
 def _is_totals(row: Row, above: list[list[str]]) -> bool:
     """A label such as Total, and evidence that it is no record that happens to be called so."""
-    words = [at for at, cell in enumerate(row) if says_something(cell) and not is_value(cell)]
+    words = [at for at, cell in enumerate(row) if is_present(cell) and not is_value(cell)]
     if len(words) != 1 or not above or not _TOTAL.fullmatch(row[words[0]]):
         return False
     columns = list(zip(*above, strict=True))

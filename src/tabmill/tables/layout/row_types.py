@@ -32,7 +32,8 @@ def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
 
 
-def says_something(cell: str) -> bool:
+def is_present(cell: str) -> bool:
+    """Whether the cell is neither blank nor a missing marker."""
     return _NO_VALUE.fullmatch(cell) is None
 
 
@@ -41,7 +42,7 @@ def count_filled(row: Row) -> int:
 
 
 def holds_values(cells: Sequence[str]) -> bool:
-    told = [cell for cell in cells if says_something(cell)]
+    told = [cell for cell in cells if is_present(cell)]
     return bool(told) and sum(map(is_value, told)) >= VALUE_SHARE * len(told)
 
 
@@ -86,7 +87,7 @@ class Body:
         words: list[str] = []
         known = new = 0
         for cell, of_values, levels in zip(row, self.of_values, self._levels, strict=False):
-            if not says_something(cell):
+            if not is_present(cell):
                 continue
             if of_values and is_value(cell):
                 values.append(cell)
@@ -112,7 +113,7 @@ class Body:
 
 def _often_holds_words(levels: Counter[str]) -> bool:
     """Whether a column of mostly numbers is one of codes, in which a word proves nothing."""
-    words = sum(says_something(cell) and not is_value(cell) for cell in levels)
+    words = sum(is_present(cell) and not is_value(cell) for cell in levels)
     return words >= max(3, WORD_SHARE * levels.total())
 
 

@@ -20,7 +20,7 @@ _ROW_NUMBER = r"^(0|[1-9][0-9]{0,7})(\.0)?$"
 
 
 @dataclass(frozen=True)
-class Spare:
+class SpareColumns:
     empty: list[str]
     counters: list[str]
     strays: list[str]
@@ -39,9 +39,9 @@ class Spare:
         return replace(cells, frame=cells.frame.drop(dropped), notices=notices)
 
 
-def find_spare(
+def find_spare_columns(
     first: Cells, later: Iterable[Cells], expected: Collection[str], keep_index: bool
-) -> Spare:
+) -> SpareColumns:
     """`later` batches are read only while some unnamed column still seems empty."""
     names = first.frame.columns
     unnamed = [name for name in names if is_unnamed(name) and name not in expected]
@@ -59,14 +59,14 @@ def find_spare(
     empty = [name for name, count in counts.items() if not count]
     strays = [name for name in _far_right(names, counts) if counts.get(name)]
     if keep_index:
-        return Spare(empty, [], strays)
+        return SpareColumns(empty, [], strays)
     leading = set(takewhile(is_unnamed, names))
     counters = [
         name
         for name in unnamed
         if _counts_rows(first.frame[name], is_index=name in leading or name.startswith("__"))
     ]
-    return Spare(empty, counters, strays)
+    return SpareColumns(empty, counters, strays)
 
 
 def _far_right(names: list[str], spare: Collection[str]) -> set[str]:

@@ -37,6 +37,7 @@ def rounding(figures: Figures, rows: np.ndarray | int, count: np.ndarray | int) 
 
 
 def agree(values: np.ndarray, sums: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Where values other than 0 equal their sums, exactly or within the `room` for rounding."""
     off, size = np.abs(values - sums), np.abs(values)
     is_rounded = (off <= room) & (size >= LEAST_OVER_ROUNDING * room)
     return (size > 0) & (_is_exact(off, size) | is_rounded)
@@ -98,10 +99,12 @@ def _surprise(own: np.ndarray, addends: np.ndarray, unit: np.ndarray, room: np.n
 
 
 def stands_out(figures: Figures, row: int, block: np.ndarray) -> bool:
+    """Whether some cell of the row has a `Content` that its column in the block never has."""
     return bool((figures.contents[block] != figures.contents[row]).all(axis=0).any())
 
 
 def has_label(figures: Figures, row: int, block: np.ndarray) -> bool:
+    """Whether some label of the row differs from all the block's by more than its digits."""
     return bool((figures.patterns[block] != figures.patterns[row]).all(axis=0).any())
 
 
