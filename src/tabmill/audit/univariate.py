@@ -154,19 +154,23 @@ class UnivariateScorer:
         """The score of predicting each row by the target's mean at its code in the other parts."""
         cells, size = codes * PARTS + self._parts, (int(codes.max()) + 1) * PARTS
 
-        def elsewhere(weights: np.ndarray | None) -> np.ndarray:
-            sums = np.bincount(cells, weights, size).reshape(-1, PARTS)
-            return (sums.sum(axis=1, keepdims=True) - sums).ravel()
+        def elsewhere(sums: np.ndarray) -> np.ndarray:
+            by_part = sums.reshape(-1, PARTS)
+            return (by_part.sum(axis=1, keepdims=True) - by_part).ravel()
 
-        counts, scores = elsewhere(None), []
+        rows = np.bincount(cells, minlength=size)
+        counts, used, scores = elsewhere(rows), np.flatnonzero(rows), []
         for outcome in self._outcomes:
             centred = outcome - outcome.mean()
-            means = (elsewhere(centred) / (counts + 0.01))[cells]
+            means = elsewhere(np.bincount(cells, centred, size)) / (counts + 0.01)
             if self.regression:
-                scores.append(1 - ((centred - means) ** 2).sum() / max(centred @ centred, 1e-300))
+                errors = centred - means[cells]
+                scores.append(1 - (errors**2).sum() / max(centred @ centred, 1e-300))
             else:
-                _, position, rows = np.unique(means, return_inverse=True, return_counts=True)
-                scores.append(_auc(rows, np.bincount(position, outcome)))
+                # The rows of a cell share a prediction, so only the cells need sorting.
+                order = np.unique_inverse(means[used]).inverse_indices
+                positives = np.bincount(cells, outcome)[used]
+                scores.append(_auc(np.bincount(order, rows[used]), np.bincount(order, positives)))
         return float(np.mean(scores))
 
 
