@@ -12,6 +12,7 @@ from tabmill.plan.ops.text import number_table
 from tabmill.plan.table import Table, as_floats
 from tabmill.plan.terms import count_terms
 from tabmill.validation.folds import deal
+from tabmill.validation.metrics import area_under_roc
 
 MOST_ROWS = 10_000
 MOST_CELLS = 1_000_000
@@ -60,14 +61,17 @@ def univariate_scores(
     task: Task,
     groups: np.ndarray | None = None,
 ) -> dict[str, float]:
-    """AUC for classes, R² for numbers. A text counts by its words and numbers too."""
-    judge = UnivariateScorer(table, target, task, groups)
-    return {name: judge.score(name, kinds[name]) for name in table}
+    """Each column's score alone: AUC for classes, R² for numbers. A text's words count too."""
+    scorer = UnivariateScorer(table, target, task, groups)
+    return {name: scorer.score(name, kinds[name]) for name in table}
 
 
 def ranks_of(values: np.ndarray) -> np.ndarray:
-    """From 1; equal values share their mean rank."""
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    """Each value's rank, from 1. Equal values share their mean rank."""
+    return _mean_ranks(*np.unique(values, return_inverse=True, return_counts=True)[1:])
+
+
+def _mean_ranks(position: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - (counts - 1) / 2)[position]
 
 
@@ -87,27 +91,27 @@ class UnivariateScorer:
         self._parts = deal(len(rows), PARTS, 0, strata=self.target, groups=kept_whole)
         self._target_ranks = ranks_of(self.target)
         self._outcomes = outcomes_of(self.target, task).T
-        self._views: dict[str, list[np.ndarray]] = {}
+        self._codings: dict[str, list[np.ndarray]] = {}
 
     def score(self, name: str, kind: Kind) -> float:
         if kind not in STRINGS:
             return self.by_number(self.numbers(name))
-        scores = [self.by_level(codes) for codes in self.views(name, kind)]
+        scores = [self.by_level(codes) for codes in self.codings(name, kind)]
         return max(scores + [self.by_number(values) for values in self._numbers_in(name)])
 
     def numbers(self, name: str) -> np.ndarray:
         return as_floats(self.table[name].to_physical())
 
-    def views(self, name: str, kind: Kind) -> list[np.ndarray]:
+    def codings(self, name: str, kind: Kind) -> list[np.ndarray]:
         """Codes for a string: its level and, among many, its opening and its most telling terms."""
-        if name not in self._views:
+        if name not in self._codings:
             codes, levels, _ = tally(self.table[name])
-            self._views[name] = [codes]
+            self._codings[name] = [codes]
             if len(levels) > FEW_LEVELS or kind is Kind.TAGS:
                 by_level = [tally(levels.str.head(size)).codes + 1 for size in (1, 3)]
                 by_level.append(self._terms(levels, codes, kind) + 1)
-                self._views[name] += [np.append(own, 0)[codes] for own in by_level]
-        return self._views[name]
+                self._codings[name] += [np.append(own, 0)[codes] for own in by_level]
+        return self._codings[name]
 
     def _terms(self, texts: pl.Series, codes: np.ndarray, kind: Kind) -> np.ndarray:
         """For each text, which of the terms that bear most on the target it holds, as bits."""
@@ -129,38 +133,44 @@ class UnivariateScorer:
             yield from number_table(texts, 2)[codes].T
 
     def by_number(self, values: np.ndarray) -> float:
+        """The better score of the values' order and of their quantile bins as levels."""
         present = ~np.isnan(values)
         if not present.any():
             return 0.0
         if not present.all():
             values = np.where(present, values, np.median(values[present]))
-        ranks = ranks_of(values)
+        _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ranks = _mean_ranks(position, counts)
         bins = np.where(present, ranks * BINS // (len(ranks) + 1), BINS).astype(np.intp)
-        return max(self.by_level(bins), self._by_order(values, ranks))
-
-    def _by_order(self, values: np.ndarray, ranks: np.ndarray) -> float:
-        if not self.regression:
-            areas = np.array([_area(ranks, outcome) for outcome in self._outcomes])
-            return float(np.maximum(areas, 1 - areas).mean())
-        monotone = _squared_correlation(ranks, self._target_ranks)
-        # A few huge values can make a straight line look perfect, so the ranks must agree too.
-        return max(monotone, min(_squared_correlation(values, self.target), monotone + 0.03))
+        if self.regression:
+            monotone = _squared_correlation(ranks, self._target_ranks)
+            # A few huge values can make a straight line look perfect, so the ranks must agree too.
+            linear = min(_squared_correlation(values, self.target), monotone + 0.03)
+            return max(self.by_level(bins), monotone, linear)
+        areas = np.array([_auc(counts, np.bincount(position, own)) for own in self._outcomes])
+        return max(self.by_level(bins), float(np.maximum(areas, 1 - areas).mean()))
 
     def by_level(self, codes: np.ndarray) -> float:
+        """The score of predicting each row by the target's mean at its code in the other parts."""
         cells, size = codes * PARTS + self._parts, (int(codes.max()) + 1) * PARTS
 
-        def elsewhere(weights: np.ndarray | None) -> np.ndarray:
-            sums = np.bincount(cells, weights, size).reshape(-1, PARTS)
-            return (sums.sum(axis=1, keepdims=True) - sums).ravel()
+        def elsewhere(sums: np.ndarray) -> np.ndarray:
+            by_part = sums.reshape(-1, PARTS)
+            return (by_part.sum(axis=1, keepdims=True) - by_part).ravel()
 
-        counts, scores = elsewhere(None), []
+        rows = np.bincount(cells, minlength=size)
+        counts, used, scores = elsewhere(rows), np.flatnonzero(rows), []
         for outcome in self._outcomes:
             centred = outcome - outcome.mean()
-            means = (elsewhere(centred) / (counts + 0.01))[cells]
+            means = elsewhere(np.bincount(cells, centred, size)) / (counts + 0.01)
             if self.regression:
-                scores.append(1 - ((centred - means) ** 2).sum() / max(centred @ centred, 1e-300))
+                errors = centred - means[cells]
+                scores.append(1 - (errors**2).sum() / max(centred @ centred, 1e-300))
             else:
-                scores.append(_area(ranks_of(means), outcome))
+                # The rows of a cell share a prediction, so only the cells need sorting.
+                order = np.unique_inverse(means[used]).inverse_indices
+                positives = np.bincount(cells, outcome)[used]
+                scores.append(_auc(np.bincount(order, rows[used]), np.bincount(order, positives)))
         return float(np.mean(scores))
 
 
@@ -170,7 +180,7 @@ def _squared_correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float((first @ second) ** 2 / spread) if spread > 0 else 0.0
 
 
-def _area(ranks: np.ndarray, outcome: np.ndarray) -> float:
-    positives = outcome.sum()
-    pairs = positives * (len(outcome) - positives)
-    return float((ranks @ outcome - positives * (positives + 1) / 2) / pairs) if pairs else 0.5
+def _auc(rows: np.ndarray, positives: np.ndarray) -> float:
+    """From the counts at each distinct value. A sample of one class scores as chance does."""
+    area = area_under_roc(rows - positives, positives)
+    return 0.5 if np.isnan(area) else area

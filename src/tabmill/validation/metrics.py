@@ -10,7 +10,7 @@ from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.losses import RelativeError, probability_of_truth
 from tabmill.core.tasks import Task
 
-Weighing = Callable[[np.ndarray], float]
+WeightedScore = Callable[[np.ndarray], float]
 """A score as a function of the rows' weights. Resampling rows only changes their weights."""
 
 TINY = np.finfo(np.float64).eps
@@ -19,10 +19,12 @@ CLASSES, NUMBERS = True, False
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score predictions, and what other code needs to know about it."""
+
     name: str
     for_classes: bool
     higher_is_better: bool
-    weighing: Callable[[np.ndarray, np.ndarray], Weighing]
+    weighing: Callable[[np.ndarray, np.ndarray], WeightedScore]
     of_labels: bool = False
     """It judges the chosen class, so a threshold matters."""
 
@@ -32,15 +34,20 @@ class Metric:
 
     power: float = 1.0
 
-    @property
-    def of_the_median(self) -> bool:
-        """Whether the best prediction is about the median, so that totals need not be right."""
-        return self.name in ("mae", "smape")
+    of_the_median: bool = False
+    """The best prediction is about the median, so that totals need not be right."""
+
+    lowest: float = 0.0
+    """The least value that it can have."""
+
+    has_fixed_baseline: bool = False
+    """A constant prediction has the same score on any rows."""
 
     def fits(self, task: Task) -> bool:
         return self.for_classes == task.has_classes
 
-    def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> Weighing:
+    def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> WeightedScore:
+        """The score of these predictions, as a function of the rows' weights."""
         if self.of_labels:
             return self.weighing(target, chosen_classes(predicted, threshold))
         return self.weighing(target, predicted)
@@ -89,16 +96,16 @@ def _ratio(above: Any, below: Any) -> float:
     return float(above / below) if below > 0 else np.nan
 
 
-def _mean_of(losses: np.ndarray) -> Weighing:
+def _mean_of(losses: np.ndarray) -> WeightedScore:
     return lambda weights: _ratio(losses @ weights, weights.sum())
 
 
 def _ranking(
     score: Callable[[np.ndarray, np.ndarray], float],
-) -> Callable[[np.ndarray, np.ndarray], Weighing]:
+) -> Callable[[np.ndarray, np.ndarray], WeightedScore]:
     """Lift a score of the negatives and positives at each rank; several classes are averaged."""
 
-    def weighing(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+    def weighing(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
         labels = [1] if predicted.shape[1] == 1 else range(predicted.shape[1])
         cells = [
             2 * np.unique(column, return_inverse=True)[1] + (target == label)
@@ -116,7 +123,11 @@ def _ranking(
     return weighing
 
 
-def _area_under_roc(negatives: np.ndarray, positives: np.ndarray) -> float:
+def area_under_roc(negatives: np.ndarray, positives: np.ndarray) -> float:
+    """The AUC, from the weight of each class at each distinct score, the lowest score first.
+
+    A tie counts as half. The result is NaN unless both classes have some weight.
+    """
     beaten = negatives.cumsum() - negatives / 2
     return _ratio(positives @ beaten, negatives.sum() * positives.sum())
 
@@ -126,21 +137,21 @@ def _average_precision(negatives: np.ndarray, positives: np.ndarray) -> float:
     return _ratio(positives[::-1] @ (found / np.maximum(taken, TINY)), positives.sum())
 
 
-def _log_loss(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _log_loss(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     return _mean_of(-np.log(np.maximum(probability_of_truth(target, predicted), TINY)))
 
 
-def _brier(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _brier(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     if predicted.shape[1] == 1:
         return _mean_of((predicted[:, 0] - target) ** 2)
     return _mean_of((predicted**2).sum(axis=1) - 2 * probability_of_truth(target, predicted) + 1)
 
 
-def _accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+def _accuracy(target: np.ndarray, chosen: np.ndarray) -> WeightedScore:
     return _mean_of((chosen.argmax(axis=1) == target).astype(np.float64))
 
 
-def _balanced_accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+def _balanced_accuracy(target: np.ndarray, chosen: np.ndarray) -> WeightedScore:
     matrix_of = confusion(target, chosen)
 
     def weighed(weights: np.ndarray) -> float:
@@ -150,10 +161,10 @@ def _balanced_accuracy(target: np.ndarray, chosen: np.ndarray) -> Weighing:
     return weighed
 
 
-def _class_score(name: str) -> Callable[[np.ndarray, np.ndarray], Weighing]:
+def _class_score(name: str) -> Callable[[np.ndarray, np.ndarray], WeightedScore]:
     """The positive class's score, or the mean over the classes that occur."""
 
-    def weighing(target: np.ndarray, chosen: np.ndarray) -> Weighing:
+    def weighing(target: np.ndarray, chosen: np.ndarray) -> WeightedScore:
         matrix_of = confusion(target, chosen)
 
         def weighed(weights: np.ndarray) -> float:
@@ -176,16 +187,16 @@ def _squares(target: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return _distances(target, predicted) ** 2
 
 
-def _rmse(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _rmse(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     squared = _mean_of(_squares(target, predicted))
     return lambda weights: squared(weights) ** 0.5
 
 
-def _mae(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _mae(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     return _mean_of(_distances(target, predicted))
 
 
-def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _r2(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     squared = _squares(target, predicted)
 
     def weighed(weights: np.ndarray) -> float:
@@ -195,14 +206,14 @@ def _r2(target: np.ndarray, predicted: np.ndarray) -> Weighing:
     return weighed
 
 
-def _smape(target: np.ndarray, predicted: np.ndarray) -> Weighing:
+def _smape(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     return _mean_of(RelativeError().of_rows(target, predicted))
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("roc_auc", CLASSES, True, _ranking(_area_under_roc)),
+        Metric("roc_auc", CLASSES, True, _ranking(area_under_roc), has_fixed_baseline=True),
         Metric("average_precision", CLASSES, True, _ranking(_average_precision)),
         Metric("log_loss", CLASSES, False, _log_loss),
         Metric("brier", CLASSES, False, _brier),
@@ -212,14 +223,15 @@ METRICS = {
         Metric("precision", CLASSES, True, _class_score("precision"), of_labels=True),
         Metric("recall", CLASSES, True, _class_score("recall"), of_labels=True),
         Metric("rmse", NUMBERS, False, _rmse, losses=_squares, power=0.5),
-        Metric("mae", NUMBERS, False, _mae, losses=_distances),
-        Metric("r2", NUMBERS, True, _r2, losses=_squares),
-        Metric("smape", NUMBERS, False, _smape),
+        Metric("mae", NUMBERS, False, _mae, losses=_distances, of_the_median=True),
+        Metric("r2", NUMBERS, True, _r2, losses=_squares, lowest=-np.inf),
+        Metric("smape", NUMBERS, False, _smape, of_the_median=True),
     )
 }
 
 
 def metric_for(task: Task, name: str | None) -> Metric:
+    """The metric of this name, or the task's default, if it fits the task."""
     name = name or task.default_metric
     fitting = [metric.name for metric in METRICS.values() if metric.fits(task)]
     if name not in METRICS:

@@ -11,7 +11,7 @@ from tabmill.validation.intervals import bootstrap, interval_of
 from tabmill.validation.metrics import (
     METRICS,
     Metric,
-    Weighing,
+    WeightedScore,
     by_class,
     chosen_classes,
     confusion,
@@ -28,7 +28,7 @@ def baseline_score(
 
 def _baseline(
     metric: Metric, target: np.ndarray, constant: Sequence[float], weights: np.ndarray
-) -> Weighing:
+) -> WeightedScore:
     predicted = np.broadcast_to(np.array(constant), (len(target), len(constant)))
     cuts = (0, np.inf) if metric.of_labels else (0,)
     answers = [metric.on(target, predicted, cut) for cut in cuts]
@@ -36,6 +36,8 @@ def _baseline(
 
 
 class NewRows(StrEnum):
+    """Which future rows a score stands for."""
+
     LIKE_TRAINING = "like_training"
     NEW_ENTITIES = "new_entities"
     LATER = "later"
@@ -66,6 +68,7 @@ def assess(
     crossed: bool = False,
     periods: np.ndarray | None = None,
 ) -> Assessment:
+    """Score predictions, and test them against the baseline that always predicts `constant`."""
     model, rival = (
         metric.on(target, predicted, threshold),
         _baseline(metric, target, constant, weights),
@@ -81,9 +84,8 @@ def assess(
         else interval_of(metric, target, predicted, weights, threshold, groups)
     )
     beats = max(map(metric.error, own)) < metric.error(baseline)
-    if not beats and metric.name != "roc_auc":
-        # One wild row widens the interval, but costs the baseline as much as the model. Only a
-        # baseline's AUC is the same on any rows.
+    if not beats and not metric.has_fixed_baseline:
+        # One wild row widens the interval, but costs the baseline as much as the model.
         gains, _ = bootstrap(
             lambda w: metric.error(rival(w)) - metric.error(model(w)), weights, groups, 0
         )

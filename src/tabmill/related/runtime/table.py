@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.display import first_few
+from tabmill.core.duplicates import find_duplicates
 from tabmill.core.errors import InputError, counted, listed, quoted
 from tabmill.plan.context import Note
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
-from tabmill.related.runtime.keys import Key, moments
+from tabmill.related.runtime.keys import Key, timestamps
 from tabmill.related.runtime.ops import BadCells, RelatedOp, RelatedRows
 from tabmill.schema.runtime.inputs import read_cells
 from tabmill.scoring.scorer import Side
@@ -69,7 +70,7 @@ class RelatedTable(Side, tag="RelatedTable"):
         """The cleaned rows that have a key, and a time if they need one, ready for the ops."""
         codes, distinct = factorize(keys)
         usable = codes < len(distinct)
-        times = None if self.time is None else moments(table[self.time])
+        times = None if self.time is None else timestamps(table[self.time])
         bad = [_bad_cells(note, codes) for note in notes if note.unreadable]
         if not self.many:
             usable &= self._first_of_key(table, codes, usable, cells)
@@ -105,9 +106,7 @@ class RelatedTable(Side, tag="RelatedTable"):
 
 def exact_repeats(table: Table, codes: np.ndarray, keys: Sequence[str]) -> np.ndarray:
     """The rows that equal an earlier row, given the code of each row's key."""
-    rest = table.select(name for name in table if name not in keys).numbered()
-    frame = pl.DataFrame([pl.Series("key", codes), *rest.get_columns()])
-    return ~frame.to_struct().is_first_distinct().to_numpy()
+    return find_duplicates([pl.Series(codes), *(table[n] for n in table if n not in keys)])
 
 
 def shown_key(table: Table, keys: Sequence[str], row: int) -> str:

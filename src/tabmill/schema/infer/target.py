@@ -18,16 +18,16 @@ from tabmill.schema.clean import require_column
 from tabmill.schema.cleaned import ColumnRule, Repair
 from tabmill.schema.infer.codes import are_codes
 from tabmill.schema.infer.column import ColumnReading, RawColumn, extent
-from tabmill.schema.infer.dates import date_reading
-from tabmill.schema.infer.durations import duration_reading
-from tabmill.schema.infer.kind import as_told, with_implied_kind
+from tabmill.schema.infer.dates import read_dates
+from tabmill.schema.infer.durations import read_durations
+from tabmill.schema.infer.kind import read_as_kind, with_implied_kind
 from tabmill.schema.infer.labels import FEWEST_TO_JUDGE, is_zero_padded
-from tabmill.schema.infer.levels import code_reading, level_reading
+from tabmill.schema.infer.levels import read_codes, read_levels
 from tabmill.schema.infer.names import Name
-from tabmill.schema.infer.numbers import number_reading, with_sentinels
-from tabmill.schema.infer.sentinels import is_all_nines, sentinels_in
-from tabmill.schema.infer.task import FEW_NUMBERS, doubt_about, likely_task
-from tabmill.schema.infer.words import word_kind
+from tabmill.schema.infer.numbers import read_numbers, with_sentinels
+from tabmill.schema.infer.sentinels import find_sentinels, is_all_nines
+from tabmill.schema.infer.task import FEW_NUMBERS, infer_task, report_doubtful_task
+from tabmill.schema.infer.words import infer_word_kind
 from tabmill.schema.runtime.markers import MARKERS, MARKERS_AMONG_WORDS, TRUTH, fold_case
 from tabmill.schema.runtime.parse_number import ParseNumber
 from tabmill.schema.runtime.target import Target
@@ -55,15 +55,16 @@ def read_target(
     positive: Any = None,
     rule: ColumnRule | None = None,
 ) -> ReadTarget:
+    """Read and encode the column `name`. Its cells decide a `task` or `positive` that is None."""
     require_column(cells, name)
     column = with_implied_kind(RawColumn.of(cells, name, rule))
     reading = _without_sentinels(_reading(column, task), column, task)
-    values = reading.parsed.columns[0].drop_nulls()
+    values = reading.values.drop_nulls()
     _refuse_constant(name, values)
     findings = list(reading.findings)
     if task is None:
-        task = likely_task(column, values)
-        findings += doubt_about(task, column, values)
+        task = infer_task(column, values)
+        findings += report_doubtful_task(task, column, values)
     plan = Plan((name,), (reading.op,), (name,))
     target = Target(name, task, plan)
     if task.has_classes:
@@ -85,21 +86,21 @@ def _reading(column: RawColumn, task: Task | None) -> ColumnReading:
     if task and not task.has_classes:
         return _as_quantity(column)
     if kind in (Kind.NUMBER, Kind.BOOLEAN):
-        return as_told(column, kind)
+        return read_as_kind(column, kind)
     if kind and kind not in CATEGORICAL:
         raise _unpredictable(column, kind)
     if column.raw.series.dtype == pl.Boolean:
-        return as_told(column, Kind.BOOLEAN)
+        return read_as_kind(column, Kind.BOOLEAN)
     if kind and column.raw.is_text:
-        return level_reading(column)
-    if task is None and (durations := duration_reading(column)):
+        return read_levels(column)
+    if task is None and (durations := read_durations(column)):
         return durations
-    if numbers := number_reading(column):
+    if numbers := read_numbers(column):
         if are_codes(numbers, column):
-            return code_reading(column)
+            return read_codes(column)
         labels = column.raw.is_text and _are_labels(numbers, column, task)
-        return level_reading(column, markers=MARKERS) if labels else numbers
-    if task is None and (dates := date_reading(column)):
+        return read_levels(column, markers=MARKERS) if labels else numbers
+    if task is None and (dates := read_dates(column)):
         if dates.op.kind is Kind.DATE:
             raise _unpredictable(column, Kind.DATE)
         return dates
@@ -107,11 +108,11 @@ def _reading(column: RawColumn, task: Task | None) -> ColumnReading:
 
 
 def _as_quantity(column: RawColumn) -> ColumnReading:
-    reading = duration_reading(column) or number_reading(column) or date_reading(column)
+    reading = read_durations(column) or read_numbers(column) or read_dates(column)
     if reading and reading.op.kind is Kind.NUMBER:
         return reading
     if column.raw.series.dtype == pl.Boolean or not column.sample or column.raw.floats.count():
-        return as_told(column, Kind.NUMBER)
+        return read_as_kind(column, Kind.NUMBER)
     raise InputError(
         f"Regression needs numbers, but {quoted(column.name)} holds {listed(column.sample, 3)}. "
         "Leave --task out, or choose another target."
@@ -125,14 +126,14 @@ def _are_labels(numbers: ColumnReading, column: RawColumn, task: Task | None) ->
     has_units = isinstance(numbers.op, ParseNumber) and bool(numbers.op.units)
     if not (has_units or column.from_frame or is_zero_padded(column)):
         return False
-    values = numbers.parsed.columns[0].drop_nulls()
-    return (task or likely_task(column, values)) is not REGRESSION
+    values = numbers.values.drop_nulls()
+    return (task or infer_task(column, values)) is not REGRESSION
 
 
 def _as_words(column: RawColumn, task: Task | None) -> ColumnReading:
-    kind = word_kind(column)
+    kind = infer_word_kind(column)
     if kind is Kind.BOOLEAN and not column.from_frame:
-        return as_told(column, kind)
+        return read_as_kind(column, kind)
     varied = len(column.raw.texts) >= FEWEST_TO_JUDGE
     if kind in (Kind.TEXT, Kind.IDENTIFIER) and varied and task is None:
         raise _unpredictable(column, kind)
@@ -141,7 +142,7 @@ def _as_words(column: RawColumn, task: Task | None) -> ColumnReading:
         text.isupper() and len(text) <= LONGEST_CODE and fold_case(text) not in TRUTH
         for text in column.sample
     )
-    return level_reading(column, markers=None if among_codes else (*MARKERS_AMONG_WORDS, "na"))
+    return read_levels(column, markers=None if among_codes else (*MARKERS_AMONG_WORDS, "na"))
 
 
 def _unpredictable(column: RawColumn, kind: Kind) -> InputError:
@@ -159,7 +160,7 @@ def _without_sentinels(
     """However far it lies from the rest, a value is a code only if other columns use it so."""
     if not isinstance(reading.op, ParseNumber):
         return reading
-    name, values = column.name, reading.parsed.columns[0]
+    name, values = column.name, reading.values
     findings = list(reading.findings)
     if reading.op.keeps_unit and reading.op.units[1:]:
         message = (
@@ -169,7 +170,7 @@ def _without_sentinels(
         findings.append(Finding(FindingKind.MIXED_UNITS, name, message))
     is_quantity = not task.has_classes if task else values.n_unique() > FEW_NUMBERS
     judged = column.rule.missing is None and not (task and task.has_classes)
-    codes = sentinels_in(values, extent(values) or ()) if judged else ()
+    codes = find_sentinels(values, extent(values) or ()) if judged else ()
     dropped = _shared_with_other_columns(codes, column)
     for code in codes:
         if code not in dropped and is_quantity:
@@ -179,9 +180,8 @@ def _without_sentinels(
                 "were kept. If that is a code for unknown, list it under the column's `missing`."
             )
             findings.append(Finding(FindingKind.SENTINEL, name, message))
-    return with_sentinels(
-        reading._replace(findings=tuple(findings)), column, dropped, flagged=False
-    )
+    reading = reading._replace(findings=tuple(findings))
+    return with_sentinels(reading, column, dropped, flagged=False)
 
 
 def _shared_with_other_columns(codes: tuple[float, ...], target: RawColumn) -> tuple[float, ...]:
@@ -190,8 +190,8 @@ def _shared_with_other_columns(codes: tuple[float, ...], target: RawColumn) -> t
         return ()
     cells, uses = target.cells, Counter[float]()
     for name in cells.frame.columns:
-        if name != target.name and (numbers := number_reading(RawColumn.of(cells, name, None))):
-            uses.update(sentinels_in(numbers.parsed.columns[0]))
+        if name != target.name and (numbers := read_numbers(RawColumn.of(cells, name, None))):
+            uses.update(find_sentinels(numbers.values))
     return tuple(code for code in codes if uses[code] >= (1 if is_all_nines(code) else 2))
 
 
