@@ -16,6 +16,7 @@ from tabmill.core.errors import InputError
 from tabmill.core.losses import AbsoluteError
 from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.learners.base import Dataset, OutOfTime
+from tabmill.learners.baseline import Baseline
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.ranges import Choice
 from tabmill.scoring.file import pack, unpack
@@ -211,8 +212,10 @@ def test_a_missing_extra_is_named(monkeypatch):
     ("name", "settings", "message"),
     [
         ("mlp", {"epoch": 3}, 'mlp has no setting "epoch". Closest: "epochs"'),
-        ("mlp", {"dropout": 1}, "cannot be 1. Give a share below 1"),
-        ("extra_trees", {"trees": 0}, "cannot be 0. Give a whole number above 0"),
+        ("mlp", {"dropout": 1}, "cannot be 1. Give a number of at least 0 and below 1"),
+        ("extra_trees", {"trees": 0}, "cannot be 0. Give a whole number of at least 1"),
+        ("lda", {"shrinkage": 0}, "Give a number above 0 and of at most 1"),
+        ("lightgbm", {"num_leaves": 1}, "Give a whole number of at least 2"),
         ("svm", {"landmarks": "many"}, "Give a whole number"),
         ("lightgbm", {"min_child_samples": 5}, 'as "min_data_in_leaf"'),
         ("lightgbm", {"n_estimators": 5}, 'as "rounds"'),
@@ -224,3 +227,22 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_a_setting_that_would_be_ignored_or_cannot_work_is_refused(name, settings, message):
     with pytest.raises(InputError, match=message):
         learner_named(name).check(settings)
+
+
+@every_learner
+@pytest.mark.parametrize("rows", [1, 100_000])
+def test_each_default_is_within_a_declared_range(name, rows):
+    learner = learner_named(name)
+    defaults = learner.defaults(rows, 10, BINARY)
+    assert defaults.keys() == learner.valid.keys()
+    learner.check(defaults)
+
+
+def test_a_setting_without_a_range_takes_its_defaults_type():
+    class Own(Baseline):
+        def defaults(self, rows, features, task):
+            return {"shift": 1.0, "solver": "exact"}
+
+    Own().check({"shift": -2, "solver": "rough"})
+    with pytest.raises(InputError, match=r'"solver" cannot be 3\. Give text'):
+        Own().check({"solver": 3})

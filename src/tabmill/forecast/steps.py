@@ -10,9 +10,10 @@ from tabmill.forecast.runtime.ops import PastValues
 from tabmill.forecast.runtime.panel import STATISTICS, Window
 from tabmill.forecast.runtime.timeline import Timeline, arrange
 from tabmill.kinds import NUMERIC, Kind
+from tabmill.parameters import among
 from tabmill.ranges import Between
-from tabmill.steps.machinery.arguments import among, column_names
 from tabmill.steps.machinery.base import Learned, Step
+from tabmill.steps.machinery.parameters import column_names
 from tabmill.steps.machinery.training import Training
 
 Periods = Annotated[int, Between(1, 100_000)]

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from tabmill.core import clock
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.links import Link, through_link
 from tabmill.core.losses import Loss
 from tabmill.core.tasks import BINARY, Task
 from tabmill.learners.predictors.base import Matrix, Predictor
-from tabmill.learners.settings import check_values, refuse_unknown
+from tabmill.parameters import check_value
 from tabmill.ranges import Choice, Search
 
 WIDEST_LOG = 30.0
@@ -143,6 +144,10 @@ class Learner(ABC):
     bytes_a_cell: ClassVar[int] = 16
     """For the features in pieces and joined, as float32, and for its own copy."""
 
+    valid: ClassVar[Mapping[str, Any]] = {}
+    """For a setting, an annotation of its valid values, such as `Annotated[int, Between(1)]`.
+    A setting without one takes any value of its default's type."""
+
     space: ClassVar[Mapping[str, Search | Choice]] = {}
     """The ranges of the settings that tuning searches."""
 
@@ -184,11 +189,20 @@ class Learner(ABC):
     def check(self, settings: Mapping[str, Any]) -> None:
         """Raises `InputError` for a user's settings that would be ignored or cannot work."""
         defaults = self.defaults(1, 1, BINARY)
-        self.check_names(settings, defaults)
-        check_values(self.name, settings, defaults)
+        known = [*defaults, *self.valid, *self.library_settings()]
+        for name, value in settings.items():
+            if name not in known:
+                raise InputError(
+                    f"{self.name} has no setting {quoted(name)}. {suggestion(name, known)}"
+                )
+            plain = type(defaults.get(name))
+            annotation = self.valid.get(name, plain if plain in (bool, int, float, str) else Any)
+            if not isinstance(value, Search | Choice):
+                check_value(f"{self.name}'s setting {quoted(name)}", value, annotation)
 
-    def check_names(self, names: Collection[str], own: Collection[str]) -> None:
-        refuse_unknown(self.name, names, own)
+    def library_settings(self) -> Collection[str]:
+        """The names of further settings, which are handed to a library as they are."""
+        return ()
 
     def unsavable(self) -> str | None:
         """The name of the user's own estimator, if a model file cannot hold what it fits."""

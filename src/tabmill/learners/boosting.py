@@ -3,10 +3,11 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from tabmill.core.errors import InputError, quoted
 from tabmill.learners.base import Fit, Problem, Workload
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow, geometric_stops
@@ -36,6 +37,26 @@ class BoostedTrees(Family):
     """
 
     accepts_missing = True
+    fixed: ClassVar[tuple[str, ...]] = ()
+    """The library's settings that follow from the task, which a user may not give."""
+
+    def aliases(self) -> Mapping[str, str]:
+        """For each other name that the library has for a setting, the name to use."""
+        return {}
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        aliases = self.aliases()
+        for name in settings:
+            # Under its other name, a setting would lose to the default without a word.
+            if name in aliases:
+                raise InputError(
+                    f"Give {self.name}'s setting {quoted(name)} as {quoted(aliases[name])}."
+                )
+            if name in self.fixed:
+                raise InputError(
+                    f"tabmill decides {self.name}'s setting {quoted(name)}. Leave it out."
+                )
+        super().check(settings)
 
     @abstractmethod
     def path(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -16,7 +16,8 @@ from tabmill.learners.path import Stop, follow, geometric_stops, stop_with
 from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.native import Nodes
 from tabmill.learners.predictors.trees import Trees
-from tabmill.ranges import Search
+from tabmill.parameters import PositiveFloat, PositiveInt, Share
+from tabmill.ranges import Between, Search
 
 MOST_LEAF_VALUES = 8_000
 MOST_CELLS_IN_A_TREE = 800_000
@@ -73,6 +74,12 @@ class _Grower:
 
 
 class _TreeFamily(Family):
+    valid: ClassVar = {
+        "leaves": Annotated[int, Between(2)],
+        "min_leaf": PositiveInt,
+        "feature_share": Share,
+        "smoothing": PositiveFloat,
+    }
     seconds_a_cell = 2e-7
 
     def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
@@ -114,6 +121,7 @@ def _first_splits(whole: Nodes, leaves: int) -> Nodes:
 
 class RandomForest(_TreeFamily):
     name = "random_forest"
+    valid: ClassVar = {**_TreeFamily.valid, "trees": PositiveInt}
     space: ClassVar = {"min_leaf": Search(1, 30, log=True), "feature_share": Search(0.1, 1.0)}
     splitter, bootstrap = "best", True
 

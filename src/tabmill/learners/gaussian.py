@@ -13,6 +13,7 @@ from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.predictors.gaussian import Gaussian
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, spectrum
+from tabmill.parameters import PositiveFloat, Share
 from tabmill.ranges import Search
 
 LEAST_VARIANCE = 1e-6
@@ -47,6 +48,7 @@ class Discriminant(_GaussianClassifier):
     """The classes share one covariance, which `shrinkage` pulls towards a sphere."""
 
     name = "lda"
+    valid: ClassVar = {"shrinkage": Share}
     space: ClassVar = {"shrinkage": Search(1e-4, 0.95, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
@@ -75,6 +77,7 @@ class NaiveBayes(_GaussianClassifier):
     """`smoothing` adds that share of a feature's overall variance to its variance in each class."""
 
     name = "naive_bayes"
+    valid: ClassVar = {"smoothing": PositiveFloat}
     space: ClassVar = {"smoothing": Search(1e-4, 3.0, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -13,15 +13,11 @@ from tabmill.learners.lightgbm_fit import Boosting, LightGBMError
 from tabmill.learners.path import Stop
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.predictors.native import setting_aliases
-from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
 from tabmill.learners.settings_trial import refuse_failing
-from tabmill.ranges import Choice, Search
+from tabmill.parameters import NonNegativeFloat, PositiveFloat, PositiveInt, Share
+from tabmill.ranges import Between, Choice, Search
 
 OBJECTIVES = {"logit": "binary", "softmax": "multiclass", "identity": "l2"}
-FIXED = (
-    *("objective", "tweedie_variance_power", "num_class", "boosting", "linear_tree", "sigmoid"),
-    *("reg_sqrt", "metric"),
-)
 ROWS_THAT_PLACE_BINS = 50_000
 
 
@@ -31,6 +27,21 @@ class LightGBM(BoostedTrees):
     name = "lightgbm"
     bytes_a_cell = 10
     log_link = True
+    fixed = (
+        *("objective", "tweedie_variance_power", "num_class", "boosting", "linear_tree", "sigmoid"),
+        *("reg_sqrt", "metric"),
+    )
+    valid: ClassVar = {
+        "rounds": PositiveInt,
+        "learning_rate": PositiveFloat,
+        "num_leaves": Annotated[int, Between(2)],
+        "min_data_in_leaf": PositiveInt,
+        "feature_fraction": Share,
+        "bagging_fraction": Share,
+        "bagging_freq": Annotated[int, Between(0)],
+        "lambda_l2": NonNegativeFloat,
+        "max_bin": PositiveInt,
+    }
     space: ClassVar = {
         "learning_rate": Search(0.02, 0.2, log=True),
         "num_leaves": Search(4, 128, log=True),
@@ -74,13 +85,13 @@ class LightGBM(BoostedTrees):
         super().check(settings)
         refuse_failing(self, settings, LightGBMError)
 
-    def check_names(self, names: Collection[str], own: Collection[str]) -> None:
-        aliases = setting_aliases()
-        main_names = {alias: name for name, others in aliases.items() for alias in others}
-        main_names |= dict.fromkeys(["num_iterations", *aliases["num_iterations"]], "rounds")
-        refuse_aliases(self.name, names, main_names)
-        refuse_fixed(self.name, names, FIXED)
-        refuse_unknown(self.name, names, {*own, *aliases})
+    def library_settings(self) -> Collection[str]:
+        return setting_aliases()
+
+    def aliases(self) -> Mapping[str, str]:
+        others = setting_aliases()
+        main = {alias: name for name, aliases in others.items() for alias in aliases}
+        return main | dict.fromkeys(["num_iterations", *others["num_iterations"]], "rounds")
 
     def path(
         self, problem: Problem, settings: Mapping[str, Any], stops: list[int]

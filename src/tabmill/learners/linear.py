@@ -18,6 +18,7 @@ from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, column_means, spectrum
+from tabmill.parameters import PositiveFloat
 from tabmill.ranges import Search
 
 STOPS_IN_A_DECADE = 2
@@ -36,6 +37,7 @@ class LinearModel(Family):
     accepts_sparse = needs_scaling = True
     worth_varying = False
     log_link = readable = True
+    valid: ClassVar = {"most_penalty": PositiveFloat, "least_penalty": PositiveFloat}
     space: ClassVar = {"least_penalty": Search(1e-3, 100.0, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:

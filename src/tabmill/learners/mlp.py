@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow, stop_with
 from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.dense import Network
-from tabmill.ranges import Choice, Search
+from tabmill.parameters import Below, NonNegativeFloat, PositiveFloat, PositiveInt
+from tabmill.ranges import Between, Choice, Search
 
 STOPS, PATIENCE = 12, 4
 WARMING_SHARE = 0.1
@@ -34,6 +35,15 @@ class Perceptron(Family):
     name = "mlp"
     needs_scaling = True
     log_link = True
+    valid: ClassVar = {
+        "epochs": PositiveInt,
+        "batch": PositiveInt,
+        "learning_rate": PositiveFloat,
+        "units": PositiveInt,
+        "layers": PositiveInt,
+        "weight_decay": NonNegativeFloat,
+        "dropout": Annotated[float, Between(0), Below(1)],
+    }
     space: ClassVar = {
         "learning_rate": Search(1e-3, 3e-2, log=True),
         "units": Search(32, 256, log=True),

@@ -14,6 +14,7 @@ from tabmill.learners.predictors.base import ROWS_IN_A_BLOCK, to_dense
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.predictors.kernel import Kernel, RadialBasis
 from tabmill.learners.prototypes import GROUP_SIZE, Neighbourhoods, group_means
+from tabmill.parameters import NonNegativeFloat, PositiveFloat, PositiveInt
 from tabmill.ranges import Search
 
 MOST_LANDMARKS, FEWEST_LANDMARKS = 500, 100
@@ -37,6 +38,13 @@ class KernelMachine(Family):
     name = "svm"
     needs_scaling = True
     log_link = True
+    valid: ClassVar = {
+        "landmarks": PositiveInt,
+        "gamma": PositiveFloat,
+        "focus": NonNegativeFloat,
+        "most_penalty": PositiveFloat,
+        "least_penalty": PositiveFloat,
+    }
     space: ClassVar = {
         "gamma": Search(0.03, 5.0, log=True),
         "focus": Search(0.0, 2.5),

@@ -17,8 +17,8 @@ from tabmill.learners.path import Stop
 from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.predictors.native import Nodes, model_text, tree_text
-from tabmill.learners.settings import refuse_aliases, refuse_fixed, refuse_unknown
 from tabmill.learners.settings_trial import refuse_failing
+from tabmill.parameters import NonNegativeFloat, PositiveFloat, PositiveInt, Share
 from tabmill.ranges import Search
 
 OBJECTIVES = {
@@ -26,8 +26,7 @@ OBJECTIVES = {
     "softmax": "multi:softprob",
     "identity": "reg:squarederror",
 }
-FIXED = ("objective", "booster", "base_score", "num_parallel_tree", "multi_strategy", "eval_metric")
-MAIN_NAMES = {
+ALIASES = {
     "eta": "learning_rate",
     "lambda": "reg_lambda",
     "alpha": "reg_alpha",
@@ -41,6 +40,22 @@ class XGBoost(BoostedTrees):
 
     name = "xgboost"
     bytes_a_cell = 12
+    fixed = (
+        "objective",
+        "booster",
+        "base_score",
+        "num_parallel_tree",
+        "multi_strategy",
+        "eval_metric",
+    )
+    valid: ClassVar = {
+        "rounds": PositiveInt,
+        "learning_rate": PositiveFloat,
+        "max_depth": PositiveInt,
+        "min_child_weight": NonNegativeFloat,
+        "colsample_bytree": Share,
+        "subsample": Share,
+    }
     space: ClassVar = {
         "learning_rate": Search(0.02, 0.3, log=True),
         "max_depth": Search(2, 10),
@@ -70,12 +85,13 @@ class XGBoost(BoostedTrees):
         super().check(settings)
         refuse_failing(self, settings, XGBoostError)
 
-    def check_names(self, names: Collection[str], own: Collection[str]) -> None:
+    def library_settings(self) -> Collection[str]:
         import xgboost
 
-        refuse_aliases(self.name, names, MAIN_NAMES)
-        refuse_fixed(self.name, names, FIXED)
-        refuse_unknown(self.name, names, {*own, *xgboost.XGBModel().get_xgb_params()})
+        return xgboost.XGBModel().get_xgb_params()
+
+    def aliases(self) -> Mapping[str, str]:
+        return ALIASES
 
     def path(
         self, problem: Problem, settings: Mapping[str, Any], stops: list[int]

@@ -8,6 +8,7 @@ import polars as pl
 
 from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
+from tabmill.parameters import among
 from tabmill.plan.levels import tally
 from tabmill.plan.ops.dates import LOCAL_PARTS
 from tabmill.plan.ops.regroup import Regroup, RegroupTags
@@ -16,8 +17,8 @@ from tabmill.plan.terms import count_terms
 from tabmill.ranges import Between
 from tabmill.steps.derive import DateParts
 from tabmill.steps.encode import commonest
-from tabmill.steps.machinery.arguments import among, column_names
 from tabmill.steps.machinery.base import ColumnStep, Learned
+from tabmill.steps.machinery.parameters import column_names
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.clustering import Count, Method, cluster_points
 from tabmill.steps.methods.matrices import standardise

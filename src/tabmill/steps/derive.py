@@ -9,6 +9,7 @@ import polars as pl
 
 from tabmill.core.errors import InputError, listed, quoted
 from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, UTC_OFFSET_SUFFIX, Kind
+from tabmill.parameters import among
 from tabmill.plan.context import Context
 from tabmill.plan.levels import factorize
 from tabmill.plan.op import Op
@@ -18,8 +19,8 @@ from tabmill.plan.ops.formula import Formula, Tree
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between
-from tabmill.steps.machinery.arguments import among, column_names
 from tabmill.steps.machinery.base import ColumnStep, Learned, Step
+from tabmill.steps.machinery.parameters import column_names
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.formulas import FormulaReader, Sort
 from tabmill.steps.methods.statistics import STATISTICS, by_group
