@@ -45,7 +45,10 @@ class _GaussianClassifier(Family):
 
 
 class Discriminant(_GaussianClassifier):
-    """The classes share one covariance, which `shrinkage` pulls towards a sphere."""
+    """Linear discriminant analysis, with a covariance that `shrinkage` pulls towards a sphere.
+
+    scikit-learn's takes no row weights, and is far slower when columns outnumber rows.
+    """
 
     name = "lda"
     valid: ClassVar = {"shrinkage": Share}
@@ -74,7 +77,10 @@ class Discriminant(_GaussianClassifier):
 
 
 class NaiveBayes(_GaussianClassifier):
-    """`smoothing` adds that share of a feature's overall variance to its variance in each class."""
+    """Gaussian naive Bayes. `smoothing` adds that share of a feature's variance to each class's.
+
+    scikit-learn's adds one amount to all features, and does not widen a class of few rows.
+    """
 
     name = "naive_bayes"
     valid: ClassVar = {"smoothing": PositiveFloat}

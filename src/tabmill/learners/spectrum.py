@@ -8,6 +8,8 @@ from tabmill.learners.base import Problem
 from tabmill.learners.predictors.base import Matrix, to_dense
 
 LARGEST_DECOMPOSITION = 1_200
+"""An eigendecomposition's time grows with the cube of its size."""
+
 CELLS_IN_A_BLOCK = 1_000_000
 NEGLIGIBLE = 1e-12
 

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.parallel import cached_unlocked
-from tabmill.plan.table import piecemeal
 
 FEW_ENOUGH_FOR_PYTHON = 1_000
 """More texts are matched by their 64-bit hashes, which is several times quicker. Among a million
 levels, the chance that any two share one is 1 in 37 million."""
 
 ROWS_WORTH_HASHING = 10_000
+"""From here, hashing once to find both levels and codes repays the cost of setting up."""
+
 USUAL_TABLE_BITS, LARGEST_TABLE_BITS = 16, 21
 
 
@@ -124,7 +125,10 @@ def relabel(column: pl.Series, label: Callable[[str], str | None]) -> pl.Series:
 
 
 class _Index:
-    """Finds texts among some levels, and codes them as `codes_in` does."""
+    """Finds texts among some levels, and codes them as `codes_in` does.
+
+    It is about twice as quick as Polars' `replace_strict` or a cast to an Enum.
+    """
 
     def __init__(self, levels: pl.Series) -> None:
         self.levels, self._unseen = levels.cast(pl.String), len(levels) + 1
@@ -140,7 +144,7 @@ class _Index:
         return {level: code for code, level in enumerate([*self.levels.to_list(), None])}
 
     def codes_of_hashes(self, hashes: pl.Series) -> np.ndarray:
-        return piecemeal(self._finder, hashes.to_numpy())
+        return self._finder(hashes.to_numpy())
 
     @cached_unlocked
     def _finder(self) -> Callable[[np.ndarray], np.ndarray]:

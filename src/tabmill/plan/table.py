@@ -1,7 +1,7 @@
 """The columns that flow through a plan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -14,7 +14,6 @@ from tabmill.core.sampling import sample_rows
 from tabmill.learners.predictors.base import Matrix
 
 LARGEST_FEATURE = 1e30
-ROWS_IN_CACHE = 2**15
 
 
 class Deferred(ABC):
@@ -89,25 +88,13 @@ def as_series(column: Column) -> pl.Series:
 def as_floats(series: pl.Series) -> np.ndarray:
     """A number or boolean column as float64, with NaN for null. The result may be read-only."""
     floats = series if series.dtype == pl.Float64 else series.cast(pl.Float64)
-    # On a long column, filling first is ten times quicker than letting `to_numpy` do it.
+    # Filling first is quicker than `to_numpy` alone on a long column, and slower on a short one.
     is_long = floats.has_nulls() and len(floats) >= ROWS_WORTH_A_THREAD
     return (floats.fill_null(np.nan) if is_long else floats).to_numpy()
 
 
 def floats_of(column: Column) -> np.ndarray:
     return column.values if isinstance(column, Floats) else as_floats(as_series(column))
-
-
-def piecemeal(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
-    """`function(values)`, on pieces small enough to stay in the processor's cache."""
-    first = function(values[:ROWS_IN_CACHE])
-    if len(first) == len(values):
-        return first
-    result = np.empty(len(values), first.dtype)
-    result[:ROWS_IN_CACHE] = first
-    for start in range(ROWS_IN_CACHE, len(values), ROWS_IN_CACHE):
-        result[start : start + ROWS_IN_CACHE] = function(values[start : start + ROWS_IN_CACHE])
-    return result
 
 
 class Table(Mapping[str, pl.Series]):

@@ -20,6 +20,7 @@ MOST_DENSE_FEATURES = 1_000
 """A node with more has sparse ones."""
 
 WIDEST_IN_SLOTS = 64
+"""For one record, an op with more outputs writes them straight into the row of features."""
 
 
 class TreeRunner:

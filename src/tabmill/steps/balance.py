@@ -135,14 +135,11 @@ class Smote(_Balance):
 
 def _is_flag(values: np.ndarray) -> bool:
     """Whether there are at most two values, as in a flag even after scaling."""
-    for some in (values[:100], values):
-        if ((some > np.fmin.reduce(some)) & (some < np.fmax.reduce(some))).any():
-            return False
-    return True
+    return not ((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any()
 
 
 def _is_whole(values: np.ndarray) -> bool:
-    return not any((some > np.floor(some)).any() for some in (values[:100], values))
+    return not (values > np.floor(values)).any()
 
 
 def _between(

@@ -19,6 +19,7 @@ from tabmill.tables.cells import Cells
 from tabmill.tables.frames import plain_series
 
 GLANCE = 200
+"""These first rows rule out most columns as identifiers, which spares cleaning them whole."""
 
 
 def _cells(table: Table) -> Cells:

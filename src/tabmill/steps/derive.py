@@ -61,7 +61,7 @@ def split_date(
 
     made = dict(zip(parts, split(parts).apply(columns, Context()), strict=True))
     if only_varying:
-        parts = [part for part in parts if _varies(made[part])] or [ELAPSED]
+        parts = [part for part in parts if made[part].min() != made[part].max()] or [ELAPSED]
     op = split(parts)
     return Learned(
         [op],
@@ -69,11 +69,6 @@ def split_date(
         values={output: made[part] for output, part in zip(op.names, parts, strict=True)},
         kinds=dict.fromkeys(op.names, Kind.NUMBER),
     )
-
-
-def _varies(column: pl.Series) -> bool:
-    head = column.head(100)
-    return head.min() != head.max() or column.min() != column.max()
 
 
 class Derive(Step):

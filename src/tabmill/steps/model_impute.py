@@ -26,10 +26,14 @@ from tabmill.steps.missing import Impute
 
 FEWEST_ROWS = 10
 MOST_ROWS = 30_000
+"""A model is fitted for each column with gaps, so each sees only a sample."""
+
 MOST_CLASSES = 20
 MOST_CLUES = 40
 MOST_LEVELS = {"codes": 250, "indicators": 30}
 ROWS_THAT_RANK_CLUES = 2_000
+"""In a wide table, a sample of this size picks the columns that a column's model reads."""
+
 WATCH_FROM_ROWS = 100
 WATCH_EVERY = 5
 

@@ -74,7 +74,7 @@ class ProjectPCA(Step):
         """The axes to keep, and the share of the variance along each that was worked out."""
         is_count = isinstance(self.components, int | np.integer)
         count = how_many(self.components or 1, min(centred.shape)) if is_count else None
-        if not (centred[:100].any() or centred.any()):
+        if not centred.any():
             return np.eye(count or 1, centred.shape[1]), np.zeros(count or 1)
         with config_context(assume_finite=True):
             fitted = PCA(count, random_state=0).fit(centred)

@@ -20,7 +20,6 @@ from tabmill.plan.ops.numeric import (
     YeoJohnson,
     signed_log,
 )
-from tabmill.plan.table import piecemeal
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.training import Training
@@ -130,7 +129,7 @@ class TransformPower(NumberStep):
     """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1."""
 
     def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
-        logs, shares = _condensed(piecemeal(signed_log, sample.values), sample.weights)
+        logs, shares = _condensed(signed_log(sample.values), sample.weights)
         pivot = float(shares @ logs)
 
         def moments(power: float) -> tuple[float, float]:

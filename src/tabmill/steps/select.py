@@ -17,6 +17,7 @@ from tabmill.steps.methods.correlation import Centred, correlations
 from tabmill.steps.methods.ranking import Keep, by_merit, how_many, keeping
 
 COLUMNS_IN_A_BLOCK = 500
+"""Correlations are taken for this many at a time, so that the full matrix is never held."""
 
 
 class SelectByScore(Step):

@@ -22,6 +22,7 @@ Model = Annotated[Any, Choice(("linear", "lightgbm"))]
 
 ROWS_EXPLAINED = 500
 ROWS_SHUFFLED = 2_000
+"""Importances come from samples: by contributions for a learner, or else by permutation."""
 
 
 class _ByModel(Step):

@@ -31,6 +31,8 @@ from tabmill.steps.methods.sums import ratio, sums_by_level
 from tabmill.steps.target_encode import for_each_target
 
 MOST_TEXTS_FOR_AXES = 20_000
+"""The SVD is fitted on a sample of this size, which bounds its time."""
+
 NEGLIGIBLE_AXIS = 1e-6
 
 MinCount = Annotated[int, Between(1), Search(1, 20, log=True)]

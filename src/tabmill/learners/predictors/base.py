@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 Matrix: TypeAlias = Union[np.ndarray, "csr_array"]
 
 ROWS_IN_A_BLOCK = 1_024
+"""Blocks keep float64 copies and hidden layers small, and in the processor's cache."""
+
 ROWS_OF_SLOW_WORK_WORTH_A_THREAD = 200
 ORDERS_TRIED = 2
 MULTIPLICATIONS_A_MICROSECOND = 15_000

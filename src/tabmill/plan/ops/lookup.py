@@ -13,6 +13,7 @@ from tabmill.plan.levels import Matcher, codes_in, from_codes, level_of, relabel
 from tabmill.plan.op import ColumnOp, WideOp
 
 WIDEST_DENSE = 64
+"""More outputs than this are held as a sparse matrix, to save memory."""
 
 
 class Lookup(WideOp, tag="Lookup"):

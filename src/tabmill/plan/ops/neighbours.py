@@ -7,6 +7,8 @@ import numpy as np
 from tabmill.plan.op import MatrixOp
 
 CELLS_IN_A_BLOCK = 60_000
+"""Distances are taken in blocks that fit the processor's cache, and never all held at once."""
+
 TOUCHING = 1e-3
 """Added to each squared distance, so that an identical row does not take all the weight."""
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,18 +13,18 @@ import polars as pl
 from tabmill.plan.context import Context
 from tabmill.plan.levels import from_codes
 from tabmill.plan.op import ColumnOp, WideOp
-from tabmill.plan.table import ROWS_IN_CACHE, Floats, as_floats, piecemeal
+from tabmill.plan.table import Floats, as_floats
 
 LARGEST_EXPONENT = 300.0
-# Up to here, comparing every cell with each edge is quicker than a search for each cell.
 MOST_EDGES_COMPARED = 200
+"""Up to here, comparing every cell with each edge is quicker than a search for each cell."""
+
+ROWS_IN_CACHE = 2**15
+"""From here, interpolating blocks that fit the processor's cache is quicker than `np.interp`."""
 
 
 class NumberOp(ColumnOp):
     """A function of one number, written for an array and for a float."""
-
-    in_pieces: ClassVar[bool] = True
-    """Whether `array` makes enough passes to gain from staying in the processor's cache."""
 
     @abstractmethod
     def array(self, values: np.ndarray) -> np.ndarray:
@@ -37,8 +37,7 @@ class NumberOp(ColumnOp):
         return self.apply([values], Context())[0].series
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Floats]:
-        values = as_floats(columns[0])
-        return [Floats(piecemeal(self.array, values) if self.in_pieces else self.array(values))]
+        return [Floats(self.array(as_floats(columns[0])))]
 
     def cell(self, value: Any) -> float | None:
         return None if value is None else self.number(float(value))
@@ -49,8 +48,6 @@ class Affine(NumberOp, tag="Affine"):
 
     centre: float
     scale: float
-
-    in_pieces = False
 
     def array(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -156,6 +153,10 @@ class Interpolate(NumberOp, tag="Interpolate"):
     def array(self, values: np.ndarray) -> np.ndarray:
         if len(values) < ROWS_IN_CACHE and len(self.knots) > 1:
             return np.interp(values, self.knots, self.heights)
+        blocks = np.array_split(values, len(values) // ROWS_IN_CACHE + 1)
+        return np.concatenate([self._interpolate(block) for block in blocks])
+
+    def _interpolate(self, values: np.ndarray) -> np.ndarray:
         inside = values.clip(self.knots[0], self.knots[-1])
         line = buckets(inside, self.knots[1:]).astype(np.intp)
         slopes = np.append(np.diff(self.heights) / np.diff(self.knots), 0.0)
@@ -181,13 +182,10 @@ class Bucket(ColumnOp, tag="Bucket"):
     labels: tuple[str, ...] = ()
 
     def column(self, values: pl.Series) -> pl.Series:
-        codes = pl.Series(piecemeal(self._positions, as_floats(values)))
+        codes = pl.Series(buckets(as_floats(values), self.edges).astype(np.int32))
         if values.has_nulls():
             codes = codes.set(values.is_null(), None)
         return from_codes(codes, pl.Series(self.labels)) if self.labels else codes
-
-    def _positions(self, values: np.ndarray) -> np.ndarray:
-        return buckets(values, self.edges).astype(np.int32)
 
     def cell(self, value: Any) -> float | str | None:
         if value is None:
@@ -197,6 +195,7 @@ class Bucket(ColumnOp, tag="Bucket"):
 
 
 def buckets(values: np.ndarray, edges: Sequence[float] | np.ndarray) -> np.ndarray:
+    """How many of the rising edges each value reaches. The answer for NaN is arbitrary."""
     if len(edges) > MOST_EDGES_COMPARED:
         return np.searchsorted(edges, values, side="right")
     reached = np.zeros(len(values), np.uint8)

@@ -18,6 +18,8 @@ MOST_POINTS = {"kmeans": 5_000, "agglomerative": 2_000}
 """Of more, a sample is clustered, and the rest join the nearest centre."""
 
 POINTS_IN_A_SILHOUETTE = 1_000
+"""A silhouette compares every pair of points, so it is taken on a sample."""
+
 KMEANS_STARTS = 4
 
 

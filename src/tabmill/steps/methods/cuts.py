@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from tabmill.core.parallel import cached_unlocked
 from tabmill.plan.ops.numeric import buckets
-from tabmill.plan.table import as_floats, piecemeal
+from tabmill.plan.table import as_floats
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
@@ -170,7 +170,7 @@ class Tree(Cutter):
 
     def _target_totals(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, weights, centred = self._rows
-        codes = piecemeal(lambda piece: buckets(piece, edges), values).astype(np.intp)
+        codes = buckets(values, edges).astype(np.intp)
         bins = len(edges) + 1
         sums = [np.bincount(codes, weights * target, bins) for target in centred.T]
         return np.bincount(codes, weights, bins), np.column_stack(sums)

@@ -7,6 +7,8 @@ import numpy as np
 from tabmill.steps.methods.matrices import standardise
 
 EXACT_UP_TO = 2_000
+"""An exact search holds the distance between every pair of rows."""
+
 BLOCK = 250
 """Among more rows than are searched exactly, a row is compared only within a block of like rows."""
 

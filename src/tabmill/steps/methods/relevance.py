@@ -11,6 +11,8 @@ from tabmill.plan.table import as_floats
 from tabmill.steps.machinery.training import Training
 
 VALUES_THAT_PLACE_BINS = 10_000
+"""Bins are placed on a sample, since a full sort would be much of a score's cost."""
+
 MOST_BINS = 32
 TINY = 1e-300
 

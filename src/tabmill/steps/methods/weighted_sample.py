@@ -22,6 +22,7 @@ class WeightedSample:
 
     def __init__(self, column: pl.Series, weights: np.ndarray | None = None) -> None:
         if weights is None and column.has_nulls() and len(column) >= ROWS_WORTH_A_THREAD:
+            # On a long column, Polars drops gaps more quickly than a NumPy mask does.
             column = column.drop_nulls()
         values = as_floats(column)
         usable = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
@@ -119,7 +120,7 @@ class WeightedSample:
 
 
 def _neighbours(values: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The value at each of the rising ranks, and the next one."""
+    """The value at each of the rising ranks and the next one, by quickselect, without a sort."""
     values, last = values.copy(), len(values) - 1
     cuts = np.unique(np.minimum(ranks + 1, last)).tolist()
     _split(values, np.array(cuts))
