@@ -22,7 +22,7 @@ from tabmill.core.errors import InputError
 from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, TASKS
 from tabmill.learners.base import Dataset
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
-from tabmill.learners.mlp import Parameters
+from tabmill.learners.mlp import NetworkWeights
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.xgboost import convert_booster
 from tabmill.scoring.file import pack
@@ -160,7 +160,10 @@ def test_naive_bayes_is_scikit_learns(task):
 
 def test_the_networks_gradient_is_the_numerical_one():
     random = np.random.default_rng(0)
-    model, slopes = Parameters([4, 6, 6, 3], np.float64), Parameters([4, 6, 6, 3], np.float64)
+    model, slopes = (
+        NetworkWeights([4, 6, 6, 3], np.float64),
+        NetworkWeights([4, 6, 6, 3], np.float64),
+    )
     model.flat[:] = random.normal(size=len(model.flat))
     features, kept = random.normal(size=(9, 4)), list(random.choice([0, 1.25, 1.25], (2, 9, 6)))
     values = model.forward(features, kept)

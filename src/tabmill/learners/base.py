@@ -21,6 +21,7 @@ WIDEST_LOG = 30.0
 
 
 def mean_of_log(raw: np.ndarray) -> np.ndarray:
+    """The mean that a log-link prediction stands for, kept finite and above 0."""
     return np.exp(raw.clip(-WIDEST_LOG, WIDEST_LOG))
 
 
@@ -29,6 +30,8 @@ class OutOfTime(Exception):
 
 
 class Dataset(NamedTuple):
+    """Features, targets and optional weights for the same rows."""
+
     features: Matrix
     target: np.ndarray
     """Numbers, 0 and 1, or class positions. A class may have no rows."""
@@ -41,6 +44,8 @@ class Dataset(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
+    """All that one fit is given besides its settings."""
+
     rows: Dataset
     task: Task
     width: int
@@ -102,18 +107,18 @@ class Problem:
 class Fit:
     """A family's path from simple to complex: boosting rounds, epochs or falling penalties.
 
-    Choosing where to stop on the watched rows flatters the score on them, so a fit gives its
+    Choosing where to stop on the validation rows flatters the score on them, so a fit gives its
     predictions at every stop, and the search chooses for each row from the other rows.
     """
 
     predictor: Predictor
-    """At `stop_at` if given, else where the watched rows did best."""
+    """At `stop_at` if given, else where the validation rows did best."""
 
     stops: tuple[float, ...] = ()
     """A prefix of one rising sequence that depends on the settings alone. Empty without a path."""
 
     validation: np.ndarray | None = None
-    """Predictions of shape (stops, watched rows, width), if there is a path and rows to watch."""
+    """Predictions of shape (stops, validation rows, width), if there are both."""
 
     cut_short: bool = False
     """The deadline ended the path while it was still improving."""
@@ -164,6 +169,7 @@ class Learner(ABC):
         return True
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
+        """Each setting and its value for a training table of this size."""
         return {}
 
     def for_rare_class(self, rows: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from tabmill.core.errors import InputError, quoted
 from tabmill.learners.base import Fit, Problem, Workload
 from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, follow, geometric_stops
+from tabmill.learners.path import Stop, follow_path, geometric_stops
 
 GROWTH_OF_STOPS = 1.18
 PATIENCE, PATIENCE_IN_ROUNDS, LEAST_GAIN = 3, 30, 5e-4
@@ -72,7 +72,7 @@ class BoostedTrees(Family):
         rounds = own.pop("rounds")
         last = rounds if problem.stop_at is None else round(problem.stop_at)
         path = self.path(problem, own, geometric_stops(2, last, GROWTH_OF_STOPS, least_step=3))
-        return follow(problem, path, PATIENCE, PATIENCE_IN_ROUNDS, LEAST_GAIN)
+        return follow_path(problem, path, PATIENCE, PATIENCE_IN_ROUNDS, LEAST_GAIN)
 
     def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
         """For all of `settings["rounds"]`."""

@@ -9,7 +9,7 @@ from tabmill.learners.base import Learner
 _FAMILIES = {
     "baseline": ("baseline", "Baseline"),
     "linear": ("linear", "LinearModel"),
-    "lda": ("gaussian", "Discriminant"),
+    "lda": ("gaussian", "LinearDiscriminant"),
     "naive_bayes": ("gaussian", "NaiveBayes"),
     "svm": ("svm", "KernelMachine"),
     "mlp": ("mlp", "Perceptron"),

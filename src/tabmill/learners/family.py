@@ -16,9 +16,11 @@ from tabmill.validation.metrics import TINY
 
 
 class Family(Learner):
+    """A learner that leaves weights, absent classes and the scale of the target to this class."""
+
     def fit(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         problem.check_time()
-        problem = replace(problem, rows=_reweighted(problem.rows))
+        problem = replace(problem, rows=_normalise_weights(problem.rows))
         if problem.validation is not None and not problem.validation.weights_or_ones().any():
             problem = replace(problem, validation=problem.validation._replace(weights=None))
         if problem.power:
@@ -40,13 +42,13 @@ class Family(Learner):
         shift = float(np.average(target, weights=weights))
         scale = float(np.sqrt(np.average((target - shift) ** 2, weights=weights)))
         fit = self.learn(_in_units(problem, scale or 1, shift), settings)
-        return _rescaled(fit, scale, shift)
+        return _rescale(fit, scale, shift)
 
     def _learn_relative(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         mean = float(np.average(problem.rows.target, weights=problem.rows.weights))
         if not mean or not problem.rows.features.shape[1]:
             return Fit(Constant("identity", np.log([mean or TINY])))
-        return _rescaled(self.learn(_in_units(problem, mean, 0), settings), 1, np.log(mean))
+        return _rescale(self.learn(_in_units(problem, mean, 0), settings), 1, np.log(mean))
 
 
 def _in_units(problem: Problem, scale: float, shift: float) -> Problem:
@@ -57,7 +59,7 @@ def _in_units(problem: Problem, scale: float, shift: float) -> Problem:
     return replace(problem, rows=converted(problem.rows), validation=validation)
 
 
-def _rescaled(fit: Fit, scale: float, shift: float) -> Fit:
+def _rescale(fit: Fit, scale: float, shift: float) -> Fit:
     return replace(
         fit,
         predictor=fit.predictor.rescaled(scale, shift),
@@ -65,7 +67,7 @@ def _rescaled(fit: Fit, scale: float, shift: float) -> Fit:
     )
 
 
-def _reweighted(rows: Dataset) -> Dataset:
+def _normalise_weights(rows: Dataset) -> Dataset:
     features, target, weights = rows
     if weights is None or not weights.any():
         return Dataset(features, target)

@@ -14,7 +14,7 @@ from tabmill.core.tasks import Task
 from tabmill.learners.base import Fit, Learner, Problem
 from tabmill.learners.baseline import Baseline, best_constant
 from tabmill.learners.catalog import LEARNER_NAMES
-from tabmill.learners.forests import nodes_of
+from tabmill.learners.forests import read_nodes
 from tabmill.learners.predictors.base import Matrix, Predictor, to_dense
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.predictors.trees import Trees
@@ -133,7 +133,7 @@ def _as_linear(fitted: Any, problem: Problem) -> Linear:
 
 
 def _as_trees(fitted: Any, problem: Problem) -> Trees:
-    trees = [nodes_of(one) for one in getattr(fitted, "estimators_", [fitted])]
+    trees = [read_nodes(one) for one in getattr(fitted, "estimators_", [fitted])]
     if problem.task.has_classes:
         trees = [
             nodes._replace(values=_for_every_class(nodes.values, fitted, problem.width))

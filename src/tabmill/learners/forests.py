@@ -12,7 +12,7 @@ from tabmill.core.tasks import Task
 from tabmill.learners.base import Fit, OutOfTime, Problem, Workload
 from tabmill.learners.baseline import best_constant
 from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, follow, geometric_stops, stop_with
+from tabmill.learners.path import Stop, follow_path, geometric_stops, stop_with
 from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.native import Nodes
 from tabmill.learners.predictors.trees import Trees
@@ -25,7 +25,7 @@ FEWEST_ROWS_IN_A_SAMPLE = 500
 """A tree cannot be interrupted, so on a large table it grows on a sample of the rows."""
 
 
-def nodes_of(fitted: Any) -> Nodes:
+def read_nodes(fitted: Any) -> Nodes:
     """A scikit-learn tree, with thresholds that split float32 features exactly as its own do."""
     tree = fitted.tree_
     exact = np.minimum(tree.threshold, np.finfo(np.float32).max)
@@ -41,6 +41,8 @@ def nodes_of(fitted: Any) -> Nodes:
 
 
 class _Grower:
+    """Grows the trees of one fit, each from a seed of its own."""
+
     def __init__(self, problem: Problem, settings: Mapping[str, Any], splitter: str) -> None:
         self.problem = problem
         self.features = np.asfortranarray(to_dense(problem.rows.features), np.float32)
@@ -55,7 +57,7 @@ class _Grower:
             "max_leaf_nodes": max(min(settings["leaves"], MOST_LEAF_VALUES // problem.width), 2),
         }
 
-    def grown(self, number: int, *, bootstrap: bool = False) -> Nodes:
+    def grow(self, number: int, *, bootstrap: bool = False) -> Nodes:
         random = np.random.default_rng([self.problem.seed, number])
         rows, weights = len(self.weights), self.weights
         if bootstrap or rows > self.most_rows:
@@ -66,7 +68,7 @@ class _Grower:
         kind = DecisionTreeClassifier if multiclass else DecisionTreeRegressor
         fitted = kind(**self.parameters, random_state=int(random.integers(2**31)))
         fitted.fit(self.features, self.problem.rows.target, weights, check_input=False)
-        nodes = nodes_of(fitted)
+        nodes = read_nodes(fitted)
         if not self.problem.task.has_classes:
             return nodes
         trust = self.smoothing / (fitted.tree_.weighted_n_node_samples[:, None] + self.smoothing)
@@ -103,14 +105,14 @@ class DecisionTree(_TreeFamily):
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         last = settings["leaves"] if problem.stop_at is None else round(problem.stop_at)
-        whole = _Grower(problem, {**settings, "leaves": last}, "best").grown(0)
+        whole = _Grower(problem, {**settings, "leaves": last}, "best").grow(0)
 
         def path() -> Iterator[Stop]:
             for leaves in geometric_stops(2, last, growth=1.4):
                 tree = Trees.of([_first_splits(whole, leaves)], problem.rows.features.shape[1])
                 yield stop_with(problem, leaves, tree)
 
-        return follow(problem, path(), patience=5)
+        return follow_path(problem, path(), patience=5)
 
 
 def _first_splits(whole: Nodes, leaves: int) -> Nodes:
@@ -120,6 +122,8 @@ def _first_splits(whole: Nodes, leaves: int) -> Nodes:
 
 
 class RandomForest(_TreeFamily):
+    """The mean of trees grown on bootstrap samples, each split chosen among some features."""
+
     name = "random_forest"
     valid: ClassVar = {**_TreeFamily.valid, "trees": PositiveInt}
     space: ClassVar = {"min_leaf": Search(1, 30, log=True), "feature_share": Search(0.1, 1.0)}
@@ -138,11 +142,11 @@ class RandomForest(_TreeFamily):
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         grower = _Grower(problem, settings, self.splitter)
 
-        def grown(number: int) -> Nodes | None:
-            return None if problem.expired() else grower.grown(number, bootstrap=self.bootstrap)
+        def grow(number: int) -> Nodes | None:
+            return None if problem.expired() else grower.grow(number, bootstrap=self.bootstrap)
 
         with limited_to(problem.threads):
-            attempts = each(grown, range(settings["trees"]), ROWS_WORTH_A_THREAD)
+            attempts = each(grow, range(settings["trees"]), ROWS_WORTH_A_THREAD)
         trees = [tree for tree in attempts if tree is not None]
         if not trees:
             raise OutOfTime
@@ -150,6 +154,8 @@ class RandomForest(_TreeFamily):
 
 
 class ExtraTrees(RandomForest):
+    """A forest without bootstrap samples, whose thresholds are drawn at random."""
+
     name = "extra_trees"
     splitter, bootstrap = "random", False
     seconds_a_cell = 6e-8

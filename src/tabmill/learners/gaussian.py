@@ -44,7 +44,7 @@ class _GaussianClassifier(Family):
         return task.has_classes
 
 
-class Discriminant(_GaussianClassifier):
+class LinearDiscriminant(_GaussianClassifier):
     """Linear discriminant analysis, with a covariance that `shrinkage` pulls towards a sphere.
 
     scikit-learn's takes no row weights, and is far slower when columns outnumber rows.

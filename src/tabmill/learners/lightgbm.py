@@ -113,6 +113,7 @@ class LightGBM(BoostedTrees):
 
 
 def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """LightGBM's full parameters: the settings, and those that follow from the problem."""
     parameters = {
         **_objective(problem),
         "num_class": problem.width,

@@ -27,7 +27,9 @@ class Boosting:
     ) -> None:
         self._library = library_for(parameters["num_threads"])
         self._settings = " ".join(
-            f"{name}={_spelled(value)}" for name, value in parameters.items() if value is not None
+            f"{name}={_format_setting(value)}"
+            for name, value in parameters.items()
+            if value is not None
         ).encode()
         self._handle = c_void_p()
         training = self._dataset(rows, None)
@@ -99,8 +101,8 @@ def _typed(values: np.ndarray) -> tuple[Any, int]:
     return values.ctypes, TYPE_CODES[values.dtype.name]
 
 
-def _spelled(value: Any, nested: bool = False) -> str:
+def _format_setting(value: Any, nested: bool = False) -> str:
     if not isinstance(value, list | tuple | set | np.ndarray):
         return str(value)
-    items = ",".join(_spelled(item, nested=True) for item in value)
+    items = ",".join(_format_setting(item, nested=True) for item in value)
     return f"[{items}]" if nested else items

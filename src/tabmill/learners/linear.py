@@ -15,7 +15,7 @@ from tabmill.core.tasks import Task
 from tabmill.learners.base import Fit, Problem, Workload, mean_of_log
 from tabmill.learners.baseline import best_constant, raw_constant
 from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, follow
+from tabmill.learners.path import Stop, follow_path
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, column_means, spectrum
 from tabmill.parameters import PositiveFloat
@@ -59,13 +59,13 @@ def follow_penalties(problem: Problem, settings: Mapping[str, Any]) -> Fit:
         last = min(max(first, 1), last)
     steps = math.ceil(STOPS_IN_A_DECADE * math.log10(last / first) - 1e-6)
     stops = [first * 10 ** (step / STOPS_IN_A_DECADE) for step in range(steps)]
-    return follow(problem, _path(problem, [*stops, last]), PATIENCE)
+    return follow_path(problem, _path(problem, [*stops, last]), PATIENCE)
 
 
 def _path(problem: Problem, stops: list[float]) -> Iterator[Stop]:
     solver = _Solver(problem)
     for stop in stops:
-        model = solver.solved(1 / stop)
+        model = solver.solve(1 / stop)
         validation = None
         if problem.validation is not None:
             raw = problem.validation.features @ model.weights.astype(np.float32) + model.intercepts
@@ -113,7 +113,7 @@ class _Solver:
             squares = weights @ self.features.astype(np.float64).power(2)
         return np.maximum(squares - weights.sum() * self.centre**2, 0)
 
-    def solved(self, penalty: float) -> Linear:
+    def solve(self, penalty: float) -> Linear:
         penalties = np.full_like(self.sizes, penalty)
         penalties[-1] = 0
         if self.squared and self.directions is not None:

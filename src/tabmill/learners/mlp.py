@@ -12,20 +12,20 @@ from tabmill.core.tasks import Task
 from tabmill.learners.base import Fit, Problem, Workload
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
-from tabmill.learners.path import Stop, follow, stop_with
+from tabmill.learners.path import Stop, follow_path, stop_with
 from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.dense import Network
 from tabmill.parameters import Below, NonNegativeFloat, PositiveFloat, PositiveInt
 from tabmill.ranges import Between, Choice, Search
 
 STOPS, PATIENCE = 12, 4
-WARMING_SHARE = 0.1
-MOMENTUM, MEMORY = 0.9, 0.95
+WARMUP_SHARE = 0.1
+MOMENTUM, SQUARE_DECAY = 0.9, 0.95
 SCALE_RATE = 6.0
 """How much faster than the weights each feature's scale is learned."""
 
 ROUNDED_CORNER = 0.05
-FAINTEST_SLOPE = 1e-15
+SMALLEST_GRADIENT = 1e-15
 """Keeps an idle unit's averages from becoming subnormal, which some processors find slow."""
 
 
@@ -72,7 +72,7 @@ class Perceptron(Family):
         return 24 * _weight_count(work, settings)
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
-        return follow(problem, _path(problem, settings), PATIENCE)
+        return follow_path(problem, _path(problem, settings), PATIENCE)
 
 
 def _weight_count(work: Workload, settings: Mapping[str, Any]) -> int:
@@ -80,7 +80,7 @@ def _weight_count(work: Workload, settings: Mapping[str, Any]) -> int:
     return units * (work.features + (settings["layers"] - 1) * units + work.width)
 
 
-class Parameters:
+class NetworkWeights:
     """Each feature's scale, and each layer's weights and biases, as views of one flat array."""
 
     def __init__(self, sizes: Sequence[int], dtype: type = np.float32) -> None:
@@ -117,7 +117,7 @@ class Parameters:
         kept: Sequence[np.ndarray],
         values: Sequence[np.ndarray],
         errors: np.ndarray,
-        slopes: "Parameters",
+        slopes: "NetworkWeights",
     ) -> None:
         """Writes the gradient into `slopes`, given the loss's derivative by the raw output."""
         ones = np.ones(len(errors), errors.dtype)
@@ -145,7 +145,7 @@ class _Trainer:
         self.row_weights = problem.rows.weights_or_ones()[:, None].astype(np.float32)
         self.row_weights /= settings["batch"]
         sizes = [columns, *[settings["units"]] * settings["layers"], problem.width]
-        self.model, self.slopes = Parameters(sizes), Parameters(sizes)
+        self.model, self.slopes = NetworkWeights(sizes), NetworkWeights(sizes)
         self.model.scales[:] = 1
         for weights in self.model.weights[:-1]:
             weights[:] = self.random.normal(0, len(weights) ** -0.5, weights.shape)
@@ -178,16 +178,16 @@ class _Trainer:
     def _step(self) -> None:
         self.steps += 1
         progress = self.steps / (self.batches * self.settings["epochs"] + 1)
-        shape = min(progress / WARMING_SHARE, (1 + math.cos(math.pi * progress)) / 2)
+        shape = min(progress / WARMUP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
         rate = self.settings["learning_rate"] * shape
         # The averages are kept as decaying sums, and `size` makes up for that.
-        size = math.sqrt((1 - MEMORY**self.steps) / (1 - MEMORY))
+        size = math.sqrt((1 - SQUARE_DECAY**self.steps) / (1 - SQUARE_DECAY))
         size *= rate * (1 - MOMENTUM) / (1 - MOMENTUM**self.steps)
         work = self.slopes.flat
-        work += FAINTEST_SLOPE
+        work += SMALLEST_GRADIENT
         self.mean *= MOMENTUM
         self.mean += work
-        self.square *= MEMORY
+        self.square *= SQUARE_DECAY
         self.square += np.square(work, out=work)
         np.sqrt(self.square, out=work)
         work += 1e-7

@@ -12,15 +12,18 @@ from tabmill.learners.predictors.base import Predictor
 
 
 class Stop(NamedTuple):
+    """One point on a path: a number of rounds, epochs or leaves, or an inverse penalty."""
+
     at: float
     validation: np.ndarray | None
-    """Predictions for the watched rows, if there are any."""
+    """Predictions for the validation rows, if there are any."""
 
     predictor: Callable[[], Predictor]
     """Builds the model as it was here, even after the path has gone further."""
 
 
 def stop_with(problem: Problem, at: float, predictor: Predictor) -> Stop:
+    """The stop for a predictor that already exists."""
     validation = (
         None if problem.validation is None else predictor.predict(problem.validation.features)
     )
@@ -36,15 +39,15 @@ def geometric_stops(first: int, last: int, growth: float, least_step: int = 1) -
     return [*stops, last]
 
 
-def follow(
+def follow_path(
     problem: Problem,
     path: Iterable[Stop],
     patience: int,
     distance: float = 0,
     least_gain: float = 0,
 ) -> Fit:
-    """Ends `patience` stops and at least `distance` past the last one that cut the watched loss
-    by the share `least_gain`. A path may raise `OutOfTime`.
+    """Ends `patience` stops and at least `distance` past the last one that cut the validation
+    loss by the share `least_gain`. A path may raise `OutOfTime`.
     """
     passed: list[Stop] = []
     losses: list[float] = []

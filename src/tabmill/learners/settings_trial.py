@@ -21,6 +21,7 @@ _PLACE_IN_SOURCE = re.compile(r"^\[[\d:]+\] \S+: | at \S+, line \d+ \.$")
 
 
 def refuse_failing(learner: Learner, settings: Mapping[str, Any], failure: type[Exception]) -> None:
+    """Raises `InputError` if a tiny fit with these settings raises `failure`."""
     features = np.random.default_rng(0).normal(size=(ROWS, FEATURES)).astype(np.float32)
     problem = Problem(Dataset(features, (features[:, 0] > 0).astype(np.float64)), BINARY, 1)
     defaults = learner.defaults(ROWS, FEATURES, BINARY)

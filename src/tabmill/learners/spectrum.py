@@ -38,16 +38,16 @@ def spectrum(
 
     if rows < columns:
         whole = centred(slice(None))
-        sizes, by_row = _decomposed(whole @ whole.T)
+        sizes, by_row = _decompose(whole @ whole.T)
         return Spectrum(sizes, whole.T @ (by_row / np.sqrt(sizes)))
     products, step = np.zeros((columns, columns)), CELLS_IN_A_BLOCK // columns
     for start in range(0, rows, step):
         block = centred(slice(start, start + step))
         products += block.T @ block
-    return _decomposed(products)
+    return _decompose(products)
 
 
-def _decomposed(products: np.ndarray) -> Spectrum:
+def _decompose(products: np.ndarray) -> Spectrum:
     sizes, directions = np.linalg.eigh(products)
     kept = sizes > NEGLIGIBLE * max(sizes[-1], 1)
     return Spectrum(sizes[kept], directions[:, kept])

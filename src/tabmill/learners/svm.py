@@ -22,7 +22,7 @@ MOST_CELLS = 30_000_000
 PILOT_ROWS, PILOT_LANDMARKS = 3_000, 200
 PILOT = {"gamma": 0.3, "most_penalty": 0.1, "least_penalty": 0.1}
 JITTER = 1e-4
-FAINTEST_BUMP = -30.0
+LOWEST_LOG_KERNEL = -30.0
 """Lower logarithms lead to subnormal numbers, which some processors multiply very slowly."""
 
 
@@ -74,7 +74,7 @@ class KernelMachine(Family):
         relevance = _steepness(problem, order[:PILOT_ROWS]) ** settings["focus"]
         rows = to_dense(problem.rows.features[order[: GROUP_SIZE * settings["landmarks"]]])
         landmarks = _landmarks(rows, relevance, settings["landmarks"], problem.seed)
-        return _fitted(problem, landmarks, relevance, settings)
+        return _fit_kernel(problem, landmarks, relevance, settings)
 
 
 def _landmarks(rows: np.ndarray, relevance: np.ndarray, most: int, seed: int) -> np.ndarray:
@@ -90,7 +90,7 @@ def _landmarks(rows: np.ndarray, relevance: np.ndarray, most: int, seed: int) ->
     return np.vstack([means[:most], np.resize(means, noise.shape) + noise], dtype=np.float32)
 
 
-def _fitted(
+def _fit_kernel(
     problem: Problem, rows: np.ndarray, relevance: np.ndarray, settings: Mapping[str, Any]
 ) -> Fit:
     landmarks = np.unique(rows, axis=0)
@@ -101,8 +101,9 @@ def _fitted(
     whitening = np.linalg.inv(np.linalg.cholesky(likeness)).T
     mapped = replace(
         problem,
-        rows=_mapped(problem, problem.rows, basis, whitening),
-        validation=problem.validation and _mapped(problem, problem.validation, basis, whitening),
+        rows=_map_features(problem, problem.rows, basis, whitening),
+        validation=problem.validation
+        and _map_features(problem, problem.validation, basis, whitening),
     )
     fit = follow_penalties(mapped, settings)
     top = cast(Linear, fit.predictor)
@@ -115,7 +116,7 @@ def _steepness(problem: Problem, sample: np.ndarray) -> np.ndarray:
     features = to_dense(problem.rows.features[sample])
     rows = Dataset(features, problem.rows.target[sample], problem.rows.weights_or_ones()[sample])
     pilot = replace(problem, rows=rows, validation=None, stop_at=None)
-    fit = _fitted(pilot, features[:PILOT_LANDMARKS], np.ones(features.shape[1]), PILOT)
+    fit = _fit_kernel(pilot, features[:PILOT_LANDMARKS], np.ones(features.shape[1]), PILOT)
     kernel = cast(Kernel, fit.predictor)
     heights, squares = kernel.basis.heights(features), np.zeros(features.shape[1])
     for weights in kernel.weights.T:
@@ -125,7 +126,9 @@ def _steepness(problem: Problem, sample: np.ndarray) -> np.ndarray:
     return np.sqrt(squares / (squares.max() or 1))
 
 
-def _mapped(problem: Problem, rows: Dataset, basis: RadialBasis, whitening: np.ndarray) -> Dataset:
+def _map_features(
+    problem: Problem, rows: Dataset, basis: RadialBasis, whitening: np.ndarray
+) -> Dataset:
     """Features whose products approximate the kernel."""
     mapped = np.empty((len(rows.target), len(whitening)), np.float32)
     whitening = whitening.astype(np.float32)
@@ -133,6 +136,6 @@ def _mapped(problem: Problem, rows: Dataset, basis: RadialBasis, whitening: np.n
         problem.check_time()
         block = slice(start, start + ROWS_IN_A_BLOCK)
         logs = basis.logs(to_dense(rows.features[block]))
-        heights = np.exp(np.maximum(logs, FAINTEST_BUMP, out=logs), dtype=np.float32)
+        heights = np.exp(np.maximum(logs, LOWEST_LOG_KERNEL, out=logs), dtype=np.float32)
         np.matmul(heights, whitening, out=mapped[block])
     return rows._replace(features=mapped)

@@ -25,6 +25,8 @@ class Note:
 
 @dataclass
 class Context:
+    """What the ops of one run share: side tables, notes on cells, and cached work."""
+
     sides: Mapping[str, Any] = field(default_factory=dict)
     """Related tables and history, by name."""
 

@@ -19,6 +19,7 @@ class Plan(Record, tag="Plan"):
 
     @classmethod
     def passing(cls, names: Iterable[str]) -> "Plan":
+        """A plan that gives these columns back unchanged."""
         kept = tuple(names)
         return cls(kept, (), kept)
 

@@ -15,6 +15,8 @@ from tabmill.plan.table import Block, BlockColumn, Column, Deferred, Table, as_s
 
 
 class Runnable(Protocol):
+    """What a program needs of a plan."""
+
     @property
     def inputs(self) -> tuple[str, ...]: ...
     @property
@@ -24,6 +26,8 @@ class Runnable(Protocol):
 
 
 class Call(NamedTuple):
+    """An op, with the slots that it reads and those that it writes."""
+
     op: Op
     reads: tuple[int, ...]
     writes: slice
@@ -47,11 +51,11 @@ class Program:
             slots = dict(given)
             for op in plan.ops:
                 key = (op, tuple([slots[name] for name in op.inputs]))
-                call = calls.get(key) or calls.setdefault(key, self._scheduled(*key))
+                call = calls.get(key) or calls.setdefault(key, self._schedule(*key))
                 slots.update(zip(op.outputs, call.written, strict=True))
             self.results.append({name: slots[name] for name in plan.outputs})
 
-    def _scheduled(self, op: Op, reads: tuple[int, ...]) -> Call:
+    def _schedule(self, op: Op, reads: tuple[int, ...]) -> Call:
         stage = max([self._stage_after[slot] for slot in reads], default=0)
         first = len(self._stage_after)
         self._stage_after += [stage + 1] * len(op.outputs)
@@ -143,6 +147,8 @@ def picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
 
 
 class Zeros(Deferred):
+    """Stands in a slot that no op has filled."""
+
     def __init__(self, height: int) -> None:
         self.height = height
 

@@ -51,6 +51,8 @@ class Block:
 
 
 class BlockColumn(Deferred):
+    """One column of a `Block`."""
+
     def __init__(self, block: Block, index: int) -> None:
         self.block, self.index = block, index
 
@@ -159,6 +161,7 @@ class Table(Mapping[str, pl.Series]):
 
 
 def side_by_side(pieces: Sequence[Matrix], dtype: type, *, sparse: bool) -> Matrix:
+    """The matrices joined by columns; sparse if `sparse` allows it and any piece is."""
     if sparse and not all(isinstance(piece, np.ndarray) for piece in pieces):
         from scipy.sparse import csr_array, hstack
 

@@ -48,6 +48,7 @@ _RULES: dict[str, Callable[[str], list[str]]] = {
 
 
 def terms_of(text: str, analyzer: Analyzer) -> list[str]:
+    """The terms of one text, repeats included."""
     terms = _RULES[analyzer](text)
     if analyzer == "word_pairs":
         return terms + [f"{first} {second}" for first, second in pairwise(terms)]
@@ -55,6 +56,8 @@ def terms_of(text: str, analyzer: Analyzer) -> list[str]:
 
 
 class Counts(NamedTuple):
+    """How often each of some texts holds each term."""
+
     matrix: Any
     """Sparse: a row for each text and then an empty one for null, a column for each term."""
 

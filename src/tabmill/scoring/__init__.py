@@ -1,1 +1,1 @@
-"""The model tree, input checks, contributions and the file format."""
+"""The model tree, the scorer, contributions and the file format."""

@@ -37,6 +37,8 @@ SPELLED: dict[str, Any] = {
 
 
 class Encoder:
+    """Turns a value into the parts of a model file."""
+
     def __init__(self) -> None:
         self._records: dict[bytes, int] = {}
         self._positions: dict[Record, int] = {}
@@ -129,6 +131,8 @@ def _as_scalar(value: Any) -> Any:
 
 
 class Decoder:
+    """Rebuilds the value that `Encoder` turned into parts."""
+
     def __init__(self, parts: dict[str, bytes]) -> None:
         self._parts = parts
         self._records: list[Record] = []

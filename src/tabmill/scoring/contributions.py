@@ -43,9 +43,9 @@ def contributions(
         rows = slice(start, start + size)
         features = scorer.runner.features(table.take(rows), context)
         predicted = scorer.tree.predict(features)
-        found = explainer.explained(scorer.tree, features)
+        found = explainer.explain_node(scorer.tree, features)
         wanted = (np.arange(len(predicted)), picked[rows])
-        base[rows], values.T[rows] = _adding_up(
+        base[rows], values.T[rows] = _make_additive(
             found.base[wanted], found.values[wanted], predicted[wanted]
         )
 
@@ -100,7 +100,7 @@ class _Explainer:
         cells = width * max(widest, len(self.columns), width)
         return min(max(CELLS_IN_A_CHUNK // cells, 1), MOST_ROWS_IN_A_CHUNK)
 
-    def explained(self, node: Node, features: Features) -> Contributions:
+    def explain_node(self, node: Node, features: Features) -> Contributions:
         match node:
             case Member():
                 return self._member(node, features)
@@ -109,7 +109,7 @@ class _Explainer:
             case Route():
                 return self._route(node, features)
             case Adjustment():
-                return _through(node.adjust, self.explained(node.part, features))
+                return _pass_through(node.adjust, self.explain_node(node.part, features))
             case Shifted():
                 return self._shifted(node, features)
         raise TypeError(f"No way is known to explain a {type(node).__name__}.")
@@ -119,31 +119,35 @@ class _Explainer:
         raw = predictor.pooled_contributions(matrix, member.typical, self.shares[member])
         if predictor.link == "identity":
             return raw
-        return _through(partial(through_link, predictor.link), raw)
+        return _pass_through(partial(through_link, predictor.link), raw)
 
     def _blend(self, blend: Blend, features: Features) -> Contributions:
         base, values = np.zeros(()), np.zeros(())
         for part, weight in zip(blend.parts, blend.weights, strict=True):
-            found = self.explained(part, features)
+            found = self.explain_node(part, features)
             base, values = base + weight * found.base, values + weight * found.values
         return Contributions(base, values)
 
     def _route(self, route: Route, features: Features) -> Contributions:
         """A row is measured from the base of its own segment."""
-        pieces = [(rows, *self.explained(part, own)) for part, rows, own in route.split(features)]
+        pieces = [
+            (rows, *self.explain_node(part, own)) for part, rows, own in route.split(features)
+        ]
         rows, base, values = map(np.concatenate, zip(*pieces, strict=True))
         order = rows.argsort()
         return Contributions(base[order], values[order])
 
     def _shifted(self, node: Shifted, features: Features) -> Contributions:
-        base, values = node.carry_over(self.explained(node.part, features), features)
+        base, values = node.carry_over(self.explain_node(node.part, features), features)
         rest = node.predict(features) - base - values.sum(axis=2)
         columns = self.behind[node.plan][0]
         values[:, :, columns] += rest[:, :, None] / len(columns)
         return Contributions(base, values)
 
 
-def _through(change: Callable[[np.ndarray], np.ndarray], found: Contributions) -> Contributions:
+def _pass_through(
+    change: Callable[[np.ndarray], np.ndarray], found: Contributions
+) -> Contributions:
     """Contributions to a smooth function of the outputs.
 
     It walks from the base to the prediction one output at a time, and scales the contributions
@@ -165,7 +169,7 @@ def _through(change: Callable[[np.ndarray], np.ndarray], found: Contributions) -
     return Contributions(base, (rises / distances[:, None]) @ found.values)
 
 
-def _adding_up(
+def _make_additive(
     base: np.ndarray, values: np.ndarray, predicted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Spreads what rounding left over in proportion to the contributions, or moves the base."""

@@ -29,6 +29,7 @@ class Manifest(Versioned):
 
 
 def pack(value: Any, *, compress: bool = True) -> bytes:
+    """The bytes of a model file that holds `value`."""
     parts = Encoder().parts(value)
     _refuse_oversized(sum(map(len, parts.values())), "The model")
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}

@@ -24,6 +24,8 @@ WIDEST_IN_SLOTS = 64
 
 
 class TreeRunner:
+    """Makes the features of a tree's nodes, each shared op once, and predicts from them."""
+
     def __init__(self, tree: Node) -> None:
         self.tree = tree
         self.plans = tree.all_plans()

@@ -73,6 +73,8 @@ class ScaledBounds(ConformalBounds, tag="ScaledSpread"):
 
 
 class Scorer(Record, tag="Scorer"):
+    """A saved model: how cells are read, how they are scored, and what the target is."""
+
     reading: Plan
     """From cells as typed to the tree's inputs: parsing, then joins and lags."""
 

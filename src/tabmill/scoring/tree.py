@@ -16,6 +16,8 @@ Features = Mapping["Node", Matrix]
 
 
 class Node(Record, ABC):
+    """A predictor with its features, or a way to combine or adjust other nodes."""
+
     @abstractmethod
     def predict(self, features: Features) -> np.ndarray:
         """Predictions of shape (rows, width), as `Predictor.predict` gives them."""
@@ -53,6 +55,8 @@ class Member(Node, tag="Member"):
 
 
 class Blend(Node, tag="Blend"):
+    """The weighted sum of its parts' predictions."""
+
     parts: tuple[Node, ...]
     weights: tuple[float, ...]
 

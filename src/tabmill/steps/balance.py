@@ -123,9 +123,9 @@ class Smote(_Balance):
         ]
 
         def extended(name: str) -> pl.Series:
-            made = _between(numbers[name], start, end, along)
+            made = _interpolate(numbers[name], start, end, along)
             # A tree could tell synthetic rows from real ones by their fractions.
-            return _appended(table[name], np.rint(made) if _is_whole(numbers[name]) else made)
+            return _append(table[name], np.rint(made) if _is_whole(numbers[name]) else made)
 
         made = dict(zip(amounts, each(extended, amounts, len(start)), strict=True))
         rest = table.select(name for name in table if name not in made)
@@ -142,7 +142,7 @@ def _is_whole(values: np.ndarray) -> bool:
     return not (values > np.floor(values)).any()
 
 
-def _between(
+def _interpolate(
     values: np.ndarray, start: np.ndarray, end: np.ndarray, along: np.ndarray
 ) -> np.ndarray:
     own, step = values.take(start), values.take(end)
@@ -154,6 +154,6 @@ def _between(
     return step
 
 
-def _appended(column: pl.Series, values: np.ndarray) -> pl.Series:
+def _append(column: pl.Series, values: np.ndarray) -> pl.Series:
     added = pl.Series(values, nan_to_null=column.has_nulls())
     return pl.concat([column, added.cast(column.dtype, strict=False)], rechunk=False)

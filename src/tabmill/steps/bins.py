@@ -14,17 +14,17 @@ from tabmill.plan.ops.numeric import Bucket, Ramps
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.training import Training
-from tabmill.steps.methods import cuts
+from tabmill.steps.methods import binners
 from tabmill.steps.methods.elbow import curve, elbow
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
 MOST_BINS = 1000
 MOST_AUTOMATIC_BINS = 12
-_CUTTERS: dict[str, type[cuts.Cutter]] = {
-    "uniform": cuts.Uniform,
-    "quantile": cuts.Quantile,
-    "kmeans": cuts.KMeans,
-    "tree": cuts.Tree,
+_BINNERS: dict[str, type[binners.Binner]] = {
+    "uniform": binners.UniformBinner,
+    "quantile": binners.QuantileBinner,
+    "kmeans": binners.KMeansBinner,
+    "tree": binners.TreeBinner,
 }
 
 
@@ -50,17 +50,17 @@ class Bin(ColumnStep):
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         if self.strategy == "tree" and training.target is None:
             raise InputError('strategy="tree" needs the target. Call fit(X, y).')
-        cutter = _CUTTERS[self.strategy](column, training)
+        binner = _BINNERS[self.strategy](column, training)
         curves = []
         if isinstance(self.bins, str):
             counts = range(1, MOST_AUTOMATIC_BINS + 1)
-            options = [cutter.edges(count) for count in counts]
-            errors = [cutter.error(edges) for edges in options]
+            options = [binner.edges(count) for count in counts]
+            errors = [binner.error(edges) for edges in options]
             chosen = max(1, elbow(counts, errors))
             edges = options[chosen]
             curves.append({"column": name, **curve("elbow", counts, errors, chosen)})
         elif isinstance(self.bins, int | np.integer):
-            edges = cutter.edges(int(self.bins))
+            edges = binner.edges(int(self.bins))
         else:
             edges = _given_edges(self.bins)
         bounds = [-np.inf, *edges.tolist(), np.inf]
@@ -69,7 +69,7 @@ class Bin(ColumnStep):
             "bin": range(len(edges) + 1),
             "low": bounds[:-1],
             "high": bounds[1:],
-            "rows": cutter.counts(edges),
+            "rows": binner.counts(edges),
         }
         op = Bucket(name, tuple(bounds[1:-1]), _labels(bounds) if self.labels else ())
         kinds = {name: Kind.CATEGORY} if self.labels else {}

@@ -18,7 +18,7 @@ from tabmill.steps.machinery.training import Training
 from tabmill.tables.cells import Cells
 from tabmill.tables.frames import plain_series
 
-GLANCE = 200
+HEAD_ROWS = 200
 """These first rows rule out most columns as identifiers, which spares cleaning them whole."""
 
 
@@ -55,7 +55,7 @@ class _Drop(Step):
     keep: Any = None
     """Columns to keep regardless: names or a selector."""
 
-    def _spared(self, training: Training) -> set[str]:
+    def _kept_columns(self, training: Training) -> set[str]:
         keep: Columns = self.keep
         return set() if keep is None else set(select_columns(keep, ANY_KIND, training))
 
@@ -64,7 +64,7 @@ class DropUninformative(_Drop):
     """Drop columns that are empty, constant, all but constant, copies or identifiers."""
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
-        spared = self._spared(training)
+        spared = self._kept_columns(training)
         # Of two copies, the first stays.
         table = training.table.select(sorted(names, key=lambda name: name not in spared))
         reasons = find_uninformative(table, {name: _kind(name, training) for name in names})
@@ -73,10 +73,10 @@ class DropUninformative(_Drop):
 
 
 def _kind(name: str, training: Training) -> Kind:
-    """Cleaning is asked about a column that it has not seen only if it could be an identifier."""
+    """The column's kind. One not yet cleaned is cleaned only if it could be an identifier."""
     if training.kinds.get(name) is Kind.IDENTIFIER:
         return Kind.IDENTIFIER
-    if name not in training.kinds and _could_identify(training.table[name].head(GLANCE)):
+    if name not in training.kinds and _could_identify(training.table[name].head(HEAD_ROWS)):
         kind = clean(_cells(training.table.select([name]))).kinds[name]
         if kind is Kind.IDENTIFIER:
             return kind
@@ -95,7 +95,7 @@ class DropSparse(_Drop):
     max_missing: Annotated[float, Between(0, 1), Search(0.1, 0.9)] = 0.3
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
-        spared, table = self._spared(training), training.table
+        spared, table = self._kept_columns(training), training.table
         shares = {name: table[name].null_count() / max(table.height, 1) for name in names}
         kept = {name: name in spared or share <= self.max_missing for name, share in shares.items()}
         facts = {"column": names, "missing": list(shares.values()), "kept": list(kept.values())}

@@ -16,13 +16,13 @@ from tabmill.plan.table import as_floats
 from tabmill.plan.terms import count_terms
 from tabmill.ranges import Between
 from tabmill.steps.derive import DateParts
-from tabmill.steps.encode import commonest
+from tabmill.steps.encode import pick_commonest
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.parameters import column_names
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.clustering import Count, Method, cluster_points
+from tabmill.steps.methods.group_statistics import STATISTICS, aggregate_groups
 from tabmill.steps.methods.matrices import standardise
-from tabmill.steps.methods.statistics import STATISTICS, by_group
 
 OTHER = "other"
 LARGEST_PROFILE = 100_000_000
@@ -39,7 +39,7 @@ class _Clusters(ColumnStep):
     method: Method = "kmeans"
     seed: Annotated[int, Between(0)] = 0
 
-    def _clustered(
+    def _cluster(
         self, name: str, points: np.ndarray, training: Training
     ) -> tuple[np.ndarray, list[dict[str, Any]]]:
         rng = np.random.default_rng([training.seed, self.seed])
@@ -75,13 +75,13 @@ class GroupByClusters(_Clusters):
         order = levels.arg_sort().to_numpy()
         profiles = self._profiles(name, codes, len(levels), training)
         points = np.hstack(profiles or [standardise(np.log(counts[:-1, None]))])
-        labels, curves = self._clustered(name, points[order], training)
+        labels, curves = self._cluster(name, points[order], training)
         groups = "cluster " + pl.Series(labels + 1).cast(pl.String)
         op = Regroup(name, levels.gather(order), groups, OTHER)
         facts = {"column": name, "level": op.levels, "group": groups, "rows": counts[order]}
         return Learned([op], facts=[facts], curves=curves, kinds={name: Kind.CATEGORY})
 
-    def _described_by(self, name: str, training: Training) -> list[str]:
+    def _profile_columns(self, name: str, training: Training) -> list[str]:
         if self.using is None:
             others = [other for other in training.table if other not in (name, self.period)]
             return [other for other in others if training.has_kind(other, NUMERIC)]
@@ -107,7 +107,7 @@ class GroupByClusters(_Clusters):
     ) -> list[np.ndarray]:
         """For each column and statistic, a row for each entity and a column for each period."""
         statistics = among("statistics", self.statistics, STATISTICS)
-        using, periods = self._described_by(name, training), self._periods(training)
+        using, periods = self._profile_columns(name, training), self._periods(training)
         when, spans = (0, ()) if periods is None else tally(periods)[:2]
         if entities * len(spans) * len(statistics) * len(using) > LARGEST_PROFILE:
             raise InputError(
@@ -118,10 +118,12 @@ class GroupByClusters(_Clusters):
         profiles = []
         for other in using if entities else ():
             values = as_floats(training.table[other])
-            table = by_group(values, codes, shape[0], statistics, training.weights)[:-1, None]
+            table = aggregate_groups(values, codes, shape[0], statistics, training.weights)[
+                :-1, None
+            ]
             if len(spans):
                 cells, count = codes * shape[1] + when, shape[0] * shape[1]
-                apart = by_group(values, cells, count, statistics, training.weights)
+                apart = aggregate_groups(values, cells, count, statistics, training.weights)
                 apart = apart.reshape(shape)[:-1, :-1]
                 table = np.where(np.isnan(apart), table, apart)
             # One scale for all periods, or a quiet period's noise would count as much as a peak.
@@ -146,7 +148,7 @@ class GroupTags(_Clusters):
         found = count_terms(lists, "tags")
         holds = found.matrix.minimum(1)
         rows = repeats @ holds
-        kept = commonest(found.terms, rows, rows > 0, self.max_tags)
+        kept = pick_commonest(found.terms, rows, rows > 0, self.max_tags)
         kept = kept[found.terms.gather(kept).arg_sort().to_numpy()]
         kept = kept[np.argsort(-rows[kept], kind="stable")]
         tags, rows, holds = found.terms.gather(kept), rows[kept], holds[:, kept]
@@ -154,7 +156,7 @@ class GroupTags(_Clusters):
         together = (holds.T @ holds.multiply(repeats[:, None])).toarray()
         together /= np.sqrt(np.outer(rows, rows))
         points = together / np.linalg.norm(together, axis=1, keepdims=True)
-        labels, curves = self._clustered(name, points, training)
+        labels, curves = self._cluster(name, points, training)
         titles = [
             "+".join(tags.filter(labels == label).head(TAGS_IN_A_NAME))
             for label in range(labels.max(initial=-1) + 1)

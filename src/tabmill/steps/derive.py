@@ -22,11 +22,15 @@ from tabmill.ranges import Between
 from tabmill.steps.machinery.base import ColumnStep, Learned, Step
 from tabmill.steps.machinery.parameters import column_names
 from tabmill.steps.machinery.training import Training
-from tabmill.steps.methods.formulas import FormulaReader, Sort
-from tabmill.steps.methods.statistics import STATISTICS, by_group
+from tabmill.steps.methods.formulas import FormulaReader, ValueType
+from tabmill.steps.methods.group_statistics import STATISTICS, aggregate_groups
 
 USUAL_PARTS = ("year", "month", "day", "weekday", "hour", "minute", "day_of_year", ELAPSED)
-SORTS: dict[Kind, Sort] = {Kind.NUMBER: "number", Kind.BOOLEAN: "truth", Kind.DATE: "date"}
+VALUE_TYPES: dict[Kind, ValueType] = {
+    Kind.NUMBER: "number",
+    Kind.BOOLEAN: "truth",
+    Kind.DATE: "date",
+}
 RELATIONS = {"ratio": ("/", "per"), "difference": ("-", "minus"), "product": ("*", "times")}
 """Each one's sign, and the word between its columns in a name."""
 
@@ -50,6 +54,7 @@ class DateParts(ColumnStep):
 def split_date(
     name: str, training: Training, parts: Sequence[str], *, only_varying: bool
 ) -> Learned:
+    """The op that makes these parts of a date; with `only_varying`, those not constant."""
     offset = name + UTC_OFFSET_SUFFIX
     sources = (name, offset) if offset in training.table else (name,)
     columns = [training.table[source] for source in sources]
@@ -88,17 +93,17 @@ class Derive(Step):
             alike = levels.str.strip_chars().str.to_lowercase() == text.strip().lower()
             return [text, *levels.filter(alike)]
 
-        sorts: dict[str, Sort] = {
-            name: "text" if training.has_kind(name, STRINGS) else SORTS[training.kind(name)]
+        types: dict[str, ValueType] = {
+            name: "text" if training.has_kind(name, STRINGS) else VALUE_TYPES[training.kind(name)]
             for name in names
-            if training.has_kind(name, STRINGS) or training.has_kind(name, frozenset(SORTS))
+            if training.has_kind(name, STRINGS) or training.has_kind(name, frozenset(VALUE_TYPES))
         }
         formulas, ops = dict(self.formulas or {}), []
         for name, text in formulas.items():
             if not (isinstance(name, str) and isinstance(text, str)):
                 raise InputError('formulas maps names to text, as in {"monthly": "amount / 12"}.')
-            ops.append(FormulaReader(name, text, sorts, spellings).read())
-            sorts[name] = "truth" if ops[-1].boolean else "number"
+            ops.append(FormulaReader(name, text, types, spellings).read())
+            types[name] = "truth" if ops[-1].boolean else "number"
         return Learned(ops, facts=[{"column": list(formulas), "formula": list(formulas.values())}])
 
 
@@ -158,8 +163,8 @@ def _by_level(
     weights: np.ndarray | None,
 ) -> np.ndarray:
     """A row for each level, for null and for unseen; where one has no value, the overall one."""
-    table = by_group(values, codes, levels + 2, statistics, weights)
-    return np.where(np.isnan(table), by_group(values, None, 1, statistics, weights), table)
+    table = aggregate_groups(values, codes, levels + 2, statistics, weights)
+    return np.where(np.isnan(table), aggregate_groups(values, None, 1, statistics, weights), table)
 
 
 class Interactions(Step):

@@ -36,7 +36,7 @@ class EncodeOneHot(ColumnStep):
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         _, levels, counts = found = tally(column)
-        kept = commonest(levels, counts[:-1], counts[:-1] >= self.min_count, self.max_levels)
+        kept = pick_commonest(levels, counts[:-1], counts[:-1] >= self.min_count, self.max_levels)
         kept = kept[_sorted_order(levels.gather(kept))]
         has_other, has_null = len(kept) < len(levels), bool(counts[-1])
         if self.drop_binary and len(kept) == 2 and not has_other and not has_null:
@@ -51,7 +51,7 @@ class EncodeOneHot(ColumnStep):
         return Learned(
             [op],
             facts=[{"column": name, "level": labels}],
-            values=lambda: named_outputs(op, op.at(found.codes_among(kept))),
+            values=lambda: label_outputs(op, op.at(found.codes_among(kept))),
         )
 
 
@@ -72,25 +72,25 @@ class EncodeOrdinal(ColumnStep):
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         if not isinstance(self.order, str):
-            return self._as_listed(name, column)
+            return self._learn_listed(name, column)
         _, levels, counts = found = tally(column)
         order = _sorted_order(levels)
         if self.order == "frequency":
             order = order[np.argsort(-counts[order], kind="stable")]
         order = order[counts[order] >= self.min_count]
-        return self._numbered(name, levels.gather(order), found.codes_among(order))
+        return self._number_levels(name, levels.gather(order), found.codes_among(order))
 
-    def _as_listed(self, name: str, column: pl.Series) -> Learned:
+    def _learn_listed(self, name: str, column: pl.Series) -> Learned:
         given = pl.Series([level_of(level) for level in self.order], dtype=pl.String)
         levels = given.drop_nulls().unique(maintain_order=True)
         codes = codes_in(column, levels)
         if len(left_out := tally(column.filter(codes > len(levels))).levels):
             raise InputError(f"{quoted(name)} also holds {listed(left_out)}. Add that to order=.")
-        return self._numbered(name, levels, codes)
+        return self._number_levels(name, levels, codes)
 
-    def _numbered(self, name: str, levels: pl.Series, codes: np.ndarray) -> Learned:
+    def _number_levels(self, name: str, levels: pl.Series, codes: np.ndarray) -> Learned:
         ends = np.array([self.missing, self.unseen], np.float64)
-        return _looked_up(name, levels, np.append(np.arange(len(levels)), ends), codes)
+        return _learn_lookup(name, levels, np.append(np.arange(len(levels)), ends), codes)
 
 
 class EncodeCount(ColumnStep):
@@ -104,13 +104,13 @@ class EncodeCount(ColumnStep):
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         codes, levels, counts = tally(column)
         values = np.append(counts, 0) / (max(len(codes), 1) if self.shares else 1)
-        return _looked_up(name, levels, values, codes)
+        return _learn_lookup(name, levels, values, codes)
 
 
-def _looked_up(name: str, levels: pl.Series, values: np.ndarray, codes: np.ndarray) -> Learned:
+def _learn_lookup(name: str, levels: pl.Series, values: np.ndarray, codes: np.ndarray) -> Learned:
     op = Lookup((name,), (name,), levels, values[:, None])
     facts = {"column": name, "level": levels, "value": values[:-2]}
-    return Learned([op], facts=[facts], values=lambda: named_outputs(op, op.at(codes)))
+    return Learned([op], facts=[facts], values=lambda: label_outputs(op, op.at(codes)))
 
 
 def _sorted_order(levels: pl.Series) -> np.ndarray:
@@ -122,7 +122,9 @@ def _sorted_order(levels: pl.Series) -> np.ndarray:
     return order[np.argsort(numbers.to_numpy()[order], kind="stable")]
 
 
-def commonest(names: pl.Series, counts: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarray:
+def pick_commonest(
+    names: pl.Series, counts: np.ndarray, allowed: np.ndarray, most: int
+) -> np.ndarray:
     """The positions of the `most` allowed names with the highest counts. Ties go by name."""
     kept = np.flatnonzero(allowed)
     if len(kept) <= most:
@@ -132,9 +134,11 @@ def commonest(names: pl.Series, counts: np.ndarray, allowed: np.ndarray, most: i
     return kept[np.argsort(-counts[kept], kind="stable")[:most]]
 
 
-def named_outputs(op: Op, made: Any) -> dict[str, Column]:
+def label_outputs(op: Op, made: Any) -> dict[str, Column]:
+    """What an op made, as columns under its outputs' names."""
     return dict(zip(op.outputs, as_columns(made), strict=True))
 
 
 def output_names(name: str, labels: Sequence[Any]) -> tuple[str, ...]:
+    """A distinct name `<name>_<label>` for each label."""
     return tuple(distinct_names([f"{name}_{level_of(label)}" for label in labels]))

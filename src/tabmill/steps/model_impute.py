@@ -16,7 +16,7 @@ from tabmill.plan.op import Op
 from tabmill.plan.ops.predict import Clue, Predict, features_of
 from tabmill.plan.table import Table, as_floats
 from tabmill.ranges import Between, Choice
-from tabmill.steps.encode import commonest
+from tabmill.steps.encode import pick_commonest
 from tabmill.steps.machinery.base import Learned, Step
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.fitting import quick_fit
@@ -34,8 +34,8 @@ MOST_LEVELS = {"codes": 250, "indicators": 30}
 ROWS_THAT_RANK_CLUES = 2_000
 """In a wide table, a sample of this size picks the columns that a column's model reads."""
 
-WATCH_FROM_ROWS = 100
-WATCH_EVERY = 5
+FEWEST_ROWS_TO_VALIDATE = 100
+ROWS_PER_VALIDATION_ROW = 5
 
 
 class ImputeWithModel(Step):
@@ -53,12 +53,12 @@ class ImputeWithModel(Step):
     accepts = NUMERIC | CATEGORICAL
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
-        filler = _Filler(learner_named(self.model), training, self.seed)
+        filler = _ColumnModels(learner_named(self.model), training, self.seed)
         table, ops, methods = training.table, list[Op](), []
         names = sorted(names, key=lambda name: table[name].null_count())
         missing = [table[name].null_count() for name in names]
         for name in names:
-            op: Op | None = filler.model_of(name, table) if table[name].has_nulls() else None
+            op: Op | None = filler.fit_column(name, table) if table[name].has_nulls() else None
             methods.append("median or mode" if op is None else filler.learner.name)
             ops.append(op or Impute().learn(name, table[name], training).ops[0])
             filled = ops[-1].apply([table[source] for source in ops[-1].inputs], Context())
@@ -72,7 +72,7 @@ class ImputeWithModel(Step):
         return Learned(ops, facts=[facts], values={name: table[name] for name in names})
 
 
-class _Filler:
+class _ColumnModels:
     """Fits the model of one column at a time."""
 
     def __init__(self, learner: Learner, training: Training, seed: int) -> None:
@@ -81,10 +81,10 @@ class _Filler:
         self.rng = np.random.default_rng([training.seed, seed])
         self.usable = [n for n in training.table if training.has_kind(n, NUMERIC | CATEGORICAL)]
         self._clues: dict[str, Clue] = {}
-        self._glimpse: np.ndarray | None = None
+        self._sample: np.ndarray | None = None
 
-    def model_of(self, name: str, table: Table) -> Predict | None:
-        answers, classifies, target = self._question(name)
+    def fit_column(self, name: str, table: Table) -> Predict | None:
+        answers, classifies, target = self._read_target(name)
         known = np.isfinite(target)
         if self.training.weights is not None:
             known &= self.training.weights > 0
@@ -104,10 +104,10 @@ class _Filler:
             ),
             seed=int(self.rng.integers(2**31)),
         )
-        predictor = quick_fit(self.learner, _with_watched(problem))
+        predictor = quick_fit(self.learner, _split_off_validation(problem))
         return Predict((name, *others), (name,), clues, self.dense, predictor, answers, classifies)
 
-    def _question(self, name: str) -> tuple[tuple[Any, ...], bool, np.ndarray]:
+    def _read_target(self, name: str) -> tuple[tuple[Any, ...], bool, np.ndarray]:
         """The possible answers, whether they are classes, and each row's, with NaN for none."""
         column = self.training.table[name]
         if self.training.has_kind(name, STRINGS):
@@ -138,29 +138,29 @@ class _Filler:
         """The columns to predict from: in a wide table, those most correlated with this one."""
         if len(self.usable) <= MOST_CLUES or name not in self.usable:
             return [other for other in self.usable if other != name][:MOST_CLUES]
-        if self._glimpse is None:
+        if self._sample is None:
             table = self.training.table
             rows = self.rng.permutation(table.height)[:ROWS_THAT_RANK_CLUES]
-            self._glimpse = standardise(self._numbers(self.usable, table, rows))
-        closeness = np.abs(self._glimpse[:, self.usable.index(name)] @ self._glimpse)
+            self._sample = standardise(self._numbers(self.usable, table, rows))
+        closeness = np.abs(self._sample[:, self.usable.index(name)] @ self._sample)
         closest = np.sort(np.argsort(-closeness, kind="stable")[:MOST_CLUES])
         return [self.usable[position] for position in closest if self.usable[position] != name]
 
 
 def _common_levels(column: pl.Series, most: int) -> pl.Series:
     _, levels, counts = tally(column)
-    return levels.gather(commonest(levels, counts[:-1], counts[:-1] > 0, most)).sort()
+    return levels.gather(pick_commonest(levels, counts[:-1], counts[:-1] > 0, most)).sort()
 
 
-def _with_watched(problem: Problem) -> Problem:
+def _split_off_validation(problem: Problem) -> Problem:
     """Hold some rows out, so that a column which the others say nothing of gets a plain model."""
     count = len(problem.rows.target)
-    if count < WATCH_FROM_ROWS:
+    if count < FEWEST_ROWS_TO_VALIDATE:
         return problem
 
     def part(rows: slice) -> Dataset:
         features, target, weights = problem.rows
         return Dataset(features[rows], target[rows], None if weights is None else weights[rows])
 
-    held = count // WATCH_EVERY
+    held = count // ROWS_PER_VALIDATION_ROW
     return replace(problem, rows=part(slice(held, None)), validation=part(slice(held)))

@@ -15,11 +15,11 @@ from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import Learned, Step
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.elbow import curve
-from tabmill.steps.methods.matrices import fill_gaps, spreads
-from tabmill.steps.methods.ranking import how_many
+from tabmill.steps.methods.matrices import fill_gaps, standard_deviations
+from tabmill.steps.methods.ranking import resolve_count
 
 
-def _centred(table: Table) -> tuple[np.ndarray, np.ndarray]:
+def _centre_columns(table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The columns less their means, with 0 for gaps, and those means. Each is copied only once."""
     names, centred = list(table), np.empty((table.height, len(table)), order="F")
 
@@ -48,8 +48,8 @@ class ProjectPCA(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not names:
             return Learned()
-        centred, means = _centred(training.table.select(names))
-        scales = spreads(centred, means) if self.scale else np.ones(len(names))
+        centred, means = _centre_columns(training.table.select(names))
+        scales = standard_deviations(centred, means) if self.scale else np.ones(len(names))
         scales[scales == 0] = 1
         if self.scale:
             centred /= scales
@@ -73,7 +73,7 @@ class ProjectPCA(Step):
     def _axes(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The axes to keep, and the share of the variance along each that was worked out."""
         is_count = isinstance(self.components, int | np.integer)
-        count = how_many(self.components or 1, min(centred.shape)) if is_count else None
+        count = resolve_count(self.components or 1, min(centred.shape)) if is_count else None
         if not centred.any():
             return np.eye(count or 1, centred.shape[1]), np.zeros(count or 1)
         with config_context(assume_finite=True):

@@ -43,15 +43,15 @@ class NumberStep(ColumnStep):
     accepts = frozenset({Kind.NUMBER})
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
-        ops, facts = self.shape(name, WeightedSample(column, training.weights))
+        ops, facts = self.learn_sample(name, WeightedSample(column, training.weights))
         return Learned(ops, facts=[{"column": name, **facts}])
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         """The ops for a column, and the facts to show for it."""
         raise NotImplementedError
 
 
-def _scaled(name: str, centre: float, scale: float) -> tuple[list[Op], dict[str, Any]]:
+def _learn_affine(name: str, centre: float, scale: float) -> tuple[list[Op], dict[str, Any]]:
     op = Affine(name, centre, scale if 0 < scale < np.inf else 1.0)
     return [op], {"centre": op.centre, "scale": op.scale}
 
@@ -59,24 +59,24 @@ def _scaled(name: str, centre: float, scale: float) -> tuple[list[Op], dict[str,
 class ScaleStandard(NumberStep):
     """Subtract the mean and divide by the standard deviation."""
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
-        return _scaled(name, sample.mean, sample.deviation)
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+        return _learn_affine(name, sample.mean, sample.deviation)
 
 
 class ScaleMinMax(NumberStep):
     """Map the smallest training value to 0 and the largest to 1."""
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = sample.ends
-        return _scaled(name, low, high - low)
+        return _learn_affine(name, low, high - low)
 
 
 class ScaleRobust(NumberStep):
     """Subtract the median and divide by the interquartile range, or if that is 0, the deviation."""
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, median, high = sample.quantiles(QUARTILES).tolist()
-        return _scaled(name, median, high - low or sample.deviation)
+        return _learn_affine(name, median, high - low or sample.deviation)
 
 
 class ClipOutliers(NumberStep):
@@ -91,7 +91,7 @@ class ClipOutliers(NumberStep):
     factor: Annotated[float, Between(0), Search(1.5, 6.0)] = 3.0
     share: Annotated[float, Between(0, 0.5), Search(0.001, 0.05, log=True)] = 0.01
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = (-np.inf, np.inf) if sample.is_empty else self._limits(sample)
         if low == high:
             low, high = sample.ends
@@ -128,8 +128,8 @@ class TransformLog(ColumnStep):
 class TransformPower(NumberStep):
     """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1."""
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
-        logs, shares = _condensed(signed_log(sample.values), sample.weights)
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+        logs, shares = _condense(signed_log(sample.values), sample.weights)
         pivot = float(shares @ logs)
 
         def moments(power: float) -> tuple[float, float]:
@@ -152,7 +152,7 @@ class TransformPower(NumberStep):
         return [bend, scale, limit], {"power": power}
 
 
-def _condensed(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def _condense(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """At most about `MOST_POINTS` values that stand for these, and the share of each."""
     low, high = values.min(), values.max()
     if len(values) <= MOST_POINTS or low == high:
@@ -174,7 +174,7 @@ class TransformQuantile(NumberStep):
     distribution: Literal["normal", "uniform"] = "normal"
     knots: Annotated[int, Between(2, 10_000)] = 100
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         knots = sample.knots(_knot_shares(self.distribution, self.knots))
         before = sample.rows_before(sample.ordered.searchsorted(knots, side="left"))
         through = sample.rows_before(sample.ordered.searchsorted(knots, side="right"))

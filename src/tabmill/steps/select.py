@@ -14,7 +14,7 @@ from tabmill.steps.machinery.base import Learned, Step, TaskName
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods import relevance
 from tabmill.steps.methods.correlation import Centred, correlations
-from tabmill.steps.methods.ranking import Keep, by_merit, how_many, keeping
+from tabmill.steps.methods.ranking import Keep, keep_best, rank_columns, resolve_count
 
 COLUMNS_IN_A_BLOCK = 500
 """Correlations are taken for this many at a time, so that the full matrix is never held."""
@@ -45,12 +45,12 @@ class SelectByScore(Step):
         if not training.table.height:
             return Learned()
         against = relevance.Relevance(training)
-        scored = each(lambda name: self._scored(name, against, training), names, against.rows)
-        ranked = by_merit(names, [[merit for _, merit in scored]], training.table)
+        scored = each(lambda name: self._score(name, against, training), names, against.rows)
+        ranked = rank_columns(names, [[merit for _, merit in scored]], training.table)
         scores = {name: score for name, (score, _) in zip(names, scored, strict=True)}
-        return keeping(ranked, how_many(self.k, len(names)), "score", scores)
+        return keep_best(ranked, resolve_count(self.k, len(names)), "score", scores)
 
-    def _scored(
+    def _score(
         self, name: str, against: relevance.Relevance, training: Training
     ) -> tuple[float, float]:
         """The score, and the merit by which columns are ranked."""
@@ -61,7 +61,7 @@ class SelectByScore(Step):
             score = getattr(against.variation(column), self.method)
         elif training.has_kind(name, STRINGS):
             table = against.crosstab(column)
-            return _with_surprise(relevance.chi_square(table), relevance.freedom(table))
+            return _with_z_score(relevance.chi_square(table), relevance.degrees_of_freedom(table))
         elif (as_floats(column) < 0).any():
             raise InputError(
                 f"chi_square reads numbers as counts, but {quoted(name)} has negative ones. "
@@ -69,11 +69,11 @@ class SelectByScore(Step):
             )
         else:
             variation = against.variation(column)
-            return _with_surprise(variation.chi_square, variation.groups - 1)
+            return _with_z_score(variation.chi_square, variation.groups - 1)
         return score, score
 
 
-def _with_surprise(chi_square: float, freedom: int) -> tuple[float, float]:
+def _with_z_score(chi_square: float, freedom: int) -> tuple[float, float]:
     """Wilson and Hilferty's normal score, by which columns of few and many levels compare."""
     if freedom < 1:
         return 0.0, -np.inf
@@ -99,7 +99,7 @@ class SelectUncorrelated(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not (names and training.table.height):
             return Learned()
-        ranked, columns = self._by_preference(names, training)
+        ranked, columns = self._rank_by_preference(names, training)
         twins, closeness = np.full(len(names), -1), np.zeros(len(names))
         for start in range(0, len(names), COLUMNS_IN_A_BLOCK):
             so_far = columns.only(slice(start + COLUMNS_IN_A_BLOCK))
@@ -116,13 +116,15 @@ class SelectUncorrelated(Step):
         }
         return Learned(drop=[ranked[i] for i in np.flatnonzero(twins >= 0)], facts=[facts])
 
-    def _by_preference(self, names: list[str], training: Training) -> tuple[list[str], Centred]:
+    def _rank_by_preference(
+        self, names: list[str], training: Training
+    ) -> tuple[list[str], Centred]:
         table, against = training.table.select(names), relevance.Relevance(training)
         if self.method == "spearman":
             table = table.with_columns({name: table[name].rank() for name in names})
         found = each(lambda name: against.variation(table[name]), names, table.height)
         merits = [[getattr(one, merit) for one in found] for merit in ("fisher", "rows", "total")]
-        ranked, variation = by_merit(names, merits, table), dict(zip(names, found, strict=True))
+        ranked, variation = rank_columns(names, merits, table), dict(zip(names, found, strict=True))
         centred = np.zeros((len(names), table.height))
         for name, row in zip(ranked, centred, strict=True):
             if variation[name].total:

@@ -15,7 +15,7 @@ from tabmill.steps.machinery.base import Learned, Step, TaskName
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.fitting import quick_fit
 from tabmill.steps.methods.matrices import fill_gaps, standardise
-from tabmill.steps.methods.ranking import Keep, by_merit, how_many, keeping
+from tabmill.steps.methods.ranking import Keep, keep_best, rank_columns, resolve_count
 
 Model = Annotated[Any, Choice(("linear", "lightgbm"))]
 """A learner's name, or a scikit-learn estimator."""
@@ -36,7 +36,7 @@ class _ByModel(Step):
 
     def _features(self, names: list[str], training: Training) -> tuple[list[str], np.ndarray]:
         """The columns in an order of their own, since a model's fit depends on the order."""
-        ordered = by_merit(names, [], training.table)
+        ordered = rank_columns(names, [], training.table)
         return ordered, training.table.select(ordered).matrix()
 
     def _importances(self, model: Any, features: np.ndarray, training: Training) -> np.ndarray:
@@ -46,7 +46,7 @@ class _ByModel(Step):
         rng = np.random.default_rng([training.seed, self.seed])
         seed = int(rng.integers(2**31))
         if hasattr(model, "get_params"):
-            return _of_estimator(model, fill_gaps(features)[0], training, seed, self.norm)
+            return _estimator_importances(model, fill_gaps(features)[0], training, seed, self.norm)
         learner, scaled = learner_named(model), standardise(features).astype(np.float32)
         if learner.accepts_missing:
             scaled[np.isnan(features)] = np.nan
@@ -58,7 +58,7 @@ class _ByModel(Step):
         return quick_fit(learner, problem).contributions(some, typical).values.std(axis=0).sum(0)
 
 
-def _of_estimator(
+def _estimator_importances(
     model: Any, features: np.ndarray, training: Training, seed: int, norm: int
 ) -> np.ndarray:
     fitted = clone(model)
@@ -95,8 +95,8 @@ class SelectByModel(_ByModel):
         importances = self._importances(self.model, features, training)
         ranked = [ordered[i] for i in np.argsort(-importances, kind="stable")]
         count = int((importances >= min(importances.mean(), importances.max())).sum())
-        count = count if self.k is None else how_many(self.k, len(names))
-        return keeping(ranked, count, "importance", dict(zip(ordered, importances, strict=True)))
+        count = count if self.k is None else resolve_count(self.k, len(names))
+        return keep_best(ranked, count, "importance", dict(zip(ordered, importances, strict=True)))
 
 
 class SelectRecursive(_ByModel):
@@ -113,14 +113,14 @@ class SelectRecursive(_ByModel):
         if not names:
             return Learned()
         ordered, features = self._features(names, training)
-        count, left, gone = how_many(self.k, len(names)), np.arange(len(names)), list[int]()
+        count, left, gone = resolve_count(self.k, len(names)), np.arange(len(names)), list[int]()
         last = np.zeros(len(names))
         while True:
             last[left] = self._importances(self.model, features[:, left], training)
             weakest = left[np.argsort(last[left], kind="stable")]
             if len(left) == count:
                 break
-            gone += weakest[: min(how_many(self.pace, len(left)), len(left) - count)].tolist()
+            gone += weakest[: min(resolve_count(self.pace, len(left)), len(left) - count)].tolist()
             left = np.setdiff1d(left, gone)
         ranked = [ordered[i] for i in reversed([*gone, *weakest])]
-        return keeping(ranked, count, "importance", dict(zip(ordered, last, strict=True)))
+        return keep_best(ranked, count, "importance", dict(zip(ordered, last, strict=True)))

@@ -20,7 +20,7 @@ from tabmill.kinds import CATEGORICAL
 from tabmill.plan.levels import run_starts, tally
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.ranges import Between, Search
-from tabmill.steps.encode import named_outputs, output_names
+from tabmill.steps.encode import label_outputs, output_names
 from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.intercepts import logistic_intercepts, normal_intercepts
@@ -44,9 +44,10 @@ class TargetEncoder(ColumnStep):
     replaces = True
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
+        """Each level's value: a row for each fit and a column for each level."""
         raise NotImplementedError
 
-    def encoded(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
+    def encode(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
         cells = training.parts * size + codes
         for sums in sums_by_level(codes, size, training):
             fits = self.estimate(sums, training.task)
@@ -54,14 +55,14 @@ class TargetEncoder(ColumnStep):
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         codes, levels, counts = tally(column)
-        by_level, by_row = zip(*self.encoded(codes, len(levels) + 2, training), strict=True)
+        by_level, by_row = zip(*self.encode(codes, len(levels) + 2, training), strict=True)
         if _is_confined(codes, len(levels), training):
             by_level = tuple(np.full_like(values, values[-1]) for values in by_level)
             by_row = tuple(np.full(len(codes), values[-1]) for values in by_level)
-        op = Lookup((name,), for_each_target(name, training), levels, np.array(by_level).T)
+        op = Lookup((name,), target_output_names(name, training), levels, np.array(by_level).T)
         facts = {"column": name, "level": levels, "rows": counts[:-1]}
-        facts |= dict(zip(for_each_target("value", training), op.values[:-2].T, strict=True))
-        return Learned([op], facts=[facts], values=named_outputs(op, [*map(pl.Series, by_row)]))
+        facts |= dict(zip(target_output_names("value", training), op.values[:-2].T, strict=True))
+        return Learned([op], facts=[facts], values=label_outputs(op, [*map(pl.Series, by_row)]))
 
 
 def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:
@@ -75,7 +76,8 @@ def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:
     return bool(rows[before > 0].sum() < LEAST_SHARE_SEEN * rows[:, rows.sum(axis=0) > 1].sum())
 
 
-def for_each_target(name: str, training: Training) -> tuple[str, ...]:
+def target_output_names(name: str, training: Training) -> tuple[str, ...]:
+    """The name itself, or with several classes `<name>_<class>` for each."""
     return output_names(name, training.classes) if training.predicts_each_class else (name,)
 
 
@@ -153,9 +155,9 @@ class EncodeLeaveOneOut(TargetEncoder):
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
         return _unless_single(sums, 0)
 
-    def encoded(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
+    def encode(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
         if training.times is not None:
-            yield from super().encoded(codes, size, training)
+            yield from super().encode(codes, size, training)
             return
         own = _within_group(codes, size, training.groups)
         weights = _weights(training)
@@ -189,7 +191,7 @@ class EncodeOrdered(TargetEncoder):
         turns = rng.permutation(count) if self.shuffle else np.arange(count)
         return turns if groups is None else turns[groups]
 
-    def encoded(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
+    def encode(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
         turns = training.groups if training.times is None else training.times
         assert turns is not None
         earlier = _earlier_in_level(codes, turns)

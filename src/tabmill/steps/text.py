@@ -23,12 +23,12 @@ from tabmill.plan.ops.text import (
 )
 from tabmill.plan.terms import Analyzer, count_terms
 from tabmill.ranges import Between, Search
-from tabmill.steps.encode import commonest, named_outputs, output_names
+from tabmill.steps.encode import label_outputs, output_names, pick_commonest
 from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.learned import Values
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.sums import ratio, sums_by_level
-from tabmill.steps.target_encode import for_each_target
+from tabmill.steps.target_encode import target_output_names
 
 MOST_TEXTS_FOR_AXES = 20_000
 """The SVD is fitted on a sample of this size, which bounds its time."""
@@ -56,14 +56,14 @@ class Vocabulary(NamedTuple):
         codes, texts, repeats = tally(column)
         found = count_terms(texts, analyzer)
         rows = (repeats @ found.matrix.sign()).astype(np.int64)
-        kept = commonest(found.terms, repeats @ found.matrix, rows >= least, most)
+        kept = pick_commonest(found.terms, repeats @ found.matrix, rows >= least, most)
         kept = kept[found.terms.gather(kept).arg_sort().to_numpy()]
         positions = np.full(len(found.terms), len(kept))
         positions[kept] = np.arange(len(kept))
         return cls(found.terms.gather(kept), rows[kept], found.only(positions, len(kept)), codes)
 
     def values(self, op: TermOp) -> Callable[[], Values]:
-        return lambda: named_outputs(op, op.at(self.counts, self.codes))
+        return lambda: label_outputs(op, op.at(self.counts, self.codes))
 
     def facts(self, name: str) -> dict[str, Any]:
         return {"column": name, "term": self.terms, "rows": self.rows}
@@ -155,7 +155,7 @@ class EncodeTermTarget(ColumnStep):
         analyzer: Analyzer = "tags" if training.kind(name) is Kind.TAGS else "words"
         known = Vocabulary.of(column, analyzer, self.min_count, self.max_terms)
         scores = self._scores(known, training)
-        stems = for_each_target(name, training)
+        stems = target_output_names(name, training)
         names = tuple(f"{stem}_target_{how}" for stem in stems for how in ("mean", "min", "max"))
         op = TermScores((name,), names, analyzer, known.terms, scores[:, -1].copy())
 
@@ -166,9 +166,9 @@ class EncodeTermTarget(ColumnStep):
             counts = known.counts[texts]
             summaries = np.vstack([summarise_scores(counts, fit) for fit in scores[:, part]])
             crossed[:, rows] = summaries[:, codes]
-        headings = for_each_target("value", training)
+        headings = target_output_names("value", training)
         facts = known.facts(name) | dict(zip(headings, op.scores[:, :-1], strict=True))
-        return Learned([op], facts=[facts], values=named_outputs(op, crossed.T))
+        return Learned([op], facts=[facts], values=label_outputs(op, crossed.T))
 
     def _scores(self, known: Vocabulary, training: Training) -> np.ndarray:
         """By target, fit and term, then the overall mean. NaN where a fit has too few rows."""
@@ -203,7 +203,7 @@ class ExtractNumbers(ColumnStep):
         return Learned(
             [op],
             facts=[{"column": name, "number": np.arange(len(names)) + 1, "rows": rows}],
-            values=lambda: named_outputs(op, numbers.T[: len(names)].take(codes, axis=1).T),
+            values=lambda: label_outputs(op, numbers.T[: len(names)].take(codes, axis=1).T),
         )
 
 

@@ -42,6 +42,8 @@ class Constant(Predictor, tag="Constant"):
 
 
 class Linear(Predictor, tag="Linear"):
+    """`features @ weights + intercepts`."""
+
     weights: np.ndarray
     """Of shape (features, width)."""
 

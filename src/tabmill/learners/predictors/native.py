@@ -45,7 +45,7 @@ class Nodes(NamedTuple):
     values: np.ndarray
 
 
-def _checked(status: int) -> None:
+def _check_status(status: int) -> None:
     if status:
         cause = last_error(library_for(1))
         raise InputError(f"The model's trees cannot be used ({cause}). Train the model again.")
@@ -54,7 +54,7 @@ def _checked(status: int) -> None:
 def setting_aliases() -> dict[str, list[str]]:
     """Each of LightGBM's settings, with its other names."""
     text, length = ctypes.create_string_buffer(1 << 20), c_int64()
-    _checked(library_for(1).LGBM_DumpParamAliases(c_int64(len(text)), byref(length), text))
+    _check_status(library_for(1).LGBM_DumpParamAliases(c_int64(len(text)), byref(length), text))
     return msgspec.json.decode(text.value)
 
 
@@ -67,14 +67,16 @@ class NativeModel:
         self.handle, self.single_row, last = c_void_p(), c_void_p(), ctypes.c_int()
         # Given the trees' sizes, the library would parse them on several threads.
         text = re.sub(rb"\ntree_sizes=.*", b"", text, count=1)
-        _checked(library.LGBM_BoosterLoadModelFromString(text, byref(last), byref(self.handle)))
+        _check_status(
+            library.LGBM_BoosterLoadModelFromString(text, byref(last), byref(self.handle))
+        )
         weakref.finalize(self, library.LGBM_BoosterFree, self.handle).atexit = False
-        _checked(library.LGBM_BoosterGetNumFeature(self.handle, byref(last)))
+        _check_status(library.LGBM_BoosterGetNumFeature(self.handle, byref(last)))
         self.features = last.value
         if output is not Output.SHAPLEY:
             arguments = (output, *EVERY_ROUND, FLOAT32, self.features, SETTINGS)
             prepare = library.LGBM_BoosterPredictForMatSingleRowFastInit
-            _checked(prepare(self.handle, *arguments, byref(self.single_row)))
+            _check_status(prepare(self.handle, *arguments, byref(self.single_row)))
             weakref.finalize(self, library.LGBM_FastConfigFree, self.single_row).atexit = False
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
@@ -86,10 +88,10 @@ class NativeModel:
         results = (byref(c_int64()), found)
         if rows == 1 and self.single_row:
             predict = self.library.LGBM_BoosterPredictForMatSingleRowFast
-            _checked(predict(self.single_row, cells, *results))
+            _check_status(predict(self.single_row, cells, *results))
         elif rows:
             arguments = (FLOAT32, rows, columns, True, self.output, *EVERY_ROUND, SETTINGS)
-            _checked(
+            _check_status(
                 self.library.LGBM_BoosterPredictForMat(self.handle, cells, *arguments, *results)
             )
         return np.ndarray((rows, self.size), np.float64, found)

@@ -8,6 +8,8 @@ FEWEST_SHARED_ROWS = 10
 
 
 class Centred(NamedTuple):
+    """Columns ready to be correlated, with a mask of their filled cells."""
+
     values: np.ndarray
     """Less their column's mean, with 0 for gaps."""
 

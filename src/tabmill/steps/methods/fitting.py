@@ -11,6 +11,7 @@ QUICK_SETTINGS = {"rounds": 100, "learning_rate": 0.1}
 
 
 def quick_fit(learner: Learner, problem: Problem) -> Predictor:
+    """Fits with the learner's defaults, except that a booster gets few and large steps."""
     if not learner.supports(problem.task):
         raise InputError(
             f"the model {learner.name} cannot do {problem.task} prediction. "

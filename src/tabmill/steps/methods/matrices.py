@@ -19,7 +19,7 @@ def fill_gaps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, means
 
 
-def spreads(centred: np.ndarray, means: np.ndarray) -> np.ndarray:
+def standard_deviations(centred: np.ndarray, means: np.ndarray) -> np.ndarray:
     """Each column's standard deviation, or 0 where it varies by no more than rounding."""
     deviations = np.sqrt(np.einsum("ij,ij->j", centred, centred) / max(len(centred), 1))
     return np.where(deviations > 1e-12 * np.abs(means), deviations, 0.0)
@@ -29,6 +29,6 @@ def standardise(values: np.ndarray) -> np.ndarray:
     """Mean 0 and standard deviation 1 in each column, with 0 for gaps."""
     values, means = fill_gaps(values)
     centred = values - means
-    deviations = spreads(centred, means)
+    deviations = standard_deviations(centred, means)
     centred /= np.where(deviations > 0, deviations, np.inf)
     return centred

@@ -18,7 +18,8 @@ Keep = Annotated[int, Between(1)] | Annotated[float, Between(0, 1), Search(0.1, 
 """A count, or a share."""
 
 
-def how_many(k: float, columns: int) -> int:
+def resolve_count(k: float, columns: int) -> int:
+    """`k` as a number of columns, at least one: a whole number is a count, a float a share."""
     wanted = k if isinstance(k, int | np.integer) else round(k * columns)
     return min(max(int(wanted), 1), columns)
 
@@ -28,7 +29,9 @@ def _fingerprint(column: pl.Series) -> int:
     return zlib.crc32((as_floats(column) if is_number else tally(column).codes).data)
 
 
-def by_merit(names: Sequence[str], merits: Sequence[Sequence[float]], table: Table) -> list[str]:
+def rank_columns(
+    names: Sequence[str], merits: Sequence[Sequence[float]], table: Table
+) -> list[str]:
     """Best first, by each merit in turn. Ties are settled by what the columns hold."""
     tied = defaultdict(list)
     for name, *merit in zip(names, *merits, strict=True):
@@ -39,7 +42,8 @@ def by_merit(names: Sequence[str], merits: Sequence[Sequence[float]], table: Tab
     return [name for merit in sorted(tied) for name in tied[merit]]
 
 
-def keeping(ranked: list[str], count: int, heading: str, scores: dict[str, float]) -> Learned:
+def keep_best(ranked: list[str], count: int, heading: str, scores: dict[str, float]) -> Learned:
+    """Drops all but the first `count` columns, and records every score under `heading`."""
     values = [scores[name] for name in ranked]
     places = np.arange(1, len(ranked) + 1)
     return Learned(

@@ -53,7 +53,9 @@ class Relevance:
 
     @cached_property
     def _classes(self) -> np.ndarray:
-        return _binned(self.target) if self.is_amount else self.target.astype(np.intp, copy=False)
+        return (
+            _bin_codes(self.target) if self.is_amount else self.target.astype(np.intp, copy=False)
+        )
 
     @cached_property
     def _design(self) -> np.ndarray:
@@ -120,7 +122,7 @@ class Relevance:
     def crosstab(self, column: pl.Series) -> np.ndarray:
         """Rows by level (or bin of a number, gaps apart) and class, without empty lines."""
         is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
-        codes = _binned(as_floats(column)) if is_number else tally(column).codes
+        codes = _bin_codes(as_floats(column)) if is_number else tally(column).codes
         size = (codes.max(initial=0) + 1) * self._width
         table = np.bincount(codes * self._width + self._classes, self.weights, size)
         table = table.reshape(-1, self._width).astype(np.float64)
@@ -132,7 +134,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return float(np.einsum("i,i", left, right))
 
 
-def _binned(values: np.ndarray) -> np.ndarray:
+def _bin_codes(values: np.ndarray) -> np.ndarray:
     """Each value's own code if there are few, else its quantile's. NaN is last."""
     some = np.sort(values[:: len(values) // VALUES_THAT_PLACE_BINS + 1])
     some = some[: np.searchsorted(some, np.nan)]
@@ -147,11 +149,12 @@ def _expected(table: np.ndarray) -> np.ndarray:
     return np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), TINY)
 
 
-def freedom(table: np.ndarray) -> int:
+def degrees_of_freedom(table: np.ndarray) -> int:
     return max(table.shape[0] - 1, 0) * max(table.shape[1] - 1, 0)
 
 
 def chi_square(table: np.ndarray) -> float:
+    """Pearson's statistic for a contingency table."""
     expected = _expected(table)
     return float(((table - expected) ** 2 / expected).sum())
 
@@ -160,4 +163,4 @@ def mutual_information(table: np.ndarray) -> float:
     """In nats, less what a table of this shape shows by chance."""
     held = table > 0
     shown = (table[held] * np.log(table[held] / _expected(table)[held])).sum()
-    return float((shown - freedom(table) / 2) / max(table.sum(), TINY))
+    return float((shown - degrees_of_freedom(table) / 2) / max(table.sum(), TINY))

@@ -19,7 +19,9 @@ MOST_REFINEMENTS = 100
 SMALLEST_LEAF = 0.02
 
 
-class Cutter(ABC):
+class Binner(ABC):
+    """One strategy for placing the edges of bins in one column."""
+
     def __init__(self, column: pl.Series, training: Training) -> None:
         self.column, self.training = column, training
         self.sample = WeightedSample(column, training.weights)
@@ -77,13 +79,17 @@ def _residual(variance: float, rows: np.ndarray, sums: np.ndarray) -> float:
     return float(np.sqrt(max(variance - explained, 0.0)))
 
 
-class Uniform(Cutter):
+class UniformBinner(Binner):
+    """Bins of equal width."""
+
     def edges(self, bins: int) -> np.ndarray:
         low, high = self.sample.ends
         return np.unique(np.linspace(low, high, bins + 1)[1:-1]) if low < high else np.empty(0)
 
 
-class Quantile(Cutter):
+class QuantileBinner(Binner):
+    """Bins of equal weight, with edges at interpolated quantiles."""
+
     def edges(self, bins: int) -> np.ndarray:
         sample = self.sample
         edges = sample.quantiles(np.arange(1, bins) / bins)
@@ -95,7 +101,7 @@ class Quantile(Cutter):
         return edges[np.diff(sample.positions(edges), prepend=0) > 0]
 
 
-class KMeans(Cutter):
+class KMeansBinner(Binner):
     """The best cuts among the candidates, by dynamic programming, refined by Lloyd's method."""
 
     def edges(self, bins: int) -> np.ndarray:
@@ -132,7 +138,7 @@ def _best_cuts(rows: np.ndarray, sums: np.ndarray, bins: int) -> np.ndarray:
     return np.unique(np.array([cut for cut in cuts[1:] if cut], np.intp))
 
 
-class Tree(Cutter):
+class TreeBinner(Binner):
     """The splits of a decision tree, grown on the target's totals between candidate edges."""
 
     def edges(self, bins: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from tabmill.core.parallel import cached_unlocked
 STATISTICS = ("mean", "median", "std", "min", "max", "count")
 
 
-def by_group(
+def aggregate_groups(
     values: np.ndarray,
     codes: np.ndarray | None,
     groups: int,
