@@ -25,12 +25,21 @@ class Lags(Step):
 
     Periods are of the calendar, so a gap gives a missing lag. New rows look into the rows that
     `fit` saw, never into their own batch.
+
+    Examples
+    --------
+    >>> days = pl.Series(["2024-01-01", "2024-01-02", "2024-01-03"]).str.to_date()
+    >>> data = pl.DataFrame({"day": days, "sales": [5, 7, 6]})
+    >>> steps.Lags("sales", lags=1).fit_transform(data)["sales_lag_1"].to_list()
+    [None, 5.0, 7.0]
     """
 
     time: str | None = None
-    """By default the only date column."""
+    """The column that holds each row's date. By default, the only date column."""
 
     entity: str | Sequence[str] = ()
+    """The columns that tell one series from another, such as a shop."""
+
     lags: Periods | Sequence[Periods] | None = None
     """How many periods back; by default `horizon`."""
 
@@ -38,6 +47,9 @@ class Lags(Step):
     """How many periods each rolling statistic covers."""
 
     statistics: str | Sequence[str] = "mean"
+    """What to take over each window: mean, median, sum, std, min, max, size (the mean absolute
+    value) or latest."""
+
     horizon: Periods = 1
     """Nothing nearer to a row than this many periods is used."""
 

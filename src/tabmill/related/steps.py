@@ -28,9 +28,14 @@ class TableStep(Step):
     """A path, a frame or a list of dicts, which is cleaned as `tabmill.read` would."""
 
     on: str | list[str] | dict[str, str] | None = None
+    """The keys: names that both tables have, or `{our name: their name}`. By default, the step's
+    columns, or else every name that the tables share."""
+
     name: str | None = None
+    """What the new columns' names start with. By default, the file's name or "related"."""
+
     time: str | dict[str, str] | bool | None = None
-    """These three are as in `tabmill.Related`."""
+    """The dates that decide which rows are earlier, given like `on`. False counts every row."""
 
     reads_any_type = True
     many: ClassVar[bool]
@@ -79,12 +84,32 @@ def _dates(cells: Cells) -> dict[str, ColumnReading]:
 
 
 class JoinTable(TableStep):
-    """Add the columns of a table that has one row for each key, as `name_column`."""
+    """Add the columns of a table that has one row for each key, as `name_column`.
+
+    The step's columns are the keys, unless `on` gives them. The fitted step holds the other table.
+
+    Examples
+    --------
+    >>> shops = pl.DataFrame({"shop": ["a", "b"], "area": [120.5, 80.5]})
+    >>> step = steps.JoinTable(table=shops, on="shop", name="shop")
+    >>> step.fit_transform(pl.DataFrame({"shop": ["b", "a", "b"]}))["shop_area"].to_list()
+    [80.5, 120.5, 80.5]
+    """
 
     many = False
 
 
 class AggregateTable(TableStep):
-    """Add counts and statistics of the rows that each key has in another table."""
+    """Add counts and statistics of the rows that each key has in another table.
+
+    The step's columns are the keys, unless `on` gives them. The fitted step holds the other table.
+
+    Examples
+    --------
+    >>> orders = pl.DataFrame({"who": ["a", "a", "b"], "price": [2.5, 4.0, 9.5]})
+    >>> step = steps.AggregateTable(table=orders, on="who", name="orders")
+    >>> step.fit_transform(pl.DataFrame({"who": ["a", "b"]}))["orders_price_sum"].to_list()
+    [6.5, 9.5]
+    """
 
     many = True

@@ -33,7 +33,10 @@ class _Balance(RowStep):
     """The size of the smallest class afterwards, as a share of the largest."""
 
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
+
     seed: Annotated[int, Between(0)] = 0
+    """Seeds the step's random draws."""
 
     needs_target = True
 
@@ -68,7 +71,15 @@ def _present(target: np.ndarray) -> np.ndarray:
 
 
 class Undersample(_Balance):
-    """Leave out rows of the larger classes at random."""
+    """Balance the classes by leaving out training rows of the larger ones at random.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 5, 6]})
+    >>> rows, y = steps.Undersample().fit_resample(data, [0, 0, 0, 0, 1, 1])
+    >>> y.tolist()
+    [0, 0, 1, 1]
+    """
 
     def resample(self, names: list[str], training: Training) -> Training:
         rng, classes = self._generator(training), self._members(training)
@@ -81,7 +92,17 @@ class Undersample(_Balance):
 
 
 class Oversample(_Balance):
-    """Add copies of the rows of the smaller classes."""
+    """Balance the classes by repeating training rows of the smaller ones.
+
+    Copies of a row share a group, so that none is used to predict another.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 9]})
+    >>> rows, y = steps.Oversample().fit_resample(data, [0, 0, 0, 1])
+    >>> rows["x"].to_list()
+    [1, 2, 3, 9, 9, 9]
+    """
 
     def resample(self, names: list[str], training: Training) -> Training:
         shortfalls = self._shortfalls(training, self._generator(training))
@@ -93,13 +114,21 @@ def _with_copies(training: Training, added: list[np.ndarray]) -> Training:
 
 
 class Smote(_Balance):
-    """Add rows to the smaller classes, each between a row and a near neighbour of its class.
+    """Balance the classes with synthetic rows, each between a row and a neighbour of its class.
 
     Numbers among `columns` are interpolated. Flags, categories, dates, text and gaps are those of
     the row itself, so each keeps its share.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 50, 60]})
+    >>> rows, y = steps.Smote().fit_resample(data, [0, 0, 0, 0, 1, 1])
+    >>> rows["x"].to_list()
+    [1, 2, 3, 4, 50, 60, 56, 57]
     """
 
     neighbours: Annotated[int, Between(1, 100), Search(1, 10)] = 5
+    """How many of a row's nearest others its partner is drawn from."""
 
     def resample(self, names: list[str], training: Training) -> Training:
         rng, table = self._generator(training), training.table

@@ -31,16 +31,29 @@ _BINNERS: dict[str, type[binners.Binner]] = {
 class Bin(ColumnStep):
     """Replace each number by the position of its bin, from 0, or with `labels` by its range.
 
-    `bins` is a count, "auto" for the elbow of the error curve, or the edges between the bins.
     The outer bins have no limit, and a value on an edge goes in the bin above it.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"age": [12, 18, 70]})
+    >>> steps.Bin(bins=[18, 65], labels=True).fit_transform(data)["age"].to_list()
+    ['[-inf, 18)', '[18, 65)', '[65, inf)']
     """
 
     strategy: Literal["uniform", "quantile", "kmeans", "tree"] = "quantile"
+    """Bins of equal width, of equal size, around k-means centres, or at the splits of a decision
+    tree, which needs `y`."""
+
     bins: (
         Annotated[int, Between(2, MOST_BINS), Search(2, 20)] | Literal["auto"] | Sequence[float]
     ) = 5
+    """A count, "auto" for the elbow of the error curve, or the edges between the bins."""
+
     labels: bool = False
+    """Whether to give each bin's range as a category, in place of its position."""
+
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     accepts = frozenset({Kind.NUMBER})
 
@@ -96,9 +109,16 @@ class EncodePiecewise(ColumnStep):
     """Spread each number over at most `bins` outputs, so that a linear model can fit a curve.
 
     Each output rises from 0 to 1 across one range between quantiles. A constant has none.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [0, 5, 10, 20, 50]})
+    >>> steps.EncodePiecewise(bins=2).fit_transform(data).to_dict(as_series=False)
+    {'x_piece1': [0.0, 0.5, 1.0, 1.0, 1.0], 'x_piece2': [0.0, 0.0, 0.0, 0.25, 1.0]}
     """
 
     bins: Annotated[int, Between(1, MOST_BINS), Search(2, 16)] = 8
+    """The most outputs for a column. One with few distinct values gets fewer."""
 
     accepts = NUMERIC
     replaces = True

@@ -27,7 +27,16 @@ def _cells(table: Table) -> Cells:
 
 
 class Clean(Step):
-    """Do what `tabmill.read` does, and read later rows in the formats that training decided."""
+    """Parse cells as people type them into numbers, dates and levels, as `tabmill.read` does.
+
+    Later rows are read in the formats that training decided.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"price": ["$1,200", "$950", "n/a"]})
+    >>> steps.Clean().fit_transform(data)["price"].to_list()
+    [1200.0, 950.0, None]
+    """
 
     rules: Mapping[str, Mapping[str, Any]] | None = None
     """For a column's name, any of kind, format, missing and merge, as `tabmill.read` takes."""
@@ -61,7 +70,14 @@ class _Drop(Step):
 
 
 class DropUninformative(_Drop):
-    """Drop columns that are empty, constant, all but constant, copies or identifiers."""
+    """Drop columns that are empty, constant, all but constant, copies or identifiers.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1.5, 0.2, 3.1], "copy": [1.5, 0.2, 3.1], "same": [7, 7, 7]})
+    >>> steps.DropUninformative().fit_transform(data).columns
+    ['x']
+    """
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         spared = self._kept_columns(training)
@@ -90,9 +106,17 @@ def _could_identify(head: pl.Series) -> bool:
 
 
 class DropSparse(_Drop):
-    """Drop the columns in which more than `max_missing` of the cells are missing."""
+    """Drop the columns in which more than `max_missing` of the cells are missing.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"age": [31, 45, 52], "fax": [None, None, "555"]})
+    >>> steps.DropSparse(max_missing=0.5).fit_transform(data).columns
+    ['age']
+    """
 
     max_missing: Annotated[float, Between(0, 1), Search(0.1, 0.9)] = 0.3
+    """The largest share of missing cells that a column may have and stay."""
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         spared, table = self._kept_columns(training), training.table

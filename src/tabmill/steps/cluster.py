@@ -36,8 +36,13 @@ class _Clusters(ColumnStep):
     """How many groups to make, or the rule that decides."""
 
     max_k: Annotated[int, Between(2, 100)] = 10
+    """The most groups that a rule tries."""
+
     method: Method = "kmeans"
+    """k-means, or agglomerative clustering with Ward's linkage."""
+
     seed: Annotated[int, Between(0)] = 0
+    """Seeds the step's random draws."""
 
     def _cluster(
         self, name: str, points: np.ndarray, training: Training
@@ -51,6 +56,12 @@ class GroupByClusters(_Clusters):
     """Replace each entity, such as a shop, by the cluster of those whose rows are like its own.
 
     An entity that training never saw becomes "other".
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"shop": ["a", "b", "c"], "sales": [10, 12, 90]})
+    >>> steps.GroupByClusters("shop", k=2).fit_transform(data)["shop"].to_list()
+    ['cluster 1', 'cluster 1', 'cluster 2']
     """
 
     using: str | Sequence[str] | None = None
@@ -136,6 +147,12 @@ class GroupTags(_Clusters):
     """Rewrite tag lists in terms of groups of tags that occur together.
 
     A group is named after its commonest tags. A rare or new tag becomes "other".
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"cart": ["tea|milk", "tea|milk", "gin|tonic", "gin|tonic"]})
+    >>> steps.GroupTags("cart", k=2).fit_transform(data)["cart"].to_list()
+    ['milk+tea', 'milk+tea', 'gin+tonic', 'gin+tonic']
     """
 
     max_tags: Annotated[int, Between(1, 5_000)] = 500

@@ -36,7 +36,14 @@ RELATIONS = {"ratio": ("/", "per"), "difference": ("-", "minus"), "product": ("*
 
 
 class DateParts(ColumnStep):
-    """Replace a date by its parts in local time, and by the days elapsed since 1970 in UTC."""
+    """Replace a date by its parts in local time, and by the days elapsed since 1970 in UTC.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"paid": pl.Series(["2024-03-04", "2024-12-25"]).str.to_date()})
+    >>> steps.DateParts(parts=["month", "weekday"]).fit_transform(data).to_dict(as_series=False)
+    {'paid_month': [3, 12], 'paid_weekday': [0, 2]}
+    """
 
     parts: str | Sequence[str] | None = None
     """Of year, quarter, month, week, day, day_of_year, weekday (Monday is 0), weekend, month_end,
@@ -77,7 +84,15 @@ def split_date(
 
 
 class Derive(Step):
-    """Add a column for each formula, such as `{"monthly": "amount / months"}`."""
+    """Add a column for each formula, such as `{"monthly": "amount / months"}`.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"amount": [1200, 500], "months": [12, 0]})
+    >>> step = steps.Derive(formulas={"monthly": "amount / months"})
+    >>> step.fit_transform(data)["monthly"].to_list()
+    [100.0, None]
+    """
 
     formulas: Mapping[str, str] | None = None
     """Each new column's name and formula. A formula may use those before it."""
@@ -108,7 +123,14 @@ class Derive(Step):
 
 
 class GroupStatistics(Step):
-    """Add statistics of each column over the training rows that share the row's group."""
+    """Add statistics of each column over the training rows that share the row's group.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York"], "rent": [500, 700, 900]})
+    >>> steps.GroupStatistics(by="city").fit_transform(data)["rent_mean_by_city"].to_list()
+    [600.0, 600.0, 900.0]
+    """
 
     by: str | Sequence[str] | None = None
     """The columns whose levels make the groups. By default, each category column in turn."""
@@ -168,7 +190,14 @@ def _by_level(
 
 
 class Interactions(Step):
-    """Add crosses of categories, or ratios, differences or products of numbers."""
+    """Add crosses of categories, or ratios, differences or products of numbers.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"debt": [50, 30], "income": [100, 120]})
+    >>> steps.Interactions(kind="ratio").fit_transform(data)["debt_per_income"].to_list()
+    [0.5, 0.25]
+    """
 
     kind: Literal["auto", "cross", "ratio", "difference", "product"] = "auto"
     """`auto` crosses categories, multiplies numbers and subtracts dates."""

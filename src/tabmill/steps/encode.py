@@ -24,10 +24,20 @@ class EncodeOneHot(ColumnStep):
 
     Levels past the limits share `column_other`, and null gets `column_missing`, where training has
     such rows. A new level counts as other; without that column it sets no indicator.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "York", "Hull"]})
+    >>> steps.EncodeOneHot().fit_transform(data).to_dict(as_series=False)
+    {'city_Hull': [1, 0, 1], 'city_York': [0, 1, 0]}
     """
 
     max_levels: Annotated[int, Between(1), Search(5, 200, log=True)] = 100
+    """The most levels, commonest first, that get an indicator of their own."""
+
     min_count: Annotated[int, Between(1), Search(1, 50, log=True)] = 1
+    """The training rows that a level needs to get an indicator of its own."""
+
     drop_binary: bool = False
     """Whether a column of two levels and nothing else gives only the second's indicator."""
 
@@ -56,7 +66,14 @@ class EncodeOneHot(ColumnStep):
 
 
 class EncodeOrdinal(ColumnStep):
-    """Number the levels from 0."""
+    """Replace each level with its position, from 0, in an order of the levels.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"size": ["L", "S", "M", None]})
+    >>> steps.EncodeOrdinal(order=["S", "M", "L"]).fit_transform(data)["size"].to_list()
+    [2.0, 0.0, 1.0, -2.0]
+    """
 
     order: Literal["sorted", "frequency"] | Sequence[Any] = "sorted"
     """Sorted (as numbers, if all are), commonest first, or as in a list of the levels."""
@@ -65,8 +82,10 @@ class EncodeOrdinal(ColumnStep):
     """Levels with fewer rows count as unseen."""
 
     unseen: int | None = -1
+    """The number for a level that training never saw. None gives null."""
+
     missing: int | None = -2
-    """The numbers for a new level and for null. None gives null."""
+    """The number for a missing cell. None gives null."""
 
     accepts = CATEGORICAL
 
@@ -94,7 +113,14 @@ class EncodeOrdinal(ColumnStep):
 
 
 class EncodeCount(ColumnStep):
-    """Replace each level with its number of training rows. Null is a level; a new level gets 0."""
+    """Replace each level with its number of training rows. Null is a level; a new level gets 0.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "York", "Hull"]})
+    >>> steps.EncodeCount().fit_transform(data)["city"].to_list()
+    [2.0, 1.0, 2.0]
+    """
 
     shares: bool = False
     """Whether to divide by the number of rows."""

@@ -16,12 +16,20 @@ LONGEST_PREFIX = 40
 
 
 class GroupRare(ColumnStep):
-    """Give the levels seen too seldom in training, and any never seen, one shared label."""
+    """Give the levels seen too seldom in training, and any never seen, one shared label.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "Hull", "York"]})
+    >>> steps.GroupRare(min_share=0.3).fit_transform(data)["city"].to_list()
+    ['Hull', 'Hull', 'Hull', 'other']
+    """
 
     min_share: Annotated[float, Between(0, 1), Search(0.001, 0.1, log=True)] = 0.05
     """The share of the filled cells that a level needs to keep its name."""
 
     label: str = "other"
+    """The name that rare and new levels get."""
 
     accepts = CATEGORICAL
 
@@ -45,11 +53,19 @@ class GroupByPrefix(ColumnStep):
 
     A code with enough rows keeps its name. The others lose a character at a time until they
     gather enough rows between them. A new code joins the longest group that it starts with.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"postcode": ["LS1", "LS1", "YO1", "YO7", "E2"]})
+    >>> steps.GroupByPrefix(min_count=2).fit_transform(data)["postcode"].to_list()
+    ['LS1', 'LS1', 'YO', 'YO', 'other']
     """
 
     min_count: Annotated[int, Between(1), Search(5, 200, log=True)] = 20
+    """The training rows that a code or a prefix needs to be a group."""
+
     label: str = "other"
-    """For codes that start with no group's prefix."""
+    """The name for codes that start with no group's prefix."""
 
     accepts = CATEGORICAL
 

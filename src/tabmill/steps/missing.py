@@ -21,10 +21,15 @@ MISSING_LEVEL = "missing"
 class FlagMissing(ColumnStep):
     """Add `<column>_missing`, true where the cell is missing, if any is missing in training.
 
-    With `always`, every column gets a flag.
+    Examples
+    --------
+    >>> data = pl.DataFrame({"age": [31, None]})
+    >>> steps.FlagMissing().fit_transform(data).to_dict(as_series=False)
+    {'age': [31, None], 'age_missing': [False, True]}
     """
 
     always: bool = False
+    """Whether a column that is complete in training gets a flag too."""
 
     reads_any_type = True
 
@@ -37,17 +42,23 @@ class FlagMissing(ColumnStep):
 
 
 class Impute(ColumnStep):
-    """Fill missing cells with one value for each column.
+    """Fill missing cells with one value for each column, learned from the training rows.
 
-    "auto" takes the median of numbers and the mode of anything else. "constant" takes `value`,
-    which by default is 0 for numbers and a level of its own for categories.
+    Examples
+    --------
+    >>> data = pl.DataFrame({"age": [30, None, 50], "city": ["Hull", "Hull", None]})
+    >>> steps.Impute().fit_transform(data).to_dict(as_series=False)
+    {'age': [30.0, 40.0, 50.0], 'city': ['Hull', 'Hull', 'Hull']}
     """
 
     strategy: Annotated[
         Literal["auto", "mean", "median", "mode", "zero", "constant"],
         Choice(("mean", "median", "mode", "constant")),
     ] = "auto"
+    """Which value fills. "auto" is the median of numbers and the mode of anything else."""
+
     value: bool | float | str | None = None
+    """What "constant" fills with. By default, 0 for numbers and a new level for categories."""
 
     accepts = NUMERIC | STRINGS
 

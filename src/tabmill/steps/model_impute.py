@@ -43,12 +43,20 @@ class ImputeWithModel(Step):
 
     Later columns use the filled values of earlier ones. A column that is complete in training, or
     has too few values to learn from, gets its median or mode.
+
+    Examples
+    --------
+    >>> rooms = [1, 2, 3] * 20
+    >>> data = pl.DataFrame({"rooms": [3, *rooms], "beds": [None, *rooms]})
+    >>> round(steps.ImputeWithModel(model="linear").fit_transform(data)["beds"][0], 1)
+    3.0
     """
 
     model: Annotated[Any, Choice(("linear", "lightgbm"))] = "lightgbm"
     """A learner's name, or a scikit-learn estimator."""
 
     seed: Annotated[int, Between(0)] = 0
+    """Seeds the step's random draws."""
 
     accepts = NUMERIC | CATEGORICAL
 

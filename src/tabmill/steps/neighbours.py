@@ -24,13 +24,23 @@ class EncodeNeighbours(Step):
 
     The model keeps the rows that it compares with, and their targets, unless they are
     `prototypes`. Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [0.0, 0.1, 0.2, 5.0, 5.1, 5.2]})
+    >>> step = steps.EncodeNeighbours().fit(data, [0, 0, 0, 1, 1, 1])
+    >>> step.transform(pl.DataFrame({"x": [0.3, 4.9]}))["neighbours_near"].round(2).to_list()
+    [0.0, 1.0]
     """
 
     max_rows: Annotated[int, Between(1)] = 5_000
+    """The most training rows to compare with. Of more, a sample is drawn."""
+
     prototypes: bool = False
     """Whether to compare with means of five or more like rows, in place of the rows."""
 
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     accepts = NUMERIC
     needs_target = True

@@ -32,7 +32,14 @@ def _centre_columns(table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 class ProjectPCA(Step):
-    """Replace columns by their principal components: pc1, pc2… A gap counts as the mean."""
+    """Replace columns by their principal components: pc1, pc2… A gap counts as the mean.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"a": [0, 3, 6], "b": [0, 4, 8]})
+    >>> steps.ProjectPCA(components=1).fit_transform(data)["pc1"].round(2).to_list()
+    [-5.0, 0.0, 5.0]
+    """
 
     components: (
         Annotated[int, Between(1)] | Annotated[float, Between(0, 1), Search(0.7, 0.999)] | None

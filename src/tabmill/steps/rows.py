@@ -15,7 +15,15 @@ GLANCE = 1_000
 
 
 class DropDuplicateRows(RowStep):
-    """Keep the first of the rows that agree in `columns`: by default, in all and in the target."""
+    """Keep the first of the rows that agree in `columns`: by default, in all and in the target.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 1, 1, 2]})
+    >>> rows, y = steps.DropDuplicateRows().fit_resample(data, [0, 0, 1, 1])
+    >>> rows["x"].to_list()
+    [1, 1, 2]
+    """
 
     def resample(self, names: list[str], training: Training) -> Training:
         columns = [training.table[name] for name in names]
@@ -46,9 +54,18 @@ def _suspects(frame: pl.DataFrame) -> np.ndarray:
 
 
 class DropSparseRows(RowStep):
-    """Leave out the rows in which more than `max_missing` of `columns` are missing."""
+    """Leave out the rows in which more than `max_missing` of `columns` are missing.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"a": [1, None, None], "b": [4, 5, None]})
+    >>> rows, _ = steps.DropSparseRows(max_missing=0.5).fit_resample(data)
+    >>> rows.to_dict(as_series=False)
+    {'a': [1, None], 'b': [4, 5]}
+    """
 
     max_missing: Annotated[float, Between(0, 1), Search(0.2, 0.9)] = 0.5
+    """The largest share of missing cells that a row may have and stay."""
 
     def resample(self, names: list[str], training: Training) -> Training:
         def missing(name: str) -> np.ndarray | bool:

@@ -57,14 +57,26 @@ def _learn_affine(name: str, centre: float, scale: float) -> tuple[list[Op], dic
 
 
 class ScaleStandard(NumberStep):
-    """Subtract the mean and divide by the standard deviation."""
+    """Subtract the mean and divide by the standard deviation.
+
+    Examples
+    --------
+    >>> steps.ScaleStandard().fit_transform(pl.DataFrame({"x": [10, 30, None]}))["x"].to_list()
+    [-1.0, 1.0, None]
+    """
 
     def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         return _learn_affine(name, sample.mean, sample.deviation)
 
 
 class ScaleMinMax(NumberStep):
-    """Map the smallest training value to 0 and the largest to 1."""
+    """Map the smallest training value to 0 and the largest to 1.
+
+    Examples
+    --------
+    >>> steps.ScaleMinMax().fit_transform(pl.DataFrame({"x": [10, 15, 30]}))["x"].to_list()
+    [0.0, 0.25, 1.0]
+    """
 
     def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = sample.ends
@@ -72,7 +84,14 @@ class ScaleMinMax(NumberStep):
 
 
 class ScaleRobust(NumberStep):
-    """Subtract the median and divide by the interquartile range, or if that is 0, the deviation."""
+    """Subtract the median and divide by the interquartile range, or if that is 0, the deviation.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 100]})
+    >>> steps.ScaleRobust().fit_transform(data)["x"].to_list()
+    [-1.0, -0.5, 0.0, 0.5, 48.5]
+    """
 
     def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, median, high = sample.quantiles(QUARTILES).tolist()
@@ -80,16 +99,26 @@ class ScaleRobust(NumberStep):
 
 
 class ClipOutliers(NumberStep):
-    """Pull values that lie far out back to a limit.
+    """Pull values that lie far out back to a limit, which is also called winsorising.
 
-    The limits are `factor` interquartile ranges beyond the quartiles ("iqr"), `factor` standard
-    deviations from the mean ("std"), or leave `share` of the rows at each end ("quantile"). Where
-    they would meet, as in a rare flag, they are the smallest and largest training values.
+    Where the limits would meet, as in a rare flag, they are the smallest and largest training
+    values.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 100]})
+    >>> steps.ClipOutliers(factor=1.5).fit_transform(data)["x"].to_list()
+    [1.0, 2.0, 3.0, 4.0, 7.0]
     """
 
     method: Literal["iqr", "std", "quantile"] = "iqr"
+    """Whether the limits lie beyond the quartiles, around the mean, or at quantiles."""
+
     factor: Annotated[float, Between(0), Search(1.5, 6.0)] = 3.0
+    """How many interquartile ranges ("iqr") or standard deviations ("std") out they lie."""
+
     share: Annotated[float, Between(0, 0.5), Search(0.001, 0.05, log=True)] = 0.01
+    """For "quantile", the share of the training rows beyond each limit."""
 
     def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = (-np.inf, np.inf) if sample.is_empty else self._limits(sample)
@@ -108,9 +137,18 @@ class ClipOutliers(NumberStep):
 
 
 class TransformLog(ColumnStep):
-    """Take log(1 + x), mirrored below zero; without `plus_one`, log(x) of positive numbers."""
+    """Replace each number by its logarithm, which shortens a long tail.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [-9, 0, 9, 99]})
+    >>> steps.TransformLog().fit_transform(data)["x"].round(2).to_list()
+    [-2.3, 0.0, 2.3, 4.61]
+    """
 
     plus_one: bool = True
+    """Whether to take log(1 + x), mirrored below zero. Otherwise it is log(x), for which training
+    values must be positive."""
 
     accepts = frozenset({Kind.NUMBER})
 
@@ -126,7 +164,14 @@ class TransformLog(ColumnStep):
 
 
 class TransformPower(NumberStep):
-    """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1."""
+    """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 10, 100, 1000]})
+    >>> steps.TransformPower().fit_transform(data)["x"].round(1).to_list()
+    [-1.3, -0.5, 0.5, 1.4]
+    """
 
     def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         logs, shares = _condense(signed_log(sample.values), sample.weights)
@@ -168,11 +213,20 @@ def _condense(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarra
 class TransformQuantile(NumberStep):
     """Replace each value by its rank among the training values, on a normal or a uniform scale.
 
-    Equal values share their middle rank. Ranks are interpolated between at most `knots` values.
+    Equal values share their middle rank.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 10, 100, 1000]})
+    >>> steps.TransformQuantile(distribution="uniform").fit_transform(data)["x"].to_list()
+    [0.125, 0.375, 0.625, 0.875]
     """
 
     distribution: Literal["normal", "uniform"] = "normal"
+    """The outputs' distribution: standard normal, or uniform from 0 to 1."""
+
     knots: Annotated[int, Between(2, 10_000)] = 100
+    """The most training values to keep. Ranks between them are interpolated."""
 
     def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         knots = sample.knots(_knot_shares(self.distribution, self.knots))

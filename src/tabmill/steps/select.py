@@ -21,17 +21,28 @@ COLUMNS_IN_A_BLOCK = 500
 
 
 class SelectByScore(Step):
-    """Keep the `k` columns that each say most about the target.
+    """Keep the `k` columns that score highest in a univariate test against the target.
 
     Chi-square and mutual information judge categories too. Other columns pass through.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"signal": [1, 2, 8, 9], "noise": [5, 1, 2, 5]})
+    >>> steps.SelectByScore(k=1).fit_transform(data, [0, 0, 1, 1]).columns
+    ['signal']
     """
 
     method: Annotated[
         Literal["anova", "fisher", "chi_square", "mutual_information"],
         Choice(("anova", "mutual_information")),
     ] = "anova"
+    """The score: ANOVA's F, Fisher's ratio of variances, chi-square or mutual information."""
+
     k: Keep = 10
+    """How many columns to keep, or what share of them."""
+
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     needs_target = True
 
@@ -86,10 +97,19 @@ class SelectUncorrelated(Step):
 
     Preferred are the column closer to the target, if one is given, then the one with fewer gaps,
     then the one that varies more.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"m": [1, 2, 3, 4], "cm": [100, 200, 300, 400], "z": [5, 1, 1, 5]})
+    >>> steps.SelectUncorrelated().fit_transform(data).columns
+    ['cm', 'z']
     """
 
     threshold: Annotated[float, Between(0, 1), Search(0.6, 0.99)] = 0.8
+    """The largest absolute correlation that two kept columns may have."""
+
     method: Literal["pearson", "spearman"] = "pearson"
+    """Whether to correlate the values ("pearson") or their ranks ("spearman")."""
 
     accepts = NUMERIC
 

@@ -27,7 +27,10 @@ ROWS_SHUFFLED = 2_000
 
 class _ByModel(Step):
     seed: Annotated[int, Between(0)] = 0
+    """Seeds the step's random draws."""
+
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     accepts = NUMERIC
     needs_target = True
@@ -80,11 +83,21 @@ def _estimator_importances(
 
 
 class SelectByModel(_ByModel):
-    """Keep the columns on which one fitted model leans most."""
+    """Keep the columns that are most important to one fitted model.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"signal": [1, 2, 8, 9], "noise": [5, 1, 2, 5]})
+    >>> steps.SelectByModel(model="linear").fit_transform(data, [0, 0, 1, 1]).columns
+    ['signal']
+    """
 
     model: Model = "lightgbm"
+    """A learner's name, or a scikit-learn estimator."""
+
     k: Keep | None = None
-    """By default, those whose importance is at least the mean."""
+    """How many columns to keep, or what share. By default, those of at least the mean
+    importance."""
 
     norm = 1
 
@@ -100,10 +113,21 @@ class SelectByModel(_ByModel):
 
 
 class SelectRecursive(_ByModel):
-    """Fit a model, drop the columns that it leans on least, and repeat until `k` are left."""
+    """Fit a model, drop the least important columns, and repeat until `k` are left.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"signal": [1, 2, 8, 9], "a": [5, 1, 2, 5], "b": [3, 4, 4, 3]})
+    >>> steps.SelectRecursive(k=1).fit_transform(data, [0, 0, 1, 1]).columns
+    ['signal']
+    """
 
     model: Model = "linear"
+    """A learner's name, or a scikit-learn estimator."""
+
     k: Keep = 0.5
+    """How many columns to keep, or what share of them."""
+
     pace: Annotated[int, Between(1)] | Annotated[float, Between(0, 1)] = 0.05
     """How many columns go in each round, or what share of those left."""
 

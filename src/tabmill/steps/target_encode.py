@@ -38,6 +38,7 @@ class TargetEncoder(ColumnStep):
     """Subclasses say how a level's value follows from its sums; this cross-fits it."""
 
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     accepts = CATEGORICAL
     needs_target = True
@@ -82,7 +83,17 @@ def target_output_names(name: str, training: Training) -> tuple[str, ...]:
 
 
 class EncodeTarget(TargetEncoder):
-    """Each level's mean target, shrunk towards the overall mean, which a new level gets."""
+    """Replace each level with its mean target, shrunk towards the overall mean.
+
+    A new level gets the overall mean. Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> step = steps.EncodeTarget(smoothing=2).fit(data, [0, 0, 1, 1])
+    >>> step.transform(pl.DataFrame({"city": ["Hull", "York", "Bath"]}))["city"].to_list()
+    [0.25, 0.75, 0.5]
+    """
 
     smoothing: Strength | Literal["auto"] = "auto"
     """The rows' worth of the overall mean to mix in. "auto" mixes more into a noisier level."""
@@ -96,16 +107,36 @@ class EncodeTarget(TargetEncoder):
 
 
 class EncodeMEstimate(TargetEncoder):
-    """Each level's mean target, as if it had `m` more rows at the overall mean."""
+    """Replace each level with its mean target, as if it had `m` more rows at the overall mean.
+
+    Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "Hull", "York"]})
+    >>> steps.EncodeMEstimate(m=1).fit(data, [0, 0, 0, 1]).transform(data)["city"].to_list()
+    [0.0625, 0.0625, 0.0625, 0.625]
+    """
 
     m: Strength = 1.0
+    """The rows' worth of the overall mean to mix in."""
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
         return sums.shrunk(self.m)
 
 
 class EncodeWoE(TargetEncoder):
-    """Weight of evidence: the log of a level's share of a class over its share of the rest."""
+    """Replace each level with its weight of evidence, for a target of classes.
+
+    That is the log of the level's share of a class over its share of the other rows. New levels
+    and those of one row get 0. Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> steps.EncodeWoE().fit(data, [0, 0, 1, 1]).transform(data)["city"].round(2).to_list()
+    [-1.1, -1.1, 1.1, 1.1]
+    """
 
     smoothing: Annotated[float, Between(1e-9), Search(0.1, 20.0, log=True)] = 1.0
     """Added to both counts, which keeps a level of one class finite."""
@@ -126,9 +157,17 @@ class EncodeWoE(TargetEncoder):
 
 
 class EncodeGLMM(TargetEncoder):
-    """Each level's random intercept in a mixed model: linear, or logistic for classes.
+    """Replace each level with its random intercept in a linear or logistic mixed model.
 
-    The data decide how far levels are shrunk. A new level gets 0.
+    The data decide how far levels are shrunk. A new level gets 0. Training values are
+    cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> step = steps.EncodeGLMM().fit(data, [1.5, 3.5, 7.5, 9.5])
+    >>> step.transform(data)["city"].round(2).to_list()
+    [-2.83, -2.83, 2.83, 2.83]
     """
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
@@ -146,10 +185,16 @@ class EncodeGLMM(TargetEncoder):
 
 
 class EncodeLeaveOneOut(TargetEncoder):
-    """Each level's mean target. A training row gets the mean of its level's other rows.
+    """Replace each level with its mean target; for a training row, that of the other rows.
 
     Within a level that value falls as the row's own target rises, which a tree can read back.
     Use it with linear models only. A row's whole group is left out; with times, its future too.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "Hull"]})
+    >>> steps.EncodeLeaveOneOut().fit_transform(data, [1.5, 2.5, 6.5])["city"].to_list()
+    [4.5, 4.0, 2.0]
     """
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
@@ -170,12 +215,21 @@ class EncodeLeaveOneOut(TargetEncoder):
 
 
 class EncodeOrdered(TargetEncoder):
-    """CatBoost's encoding: a training row gets the smoothed mean of its level's earlier rows.
+    """Replace each level with its smoothed mean target; for a training row, that of earlier rows.
 
-    Earlier means in time, where there are times. Otherwise rows, or whole groups, take turns.
+    This is CatBoost's encoding. Earlier means in time, where there are times. Otherwise rows, or
+    whole groups, take turns.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> steps.EncodeOrdered(shuffle=False).fit_transform(data, [0, 0, 1, 1])["city"].to_list()
+    [0.5, 0.25, 0.5, 0.75]
     """
 
     smoothing: Strength = 1.0
+    """The rows' worth of the overall mean to mix in."""
+
     shuffle: bool = True
     """Whether turns are drawn at random. Without it, a table sorted by its target leaks."""
 

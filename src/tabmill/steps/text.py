@@ -70,14 +70,23 @@ class Vocabulary(NamedTuple):
 
 
 class EncodeText(ColumnStep):
-    """Replace text with its TF-IDF: a column for each term, or for each of a few components."""
+    """Replace text with its TF-IDF: a column for each term, or for each of a few components.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"note": ["late again", "paid late"]})
+    >>> steps.EncodeText("note").fit_transform(data).columns
+    ['note_again', 'note_late', 'note_paid']
+    """
 
     analyzer: Literal["words", "word_pairs", "characters"] = "words"
     """Words; words and neighbouring pairs; or runs of 3 and 4 characters within words."""
 
     max_terms: Annotated[int, Between(1), Search(200, 20_000, log=True)] = 1000
+    """The most terms to keep, commonest first."""
+
     min_count: MinCount = 1
-    """The rows that must hold a term."""
+    """The training rows that must hold a term for it to be kept."""
 
     components: Annotated[int, Between(1), Search(4, 128, log=True)] | None = None
     """How many directions of a truncated SVD to keep, at most. None keeps the terms."""
@@ -117,10 +126,20 @@ def _main_axes(op: TfIdf, known: Vocabulary, count: int, seed: int) -> np.ndarra
 
 
 class EncodeTags(ColumnStep):
-    """Replace a tag list with an indicator for each of the commonest tags, and `column_count`."""
+    """Replace a tag list with an indicator for each of the commonest tags, and `column_count`.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"cart": ["tea|jam", "tea"]})
+    >>> steps.EncodeTags("cart").fit_transform(data).to_dict(as_series=False)
+    {'cart_jam': [1, 0], 'cart_tea': [1, 1], 'cart_count': [2.0, 1.0]}
+    """
 
     max_tags: Annotated[int, Between(1), Search(5, 500, log=True)] = 50
+    """The most tags, commonest first, that get an indicator."""
+
     min_count: MinCount = 1
+    """The training rows that must hold a tag for it to get an indicator."""
 
     accepts = frozenset({Kind.TAGS})
     replaces = True
@@ -140,12 +159,26 @@ class EncodeTermTarget(ColumnStep):
 
     A row gets the mean, least and greatest score of its known terms, or else the overall mean.
     Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"note": ["very late", "late again", "paid early", "paid up"]})
+    >>> step = steps.EncodeTermTarget("note", smoothing=2).fit(data, [1, 1, 0, 0])
+    >>> step.transform(data)["note_target_mean"].to_list()
+    [0.75, 0.75, 0.25, 0.25]
     """
 
     smoothing: Annotated[float, Between(0), Search(1.0, 200.0, log=True)] = 20.0
+    """The rows' worth of the overall mean to mix into each term's score."""
+
     max_terms: Annotated[int, Between(1)] = 50_000
+    """The most terms to score, commonest first."""
+
     min_count: MinCount = 2
+    """The training rows that must hold a term for it to be scored."""
+
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     accepts = frozenset({Kind.TAGS, Kind.TEXT})
     needs_target = True
@@ -186,9 +219,16 @@ class ExtractNumbers(ColumnStep):
     """Add the first numbers in a string, such as `190Nm@ 2000rpm`, as `column_number_1` and on.
 
     There are as many outputs as the training rows fill, up to `count`.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"torque": ["190Nm@ 2000rpm"]})
+    >>> steps.ExtractNumbers("torque").fit_transform(data).row(0)
+    ('190Nm@ 2000rpm', 190.0, 2000.0)
     """
 
     count: Annotated[int, Between(1, 100)] = 2
+    """The most numbers to take from a cell."""
 
     accepts = CATEGORICAL | {Kind.TEXT}
 
@@ -208,9 +248,18 @@ class ExtractNumbers(ColumnStep):
 
 
 class ExtractWords(ColumnStep):
-    """Add a category of a string's opening, in lower case: `maruti` of `Maruti Swift VDI`."""
+    """Add a category of a string's opening, in lower case: `maruti` of `Maruti Swift VDI`.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"car": ["Maruti Swift VDI", "Honda City"]})
+    >>> steps.ExtractWords("car").fit_transform(data)["car_first_word"].to_list()
+    ['maruti', 'honda']
+    """
 
     words: Annotated[int, Between(1)] = 1
+    """How many words to take."""
+
     characters: Annotated[int, Between(1)] | None = None
     """If given, this many characters are taken instead of words."""
 

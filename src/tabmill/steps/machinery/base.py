@@ -36,9 +36,22 @@ class _Parameters:
 
 
 class Step(_Parameters, Preparer):
-    """A step that looks at its columns together, in `learn_columns`."""
+    """The base of every step. One that looks at its columns together implements `learn_columns`.
+
+    Annotated attributes of a subclass become its keyword parameters.
+
+    Examples
+    --------
+    >>> class KeepFirst(steps.Step):
+    ...     def learn_columns(self, names, training):
+    ...         return steps.Learned(drop=names[1:])
+    >>> KeepFirst().fit_transform(pl.DataFrame({"a": [1], "b": [2]})).columns
+    ['a']
+    """
 
     columns: Columns = field(default=None, kw_only=False)
+    """A name, a list of names or positions, or a selector. By default, every column of a kind that
+    the step accepts."""
 
     accepts: ClassVar[frozenset[Kind]] = ANY_KIND
     replaces: ClassVar[bool] = False
@@ -114,7 +127,17 @@ class Step(_Parameters, Preparer):
 
 
 class ColumnStep(Step):
-    """A step that treats each of its columns alone, in `learn`."""
+    """The base of steps that treat each of their columns alone, in `learn`.
+
+    Examples
+    --------
+    >>> from tabmill.plan.ops.numeric import Affine
+    >>> class FromLowest(steps.ColumnStep):
+    ...     def learn(self, name, column, training):
+    ...         return Affine(name, centre=column.min(), scale=1)
+    >>> FromLowest().fit_transform(pl.DataFrame({"x": [3, 5]}))["x"].to_list()
+    [0.0, 2.0]
+    """
 
     def learn(
         self, name: str, column: pl.Series, training: Training
@@ -136,7 +159,17 @@ class ColumnStep(Step):
 
 
 class RowStep(Step):
-    """A step that changes the training rows, in `resample`. It does nothing to new rows."""
+    """The base of steps that change the training rows, in `resample`. New rows are untouched.
+
+    Examples
+    --------
+    >>> class KeepPositive(steps.RowStep):
+    ...     def resample(self, names, training):
+    ...         return training.take((training.table[names[0]] > 0).arg_true().to_numpy())
+    >>> rows, _ = KeepPositive("x").fit_resample(pl.DataFrame({"x": [3, -1, 5]}))
+    >>> rows["x"].to_list()
+    [3, 5]
+    """
 
     def resample(self, names: list[str], training: Training) -> Training:
         """The rows to train on. Start from `training.take`, which keeps track of their origin."""
