@@ -46,6 +46,20 @@ ON_A_MATRIX = {
     "SelectRecursive": {"pace": 0.5},
 }
 
+NEED_CLASSES = ["EncodeWoE", "Oversample", "Smote", "Undersample"]
+WEIGHTS_AS_REPEATS = [
+    *("Bin", "ClipOutliers", "EncodeGLMM", "EncodeMEstimate", "EncodePiecewise", "EncodeTarget"),
+    *("EncodeTermTarget", "GroupByClusters", "GroupStatistics", "Impute", "ScaleMinMax"),
+    *("ScaleRobust", "ScaleStandard", "SelectByScore", "SelectUncorrelated", "TransformPower"),
+    "TransformQuantile",
+]
+WEIGHTED = [
+    *WEIGHTS_AS_REPEATS,
+    *("EncodeLeaveOneOut", "EncodeOrdered", "EncodeWoE"),
+    *("ImputeWithModel", "SelectByModel", "SelectRecursive"),
+]
+"""These others use weights too, but treat a level of one row apart, or rescale the weights."""
+
 WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
 EXCEPTIONS = [
     (
@@ -113,6 +127,7 @@ def table(rows, seed):
 
 
 TRAIN = table(150, seed=0)
+ROWS = np.arange(TRAIN.height)
 TARGET = (TRAIN["score"].to_numpy() + np.random.default_rng(1).normal(size=150) > 0.7).astype(int)
 STRANGERS = pl.DataFrame(
     [
@@ -164,6 +179,7 @@ def assert_same(left, right):
 
 
 every_step = pytest.mark.parametrize("name", NAMES)
+other_tasks = pytest.mark.parametrize("task", ["multiclass", "regression"])
 
 
 @pytest.fixture(scope="module", params=NAMES)
@@ -221,22 +237,81 @@ def test_columns_that_are_empty_in_training(name):
         assert step.transform(NEW).columns == result.columns
 
 
-@every_step
-@pytest.mark.parametrize("task", ["multiclass", "regression"])
-def test_other_targets_with_weights_and_groups(name, task):
+def target_for(name, task):
+    if task == "regression" and name in NEED_CLASSES:
+        pytest.skip("the step needs classes")
     score = TRAIN["score"].to_numpy()
-    target = score if task == "regression" else np.array(list("abc"))[np.digitize(score, [0, 1])]
-    rows = np.arange(TRAIN.height)
-    step = made(name)
-    fit = step.fit_resample if changes_rows(name) else step.fit_transform
-    needs_classes = name in ("EncodeWoE", "Oversample", "Smote", "Undersample")
-    if task == "regression" and needs_classes:
-        with pytest.raises(InputError, match=f"^{name}: .*class"):
-            fit(TRAIN, target)
-        return
-    result = fit(TRAIN, target, sample_weight=1 + rows % 3, groups=rows // 2)
-    heights = {len(part) for part in result} if changes_rows(name) else {len(result), len(rows)}
-    assert len(heights) == 1
+    return score if task == "regression" else np.array(list("abc"))[np.digitize(score, [0, 1])]
+
+
+def fitted_outputs(name, data, target, weights=None):
+    """What the fitted step makes of new rows."""
+    step = made(name, columns=[NOTE, "tags"]) if name == "EncodeTermTarget" else made(name)
+    return step.fit(data, target, sample_weight=weights).transform(NEW.head(25))
+
+
+@pytest.mark.parametrize("name", NEED_CLASSES)
+def test_a_step_for_classes_refuses_amounts(name):
+    with pytest.raises(InputError, match=f"^{name}: .*class"):
+        trained(made(name), TRAIN, TRAIN["score"].to_numpy())
+
+
+@pytest.mark.parametrize("name", WEIGHTS_AS_REPEATS)
+@pytest.mark.parametrize("weights", [1 + ROWS % 3, np.sign(ROWS % 3)], ids=["1 to 3", "0 or 1"])
+@other_tasks
+def test_a_whole_weight_acts_as_that_many_rows(name, weights, task):
+    # Prose that repeats would be taken for a category.
+    data = TRAIN if name == "EncodeTermTarget" else TRAIN.drop(NOTE, "tags")
+    target, repeated = target_for(name, task), ROWS.repeat(weights)
+    assert_same(
+        fitted_outputs(name, data[repeated], target[repeated]),
+        fitted_outputs(name, data, target, weights),
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in WEIGHTED if made(name).needs_target])
+@other_tasks
+def test_the_target_of_a_row_of_weight_zero_does_not_count(name, task):
+    target, weights = target_for(name, task), ROWS % 3
+    changed = np.where(weights > 0, target, target[::-1])
+    assert_same(
+        fitted_outputs(name, TRAIN, target, weights), fitted_outputs(name, TRAIN, changed, weights)
+    )
+
+
+@pytest.mark.parametrize("name", [n for n in NAMES if n not in WEIGHTED and not changes_rows(n)])
+@other_tasks
+def test_the_other_steps_ignore_weights(name, task):
+    target = target_for(name, task)
+    assert_same(fitted_outputs(name, TRAIN, target), fitted_outputs(name, TRAIN, target, ROWS % 3))
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if changes_rows(name)])
+@other_tasks
+def test_a_resampled_row_keeps_its_target_and_weight(name, task):
+    target = target_for(name, task)
+    data, after, weights = made(name).fit_resample(TRAIN, target, sample_weight=ROWS + 1)
+    origins = weights.astype(int) - 1
+    assert data["postcode"].to_list() == TRAIN["postcode"].gather(origins).to_list()
+    assert list(after) == list(target[origins])
+
+
+@pytest.mark.parametrize("name", [n for n in NAMES if not changes_rows(n)])
+@other_tasks
+def test_a_rows_training_value_never_draws_on_its_own_groups_targets(name, task):
+    if name.startswith("Select"):
+        pytest.skip("the step picks columns, and makes no values")
+    target, groups = target_for(name, task), ROWS // 10
+    own = groups == 7
+    # Reordering them keeps each group's mean, by which groups are dealt into parts.
+    changed = target.copy()
+    changed[own] = np.roll(target[own], 1)
+    before, after = (
+        made(name).fit_transform(TRAIN, y, sample_weight=1 + groups % 3, groups=groups)
+        for y in (target, changed)
+    )
+    assert_same(before.filter(own), after.filter(own))
+    assert before.filter(~own).equals(after.filter(~own)) != made(name).needs_target
 
 
 @every_step
