@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.display import number
+from tabmill.core.statistics import quantile_edges
 from tabmill.kinds import CATEGORICAL, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
@@ -56,7 +57,7 @@ def _ranges(values: np.ndarray, most: int, are_dates: bool) -> Groups:
     ordered = np.sort(values[~missing])
     starts = np.unique(ordered)
     if len(starts) > most:
-        tops = ordered[np.arange(1, most) * len(ordered) // most - 1]
+        tops = quantile_edges(ordered, most, tops=True)
         after = ordered.searchsorted(tops, "right")
         starts = np.unique(ordered[[0, *after[after < len(ordered)]]])
     ends = pairwise([*ordered.searchsorted(starts), len(ordered)])

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tabmill.core.statistics import quantile_edges
+
 
 class Fold(NamedTuple):
     fit: np.ndarray
@@ -41,7 +43,7 @@ def deal(
 def periods(times: np.ndarray, parts: int) -> np.ndarray:
     """A part for each row, in order of time. Rows of one moment share a part."""
     ordered = np.sort(times)
-    cuts = np.unique(ordered[np.arange(1, parts) * len(times) // parts])
+    cuts = quantile_edges(ordered, parts)
     return np.searchsorted(cuts[cuts > ordered[0]], times, side="right")
 
 

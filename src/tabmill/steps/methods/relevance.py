@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tabmill.core.statistics import quantile_edges
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
 from tabmill.steps.machinery.training import Training
@@ -141,7 +142,7 @@ def _bin_codes(values: np.ndarray) -> np.ndarray:
     bins = int(np.clip(np.cbrt(len(values)), 3, MOST_BINS))
     edges = np.unique(some)
     if len(edges) > bins:
-        edges = np.unique(some[np.arange(1, bins) * len(some) // bins])
+        edges = quantile_edges(some, bins)
     return np.searchsorted(np.append(edges, np.inf), values)
 
 
