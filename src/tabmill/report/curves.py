@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.core.statistics import quantile_edges
 from tabmill.report.distributions import histogram
 
 CURVE_POINTS = 100
@@ -95,6 +96,6 @@ def residuals(target: np.ndarray, predicted: np.ndarray, weights: np.ndarray) ->
 
 def _equal_bins(values: np.ndarray, most: int) -> np.ndarray:
     count = max(1, min(most, len(values) // FEWEST_ROWS_IN_A_BIN))
-    edges = np.quantile(values, np.arange(1, count) / count)
+    edges = quantile_edges(np.sort(values), count, tops=True)
     bins = edges.searchsorted(values)
     return ((np.bincount(bins) > 0).cumsum() - 1)[bins]
