@@ -9,17 +9,19 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from tabmill.core import clock
+from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.links import Link, through_link
 from tabmill.core.losses import Loss
 from tabmill.core.tasks import BINARY, Task
 from tabmill.learners.predictors.base import Matrix, Predictor
-from tabmill.learners.settings import check_values, refuse_unknown
+from tabmill.parameters import check_value
 from tabmill.ranges import Choice, Search
 
 WIDEST_LOG = 30.0
 
 
 def mean_of_log(raw: np.ndarray) -> np.ndarray:
+    """The mean that a log-link prediction stands for, kept finite and above 0."""
     return np.exp(raw.clip(-WIDEST_LOG, WIDEST_LOG))
 
 
@@ -28,6 +30,8 @@ class OutOfTime(Exception):
 
 
 class Dataset(NamedTuple):
+    """Features, targets and optional weights for the same rows."""
+
     features: Matrix
     target: np.ndarray
     """Numbers, 0 and 1, or class positions. A class may have no rows."""
@@ -40,6 +44,8 @@ class Dataset(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
+    """All that one fit is given besides its settings."""
+
     rows: Dataset
     task: Task
     width: int
@@ -101,18 +107,18 @@ class Problem:
 class Fit:
     """A family's path from simple to complex: boosting rounds, epochs or falling penalties.
 
-    Choosing where to stop on the watched rows flatters the score on them, so a fit gives its
+    Choosing where to stop on the validation rows flatters the score on them, so a fit gives its
     predictions at every stop, and the search chooses for each row from the other rows.
     """
 
     predictor: Predictor
-    """At `stop_at` if given, else where the watched rows did best."""
+    """At `stop_at` if given, else where the validation rows did best."""
 
     stops: tuple[float, ...] = ()
     """A prefix of one rising sequence that depends on the settings alone. Empty without a path."""
 
     validation: np.ndarray | None = None
-    """Predictions of shape (stops, watched rows, width), if there is a path and rows to watch."""
+    """Predictions of shape (stops, validation rows, width), if there are both."""
 
     cut_short: bool = False
     """The deadline ended the path while it was still improving."""
@@ -143,6 +149,10 @@ class Learner(ABC):
     bytes_a_cell: ClassVar[int] = 16
     """For the features in pieces and joined, as float32, and for its own copy."""
 
+    valid: ClassVar[Mapping[str, Any]] = {}
+    """For a setting, an annotation of its valid values, such as `Annotated[int, Between(1)]`.
+    A setting without one takes any value of its default's type."""
+
     space: ClassVar[Mapping[str, Search | Choice]] = {}
     """The ranges of the settings that tuning searches."""
 
@@ -159,6 +169,7 @@ class Learner(ABC):
         return True
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
+        """Each setting and its value for a training table of this size."""
         return {}
 
     def for_rare_class(self, rows: int) -> dict[str, Any]:
@@ -184,11 +195,20 @@ class Learner(ABC):
     def check(self, settings: Mapping[str, Any]) -> None:
         """Raises `InputError` for a user's settings that would be ignored or cannot work."""
         defaults = self.defaults(1, 1, BINARY)
-        self.check_names(settings, defaults)
-        check_values(self.name, settings, defaults)
+        known = [*defaults, *self.valid, *self.library_settings()]
+        for name, value in settings.items():
+            if name not in known:
+                raise InputError(
+                    f"{self.name} has no setting {quoted(name)}. {suggestion(name, known)}"
+                )
+            plain = type(defaults.get(name))
+            annotation = self.valid.get(name, plain if plain in (bool, int, float, str) else Any)
+            if not isinstance(value, Search | Choice):
+                check_value(f"{self.name}'s setting {quoted(name)}", value, annotation)
 
-    def check_names(self, names: Collection[str], own: Collection[str]) -> None:
-        refuse_unknown(self.name, names, own)
+    def library_settings(self) -> Collection[str]:
+        """The names of further settings, which are handed to a library as they are."""
+        return ()
 
     def unsavable(self) -> str | None:
         """The name of the user's own estimator, if a model file cannot hold what it fits."""

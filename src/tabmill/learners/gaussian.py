@@ -13,6 +13,7 @@ from tabmill.learners.predictors.base import to_dense
 from tabmill.learners.predictors.dense import Linear
 from tabmill.learners.predictors.gaussian import Gaussian
 from tabmill.learners.spectrum import LARGEST_DECOMPOSITION, spectrum
+from tabmill.parameters import PositiveFloat, Share
 from tabmill.ranges import Search
 
 LEAST_VARIANCE = 1e-6
@@ -43,10 +44,14 @@ class _GaussianClassifier(Family):
         return task.has_classes
 
 
-class Discriminant(_GaussianClassifier):
-    """The classes share one covariance, which `shrinkage` pulls towards a sphere."""
+class LinearDiscriminant(_GaussianClassifier):
+    """Linear discriminant analysis, with a covariance that `shrinkage` pulls towards a sphere.
+
+    scikit-learn's takes no row weights, and is far slower when columns outnumber rows.
+    """
 
     name = "lda"
+    valid: ClassVar = {"shrinkage": Share}
     space: ClassVar = {"shrinkage": Search(1e-4, 0.95, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
@@ -72,9 +77,13 @@ class Discriminant(_GaussianClassifier):
 
 
 class NaiveBayes(_GaussianClassifier):
-    """`smoothing` adds that share of a feature's overall variance to its variance in each class."""
+    """Gaussian naive Bayes. `smoothing` adds that share of a feature's variance to each class's.
+
+    scikit-learn's adds one amount to all features, and does not widen a class of few rows.
+    """
 
     name = "naive_bayes"
+    valid: ClassVar = {"smoothing": PositiveFloat}
     space: ClassVar = {"smoothing": Search(1e-4, 3.0, log=True)}
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:

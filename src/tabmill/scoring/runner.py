@@ -20,9 +20,12 @@ MOST_DENSE_FEATURES = 1_000
 """A node with more has sparse ones."""
 
 WIDEST_IN_SLOTS = 64
+"""For one record, an op with more outputs writes them straight into the row of features."""
 
 
 class TreeRunner:
+    """Makes the features of a tree's nodes, each shared op once, and predicts from them."""
+
     def __init__(self, tree: Node) -> None:
         self.tree = tree
         self.plans = tree.all_plans()

@@ -33,7 +33,10 @@ class _Balance(RowStep):
     """The size of the smallest class afterwards, as a share of the largest."""
 
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
+
     seed: Annotated[int, Between(0)] = 0
+    """Seeds the step's random draws."""
 
     needs_target = True
 
@@ -68,7 +71,15 @@ def _present(target: np.ndarray) -> np.ndarray:
 
 
 class Undersample(_Balance):
-    """Leave out rows of the larger classes at random."""
+    """Balance the classes by leaving out training rows of the larger ones at random.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 5, 6]})
+    >>> rows, y = steps.Undersample().fit_resample(data, [0, 0, 0, 0, 1, 1])
+    >>> y.tolist()
+    [0, 0, 1, 1]
+    """
 
     def resample(self, names: list[str], training: Training) -> Training:
         rng, classes = self._generator(training), self._members(training)
@@ -81,7 +92,17 @@ class Undersample(_Balance):
 
 
 class Oversample(_Balance):
-    """Add copies of the rows of the smaller classes."""
+    """Balance the classes by repeating training rows of the smaller ones.
+
+    Copies of a row share a group, so that none is used to predict another.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 9]})
+    >>> rows, y = steps.Oversample().fit_resample(data, [0, 0, 0, 1])
+    >>> rows["x"].to_list()
+    [1, 2, 3, 9, 9, 9]
+    """
 
     def resample(self, names: list[str], training: Training) -> Training:
         shortfalls = self._shortfalls(training, self._generator(training))
@@ -93,13 +114,21 @@ def _with_copies(training: Training, added: list[np.ndarray]) -> Training:
 
 
 class Smote(_Balance):
-    """Add rows to the smaller classes, each between a row and a near neighbour of its class.
+    """Balance the classes with synthetic rows, each between a row and a neighbour of its class.
 
     Numbers among `columns` are interpolated. Flags, categories, dates, text and gaps are those of
     the row itself, so each keeps its share.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 50, 60]})
+    >>> rows, y = steps.Smote().fit_resample(data, [0, 0, 0, 0, 1, 1])
+    >>> rows["x"].to_list()
+    [1, 2, 3, 4, 50, 60, 56, 57]
     """
 
     neighbours: Annotated[int, Between(1, 100), Search(1, 10)] = 5
+    """How many of a row's nearest others its partner is drawn from."""
 
     def resample(self, names: list[str], training: Training) -> Training:
         rng, table = self._generator(training), training.table
@@ -123,9 +152,9 @@ class Smote(_Balance):
         ]
 
         def extended(name: str) -> pl.Series:
-            made = _between(numbers[name], start, end, along)
+            made = _interpolate(numbers[name], start, end, along)
             # A tree could tell synthetic rows from real ones by their fractions.
-            return _appended(table[name], np.rint(made) if _is_whole(numbers[name]) else made)
+            return _append(table[name], np.rint(made) if _is_whole(numbers[name]) else made)
 
         made = dict(zip(amounts, each(extended, amounts, len(start)), strict=True))
         rest = table.select(name for name in table if name not in made)
@@ -135,17 +164,14 @@ class Smote(_Balance):
 
 def _is_flag(values: np.ndarray) -> bool:
     """Whether there are at most two values, as in a flag even after scaling."""
-    for some in (values[:100], values):
-        if ((some > np.fmin.reduce(some)) & (some < np.fmax.reduce(some))).any():
-            return False
-    return True
+    return not ((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any()
 
 
 def _is_whole(values: np.ndarray) -> bool:
-    return not any((some > np.floor(some)).any() for some in (values[:100], values))
+    return not (values > np.floor(values)).any()
 
 
-def _between(
+def _interpolate(
     values: np.ndarray, start: np.ndarray, end: np.ndarray, along: np.ndarray
 ) -> np.ndarray:
     own, step = values.take(start), values.take(end)
@@ -157,6 +183,6 @@ def _between(
     return step
 
 
-def _appended(column: pl.Series, values: np.ndarray) -> pl.Series:
+def _append(column: pl.Series, values: np.ndarray) -> pl.Series:
     added = pl.Series(values, nan_to_null=column.has_nulls())
     return pl.concat([column, added.cast(column.dtype, strict=False)], rechunk=False)

@@ -14,33 +14,46 @@ from tabmill.plan.ops.numeric import Bucket, Ramps
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.training import Training
-from tabmill.steps.methods import cuts
+from tabmill.steps.methods import binners
 from tabmill.steps.methods.elbow import curve, elbow
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
 MOST_BINS = 1000
 MOST_AUTOMATIC_BINS = 12
-_CUTTERS: dict[str, type[cuts.Cutter]] = {
-    "uniform": cuts.Uniform,
-    "quantile": cuts.Quantile,
-    "kmeans": cuts.KMeans,
-    "tree": cuts.Tree,
+_BINNERS: dict[str, type[binners.Binner]] = {
+    "uniform": binners.UniformBinner,
+    "quantile": binners.QuantileBinner,
+    "kmeans": binners.KMeansBinner,
+    "tree": binners.TreeBinner,
 }
 
 
 class Bin(ColumnStep):
     """Replace each number by the position of its bin, from 0, or with `labels` by its range.
 
-    `bins` is a count, "auto" for the elbow of the error curve, or the edges between the bins.
     The outer bins have no limit, and a value on an edge goes in the bin above it.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"age": [12, 18, 70]})
+    >>> steps.Bin(bins=[18, 65], labels=True).fit_transform(data)["age"].to_list()
+    ['[-inf, 18)', '[18, 65)', '[65, inf)']
     """
 
     strategy: Literal["uniform", "quantile", "kmeans", "tree"] = "quantile"
+    """Bins of equal width, of equal size, around k-means centres, or at the splits of a decision
+    tree, which needs `y`."""
+
     bins: (
         Annotated[int, Between(2, MOST_BINS), Search(2, 20)] | Literal["auto"] | Sequence[float]
     ) = 5
+    """A count, "auto" for the elbow of the error curve, or the edges between the bins."""
+
     labels: bool = False
+    """Whether to give each bin's range as a category, in place of its position."""
+
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     accepts = frozenset({Kind.NUMBER})
 
@@ -50,17 +63,17 @@ class Bin(ColumnStep):
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         if self.strategy == "tree" and training.target is None:
             raise InputError('strategy="tree" needs the target. Call fit(X, y).')
-        cutter = _CUTTERS[self.strategy](column, training)
+        binner = _BINNERS[self.strategy](column, training)
         curves = []
         if isinstance(self.bins, str):
             counts = range(1, MOST_AUTOMATIC_BINS + 1)
-            options = [cutter.edges(count) for count in counts]
-            errors = [cutter.error(edges) for edges in options]
+            options = [binner.edges(count) for count in counts]
+            errors = [binner.error(edges) for edges in options]
             chosen = max(1, elbow(counts, errors))
             edges = options[chosen]
             curves.append({"column": name, **curve("elbow", counts, errors, chosen)})
         elif isinstance(self.bins, int | np.integer):
-            edges = cutter.edges(int(self.bins))
+            edges = binner.edges(int(self.bins))
         else:
             edges = _given_edges(self.bins)
         bounds = [-np.inf, *edges.tolist(), np.inf]
@@ -69,7 +82,7 @@ class Bin(ColumnStep):
             "bin": range(len(edges) + 1),
             "low": bounds[:-1],
             "high": bounds[1:],
-            "rows": cutter.counts(edges),
+            "rows": binner.counts(edges),
         }
         op = Bucket(name, tuple(bounds[1:-1]), _labels(bounds) if self.labels else ())
         kinds = {name: Kind.CATEGORY} if self.labels else {}
@@ -96,9 +109,16 @@ class EncodePiecewise(ColumnStep):
     """Spread each number over at most `bins` outputs, so that a linear model can fit a curve.
 
     Each output rises from 0 to 1 across one range between quantiles. A constant has none.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [0, 5, 10, 20, 50]})
+    >>> steps.EncodePiecewise(bins=2).fit_transform(data).to_dict(as_series=False)
+    {'x_piece1': [0.0, 0.5, 1.0, 1.0, 1.0], 'x_piece2': [0.0, 0.0, 0.0, 0.25, 1.0]}
     """
 
     bins: Annotated[int, Between(1, MOST_BINS), Search(2, 16)] = 8
+    """The most outputs for a column. One with few distinct values gets fewer."""
 
     accepts = NUMERIC
     replaces = True

@@ -18,7 +18,8 @@ from tabmill.steps.machinery.training import Training
 from tabmill.tables.cells import Cells
 from tabmill.tables.frames import plain_series
 
-GLANCE = 200
+HEAD_ROWS = 200
+"""These first rows rule out most columns as identifiers, which spares cleaning them whole."""
 
 
 def _cells(table: Table) -> Cells:
@@ -26,7 +27,16 @@ def _cells(table: Table) -> Cells:
 
 
 class Clean(Step):
-    """Do what `tabmill.read` does, and read later rows in the formats that training decided."""
+    """Parse cells as people type them into numbers, dates and levels, as `tabmill.read` does.
+
+    Later rows are read in the formats that training decided.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"price": ["$1,200", "$950", "n/a"]})
+    >>> steps.Clean().fit_transform(data)["price"].to_list()
+    [1200.0, 950.0, None]
+    """
 
     rules: Mapping[str, Mapping[str, Any]] | None = None
     """For a column's name, any of kind, format, missing and merge, as `tabmill.read` takes."""
@@ -54,16 +64,23 @@ class _Drop(Step):
     keep: Any = None
     """Columns to keep regardless: names or a selector."""
 
-    def _spared(self, training: Training) -> set[str]:
+    def _kept_columns(self, training: Training) -> set[str]:
         keep: Columns = self.keep
         return set() if keep is None else set(select_columns(keep, ANY_KIND, training))
 
 
 class DropUninformative(_Drop):
-    """Drop columns that are empty, constant, all but constant, copies or identifiers."""
+    """Drop columns that are empty, constant, all but constant, copies or identifiers.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1.5, 0.2, 3.1], "copy": [1.5, 0.2, 3.1], "same": [7, 7, 7]})
+    >>> steps.DropUninformative().fit_transform(data).columns
+    ['x']
+    """
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
-        spared = self._spared(training)
+        spared = self._kept_columns(training)
         # Of two copies, the first stays.
         table = training.table.select(sorted(names, key=lambda name: name not in spared))
         reasons = find_uninformative(table, {name: _kind(name, training) for name in names})
@@ -72,10 +89,10 @@ class DropUninformative(_Drop):
 
 
 def _kind(name: str, training: Training) -> Kind:
-    """Cleaning is asked about a column that it has not seen only if it could be an identifier."""
+    """The column's kind. One not yet cleaned is cleaned only if it could be an identifier."""
     if training.kinds.get(name) is Kind.IDENTIFIER:
         return Kind.IDENTIFIER
-    if name not in training.kinds and _could_identify(training.table[name].head(GLANCE)):
+    if name not in training.kinds and _could_identify(training.table[name].head(HEAD_ROWS)):
         kind = clean(_cells(training.table.select([name]))).kinds[name]
         if kind is Kind.IDENTIFIER:
             return kind
@@ -89,12 +106,20 @@ def _could_identify(head: pl.Series) -> bool:
 
 
 class DropSparse(_Drop):
-    """Drop the columns in which more than `max_missing` of the cells are missing."""
+    """Drop the columns in which more than `max_missing` of the cells are missing.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"age": [31, 45, 52], "fax": [None, None, "555"]})
+    >>> steps.DropSparse(max_missing=0.5).fit_transform(data).columns
+    ['age']
+    """
 
     max_missing: Annotated[float, Between(0, 1), Search(0.1, 0.9)] = 0.3
+    """The largest share of missing cells that a column may have and stay."""
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
-        spared, table = self._spared(training), training.table
+        spared, table = self._kept_columns(training), training.table
         shares = {name: table[name].null_count() / max(table.height, 1) for name in names}
         kept = {name: name in spared or share <= self.max_missing for name, share in shares.items()}
         facts = {"column": names, "missing": list(shares.values()), "kept": list(kept.values())}

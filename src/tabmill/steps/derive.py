@@ -9,6 +9,7 @@ import polars as pl
 
 from tabmill.core.errors import InputError, listed, quoted
 from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS, UTC_OFFSET_SUFFIX, Kind
+from tabmill.parameters import among
 from tabmill.plan.context import Context
 from tabmill.plan.levels import factorize
 from tabmill.plan.op import Op
@@ -18,20 +19,31 @@ from tabmill.plan.ops.formula import Formula, Tree
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between
-from tabmill.steps.machinery.arguments import among, column_names
 from tabmill.steps.machinery.base import ColumnStep, Learned, Step
+from tabmill.steps.machinery.parameters import column_names
 from tabmill.steps.machinery.training import Training
-from tabmill.steps.methods.formulas import FormulaReader, Sort
-from tabmill.steps.methods.statistics import STATISTICS, by_group
+from tabmill.steps.methods.formulas import FormulaReader, ValueType
+from tabmill.steps.methods.group_statistics import STATISTICS, aggregate_groups
 
 USUAL_PARTS = ("year", "month", "day", "weekday", "hour", "minute", "day_of_year", ELAPSED)
-SORTS: dict[Kind, Sort] = {Kind.NUMBER: "number", Kind.BOOLEAN: "truth", Kind.DATE: "date"}
+VALUE_TYPES: dict[Kind, ValueType] = {
+    Kind.NUMBER: "number",
+    Kind.BOOLEAN: "truth",
+    Kind.DATE: "date",
+}
 RELATIONS = {"ratio": ("/", "per"), "difference": ("-", "minus"), "product": ("*", "times")}
 """Each one's sign, and the word between its columns in a name."""
 
 
 class DateParts(ColumnStep):
-    """Replace a date by its parts in local time, and by the days elapsed since 1970 in UTC."""
+    """Replace a date by its parts in local time, and by the days elapsed since 1970 in UTC.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"paid": pl.Series(["2024-03-04", "2024-12-25"]).str.to_date()})
+    >>> steps.DateParts(parts=["month", "weekday"]).fit_transform(data).to_dict(as_series=False)
+    {'paid_month': [3, 12], 'paid_weekday': [0, 2]}
+    """
 
     parts: str | Sequence[str] | None = None
     """Of year, quarter, month, week, day, day_of_year, weekday (Monday is 0), weekend, month_end,
@@ -49,6 +61,7 @@ class DateParts(ColumnStep):
 def split_date(
     name: str, training: Training, parts: Sequence[str], *, only_varying: bool
 ) -> Learned:
+    """The op that makes these parts of a date; with `only_varying`, those not constant."""
     offset = name + UTC_OFFSET_SUFFIX
     sources = (name, offset) if offset in training.table else (name,)
     columns = [training.table[source] for source in sources]
@@ -60,7 +73,7 @@ def split_date(
 
     made = dict(zip(parts, split(parts).apply(columns, Context()), strict=True))
     if only_varying:
-        parts = [part for part in parts if _varies(made[part])] or [ELAPSED]
+        parts = [part for part in parts if made[part].min() != made[part].max()] or [ELAPSED]
     op = split(parts)
     return Learned(
         [op],
@@ -70,13 +83,16 @@ def split_date(
     )
 
 
-def _varies(column: pl.Series) -> bool:
-    head = column.head(100)
-    return head.min() != head.max() or column.min() != column.max()
-
-
 class Derive(Step):
-    """Add a column for each formula, such as `{"monthly": "amount / months"}`."""
+    """Add a column for each formula, such as `{"monthly": "amount / months"}`.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"amount": [1200, 500], "months": [12, 0]})
+    >>> step = steps.Derive(formulas={"monthly": "amount / months"})
+    >>> step.fit_transform(data)["monthly"].to_list()
+    [100.0, None]
+    """
 
     formulas: Mapping[str, str] | None = None
     """Each new column's name and formula. A formula may use those before it."""
@@ -92,22 +108,29 @@ class Derive(Step):
             alike = levels.str.strip_chars().str.to_lowercase() == text.strip().lower()
             return [text, *levels.filter(alike)]
 
-        sorts: dict[str, Sort] = {
-            name: "text" if training.has_kind(name, STRINGS) else SORTS[training.kind(name)]
+        types: dict[str, ValueType] = {
+            name: "text" if training.has_kind(name, STRINGS) else VALUE_TYPES[training.kind(name)]
             for name in names
-            if training.has_kind(name, STRINGS) or training.has_kind(name, frozenset(SORTS))
+            if training.has_kind(name, STRINGS) or training.has_kind(name, frozenset(VALUE_TYPES))
         }
         formulas, ops = dict(self.formulas or {}), []
         for name, text in formulas.items():
             if not (isinstance(name, str) and isinstance(text, str)):
                 raise InputError('formulas maps names to text, as in {"monthly": "amount / 12"}.')
-            ops.append(FormulaReader(name, text, sorts, spellings).read())
-            sorts[name] = "truth" if ops[-1].boolean else "number"
+            ops.append(FormulaReader(name, text, types, spellings).read())
+            types[name] = "truth" if ops[-1].boolean else "number"
         return Learned(ops, facts=[{"column": list(formulas), "formula": list(formulas.values())}])
 
 
 class GroupStatistics(Step):
-    """Add statistics of each column over the training rows that share the row's group."""
+    """Add statistics of each column over the training rows that share the row's group.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York"], "rent": [500, 700, 900]})
+    >>> steps.GroupStatistics(by="city").fit_transform(data)["rent_mean_by_city"].to_list()
+    [600.0, 600.0, 900.0]
+    """
 
     by: str | Sequence[str] | None = None
     """The columns whose levels make the groups. By default, each category column in turn."""
@@ -162,12 +185,19 @@ def _by_level(
     weights: np.ndarray | None,
 ) -> np.ndarray:
     """A row for each level, for null and for unseen; where one has no value, the overall one."""
-    table = by_group(values, codes, levels + 2, statistics, weights)
-    return np.where(np.isnan(table), by_group(values, None, 1, statistics, weights), table)
+    table = aggregate_groups(values, codes, levels + 2, statistics, weights)
+    return np.where(np.isnan(table), aggregate_groups(values, None, 1, statistics, weights), table)
 
 
 class Interactions(Step):
-    """Add crosses of categories, or ratios, differences or products of numbers."""
+    """Add crosses of categories, or ratios, differences or products of numbers.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"debt": [50, 30], "income": [100, 120]})
+    >>> steps.Interactions(kind="ratio").fit_transform(data)["debt_per_income"].to_list()
+    [0.5, 0.25]
+    """
 
     kind: Literal["auto", "cross", "ratio", "difference", "product"] = "auto"
     """`auto` crosses categories, multiplies numbers and subtracts dates."""

@@ -20,7 +20,6 @@ from tabmill.plan.ops.numeric import (
     YeoJohnson,
     signed_log,
 )
-from tabmill.plan.table import piecemeal
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.training import Training
@@ -44,55 +43,84 @@ class NumberStep(ColumnStep):
     accepts = frozenset({Kind.NUMBER})
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
-        ops, facts = self.shape(name, WeightedSample(column, training.weights))
+        ops, facts = self.learn_sample(name, WeightedSample(column, training.weights))
         return Learned(ops, facts=[{"column": name, **facts}])
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         """The ops for a column, and the facts to show for it."""
         raise NotImplementedError
 
 
-def _scaled(name: str, centre: float, scale: float) -> tuple[list[Op], dict[str, Any]]:
+def _learn_affine(name: str, centre: float, scale: float) -> tuple[list[Op], dict[str, Any]]:
     op = Affine(name, centre, scale if 0 < scale < np.inf else 1.0)
     return [op], {"centre": op.centre, "scale": op.scale}
 
 
 class ScaleStandard(NumberStep):
-    """Subtract the mean and divide by the standard deviation."""
+    """Subtract the mean and divide by the standard deviation.
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
-        return _scaled(name, sample.mean, sample.deviation)
+    Examples
+    --------
+    >>> steps.ScaleStandard().fit_transform(pl.DataFrame({"x": [10, 30, None]}))["x"].to_list()
+    [-1.0, 1.0, None]
+    """
+
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+        return _learn_affine(name, sample.mean, sample.deviation)
 
 
 class ScaleMinMax(NumberStep):
-    """Map the smallest training value to 0 and the largest to 1."""
+    """Map the smallest training value to 0 and the largest to 1.
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    Examples
+    --------
+    >>> steps.ScaleMinMax().fit_transform(pl.DataFrame({"x": [10, 15, 30]}))["x"].to_list()
+    [0.0, 0.25, 1.0]
+    """
+
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = sample.ends
-        return _scaled(name, low, high - low)
+        return _learn_affine(name, low, high - low)
 
 
 class ScaleRobust(NumberStep):
-    """Subtract the median and divide by the interquartile range, or if that is 0, the deviation."""
+    """Subtract the median and divide by the interquartile range, or if that is 0, the deviation.
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 100]})
+    >>> steps.ScaleRobust().fit_transform(data)["x"].to_list()
+    [-1.0, -0.5, 0.0, 0.5, 48.5]
+    """
+
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, median, high = sample.quantiles(QUARTILES).tolist()
-        return _scaled(name, median, high - low or sample.deviation)
+        return _learn_affine(name, median, high - low or sample.deviation)
 
 
 class ClipOutliers(NumberStep):
-    """Pull values that lie far out back to a limit.
+    """Pull values that lie far out back to a limit, which is also called winsorising.
 
-    The limits are `factor` interquartile ranges beyond the quartiles ("iqr"), `factor` standard
-    deviations from the mean ("std"), or leave `share` of the rows at each end ("quantile"). Where
-    they would meet, as in a rare flag, they are the smallest and largest training values.
+    Where the limits would meet, as in a rare flag, they are the smallest and largest training
+    values.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 2, 3, 4, 100]})
+    >>> steps.ClipOutliers(factor=1.5).fit_transform(data)["x"].to_list()
+    [1.0, 2.0, 3.0, 4.0, 7.0]
     """
 
     method: Literal["iqr", "std", "quantile"] = "iqr"
-    factor: Annotated[float, Between(0), Search(1.5, 6.0)] = 3.0
-    share: Annotated[float, Between(0, 0.5), Search(0.001, 0.05, log=True)] = 0.01
+    """Whether the limits lie beyond the quartiles, around the mean, or at quantiles."""
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    factor: Annotated[float, Between(0), Search(1.5, 6.0)] = 3.0
+    """How many interquartile ranges ("iqr") or standard deviations ("std") out they lie."""
+
+    share: Annotated[float, Between(0, 0.5), Search(0.001, 0.05, log=True)] = 0.01
+    """For "quantile", the share of the training rows beyond each limit."""
+
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         low, high = (-np.inf, np.inf) if sample.is_empty else self._limits(sample)
         if low == high:
             low, high = sample.ends
@@ -109,9 +137,18 @@ class ClipOutliers(NumberStep):
 
 
 class TransformLog(ColumnStep):
-    """Take log(1 + x), mirrored below zero; without `plus_one`, log(x) of positive numbers."""
+    """Replace each number by its logarithm, which shortens a long tail.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [-9, 0, 9, 99]})
+    >>> steps.TransformLog().fit_transform(data)["x"].round(2).to_list()
+    [-2.3, 0.0, 2.3, 4.61]
+    """
 
     plus_one: bool = True
+    """Whether to take log(1 + x), mirrored below zero. Otherwise it is log(x), for which training
+    values must be positive."""
 
     accepts = frozenset({Kind.NUMBER})
 
@@ -127,10 +164,17 @@ class TransformLog(ColumnStep):
 
 
 class TransformPower(NumberStep):
-    """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1."""
+    """Make each column as normal as a Yeo-Johnson power can, with mean 0 and deviation 1.
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
-        logs, shares = _condensed(piecemeal(signed_log, sample.values), sample.weights)
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 10, 100, 1000]})
+    >>> steps.TransformPower().fit_transform(data)["x"].round(1).to_list()
+    [-1.3, -0.5, 0.5, 1.4]
+    """
+
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+        logs, shares = _condense(signed_log(sample.values), sample.weights)
         pivot = float(shares @ logs)
 
         def moments(power: float) -> tuple[float, float]:
@@ -153,7 +197,7 @@ class TransformPower(NumberStep):
         return [bend, scale, limit], {"power": power}
 
 
-def _condensed(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def _condense(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """At most about `MOST_POINTS` values that stand for these, and the share of each."""
     low, high = values.min(), values.max()
     if len(values) <= MOST_POINTS or low == high:
@@ -169,13 +213,22 @@ def _condensed(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarr
 class TransformQuantile(NumberStep):
     """Replace each value by its rank among the training values, on a normal or a uniform scale.
 
-    Equal values share their middle rank. Ranks are interpolated between at most `knots` values.
+    Equal values share their middle rank.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"x": [1, 10, 100, 1000]})
+    >>> steps.TransformQuantile(distribution="uniform").fit_transform(data)["x"].to_list()
+    [0.125, 0.375, 0.625, 0.875]
     """
 
     distribution: Literal["normal", "uniform"] = "normal"
-    knots: Annotated[int, Between(2, 10_000)] = 100
+    """The outputs' distribution: standard normal, or uniform from 0 to 1."""
 
-    def shape(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+    knots: Annotated[int, Between(2, 10_000)] = 100
+    """The most training values to keep. Ranks between them are interpolated."""
+
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
         knots = sample.knots(_knot_shares(self.distribution, self.knots))
         before = sample.rows_before(sample.ordered.searchsorted(knots, side="left"))
         through = sample.rows_before(sample.ordered.searchsorted(knots, side="right"))

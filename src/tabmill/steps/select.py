@@ -14,23 +14,35 @@ from tabmill.steps.machinery.base import Learned, Step, TaskName
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods import relevance
 from tabmill.steps.methods.correlation import Centred, correlations
-from tabmill.steps.methods.ranking import Keep, by_merit, how_many, keeping
+from tabmill.steps.methods.ranking import Keep, keep_best, rank_columns, resolve_count
 
 COLUMNS_IN_A_BLOCK = 500
+"""Correlations are taken for this many at a time, so that the full matrix is never held."""
 
 
 class SelectByScore(Step):
-    """Keep the `k` columns that each say most about the target.
+    """Keep the `k` columns that score highest in a univariate test against the target.
 
     Chi-square and mutual information judge categories too. Other columns pass through.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"signal": [1, 2, 8, 9], "noise": [5, 1, 2, 5]})
+    >>> steps.SelectByScore(k=1).fit_transform(data, [0, 0, 1, 1]).columns
+    ['signal']
     """
 
     method: Annotated[
         Literal["anova", "fisher", "chi_square", "mutual_information"],
         Choice(("anova", "mutual_information")),
     ] = "anova"
+    """The score: ANOVA's F, Fisher's ratio of variances, chi-square or mutual information."""
+
     k: Keep = 10
+    """How many columns to keep, or what share of them."""
+
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     needs_target = True
 
@@ -44,12 +56,12 @@ class SelectByScore(Step):
         if not training.table.height:
             return Learned()
         against = relevance.Relevance(training)
-        scored = each(lambda name: self._scored(name, against, training), names, against.rows)
-        ranked = by_merit(names, [[merit for _, merit in scored]], training.table)
+        scored = each(lambda name: self._score(name, against, training), names, against.rows)
+        ranked = rank_columns(names, [[merit for _, merit in scored]], training.table)
         scores = {name: score for name, (score, _) in zip(names, scored, strict=True)}
-        return keeping(ranked, how_many(self.k, len(names)), "score", scores)
+        return keep_best(ranked, resolve_count(self.k, len(names)), "score", scores)
 
-    def _scored(
+    def _score(
         self, name: str, against: relevance.Relevance, training: Training
     ) -> tuple[float, float]:
         """The score, and the merit by which columns are ranked."""
@@ -60,7 +72,7 @@ class SelectByScore(Step):
             score = getattr(against.variation(column), self.method)
         elif training.has_kind(name, STRINGS):
             table = against.crosstab(column)
-            return _with_surprise(relevance.chi_square(table), relevance.freedom(table))
+            return _with_z_score(relevance.chi_square(table), relevance.degrees_of_freedom(table))
         elif (as_floats(column) < 0).any():
             raise InputError(
                 f"chi_square reads numbers as counts, but {quoted(name)} has negative ones. "
@@ -68,11 +80,11 @@ class SelectByScore(Step):
             )
         else:
             variation = against.variation(column)
-            return _with_surprise(variation.chi_square, variation.groups - 1)
+            return _with_z_score(variation.chi_square, variation.groups - 1)
         return score, score
 
 
-def _with_surprise(chi_square: float, freedom: int) -> tuple[float, float]:
+def _with_z_score(chi_square: float, freedom: int) -> tuple[float, float]:
     """Wilson and Hilferty's normal score, by which columns of few and many levels compare."""
     if freedom < 1:
         return 0.0, -np.inf
@@ -85,10 +97,19 @@ class SelectUncorrelated(Step):
 
     Preferred are the column closer to the target, if one is given, then the one with fewer gaps,
     then the one that varies more.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"m": [1, 2, 3, 4], "cm": [100, 200, 300, 400], "z": [5, 1, 1, 5]})
+    >>> steps.SelectUncorrelated().fit_transform(data).columns
+    ['cm', 'z']
     """
 
     threshold: Annotated[float, Between(0, 1), Search(0.6, 0.99)] = 0.8
+    """The largest absolute correlation that two kept columns may have."""
+
     method: Literal["pearson", "spearman"] = "pearson"
+    """Whether to correlate the values ("pearson") or their ranks ("spearman")."""
 
     accepts = NUMERIC
 
@@ -98,7 +119,7 @@ class SelectUncorrelated(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if not (names and training.table.height):
             return Learned()
-        ranked, columns = self._by_preference(names, training)
+        ranked, columns = self._rank_by_preference(names, training)
         twins, closeness = np.full(len(names), -1), np.zeros(len(names))
         for start in range(0, len(names), COLUMNS_IN_A_BLOCK):
             so_far = columns.only(slice(start + COLUMNS_IN_A_BLOCK))
@@ -115,13 +136,15 @@ class SelectUncorrelated(Step):
         }
         return Learned(drop=[ranked[i] for i in np.flatnonzero(twins >= 0)], facts=[facts])
 
-    def _by_preference(self, names: list[str], training: Training) -> tuple[list[str], Centred]:
+    def _rank_by_preference(
+        self, names: list[str], training: Training
+    ) -> tuple[list[str], Centred]:
         table, against = training.table.select(names), relevance.Relevance(training)
         if self.method == "spearman":
             table = table.with_columns({name: table[name].rank() for name in names})
         found = each(lambda name: against.variation(table[name]), names, table.height)
         merits = [[getattr(one, merit) for one in found] for merit in ("fisher", "rows", "total")]
-        ranked, variation = by_merit(names, merits, table), dict(zip(names, found, strict=True))
+        ranked, variation = rank_columns(names, merits, table), dict(zip(names, found, strict=True))
         centred = np.zeros((len(names), table.height))
         for name, row in zip(ranked, centred, strict=True):
             if variation[name].total:

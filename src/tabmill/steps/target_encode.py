@@ -20,7 +20,7 @@ from tabmill.kinds import CATEGORICAL
 from tabmill.plan.levels import run_starts, tally
 from tabmill.plan.ops.lookup import Lookup
 from tabmill.ranges import Between, Search
-from tabmill.steps.encode import named_outputs, output_names
+from tabmill.steps.encode import label_outputs, output_names
 from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.intercepts import logistic_intercepts, normal_intercepts
@@ -38,15 +38,17 @@ class TargetEncoder(ColumnStep):
     """Subclasses say how a level's value follows from its sums; this cross-fits it."""
 
     task: TaskName = None
+    """The kind of target. By default, it is inferred from `y`."""
 
     accepts = CATEGORICAL
     needs_target = True
     replaces = True
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
+        """Each level's value: a row for each fit and a column for each level."""
         raise NotImplementedError
 
-    def encoded(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
+    def encode(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
         cells = training.parts * size + codes
         for sums in sums_by_level(codes, size, training):
             fits = self.estimate(sums, training.task)
@@ -54,14 +56,14 @@ class TargetEncoder(ColumnStep):
 
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         codes, levels, counts = tally(column)
-        by_level, by_row = zip(*self.encoded(codes, len(levels) + 2, training), strict=True)
+        by_level, by_row = zip(*self.encode(codes, len(levels) + 2, training), strict=True)
         if _is_confined(codes, len(levels), training):
             by_level = tuple(np.full_like(values, values[-1]) for values in by_level)
             by_row = tuple(np.full(len(codes), values[-1]) for values in by_level)
-        op = Lookup((name,), for_each_target(name, training), levels, np.array(by_level).T)
+        op = Lookup((name,), target_output_names(name, training), levels, np.array(by_level).T)
         facts = {"column": name, "level": levels, "rows": counts[:-1]}
-        facts |= dict(zip(for_each_target("value", training), op.values[:-2].T, strict=True))
-        return Learned([op], facts=[facts], values=named_outputs(op, [*map(pl.Series, by_row)]))
+        facts |= dict(zip(target_output_names("value", training), op.values[:-2].T, strict=True))
+        return Learned([op], facts=[facts], values=label_outputs(op, [*map(pl.Series, by_row)]))
 
 
 def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:
@@ -75,12 +77,23 @@ def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:
     return bool(rows[before > 0].sum() < LEAST_SHARE_SEEN * rows[:, rows.sum(axis=0) > 1].sum())
 
 
-def for_each_target(name: str, training: Training) -> tuple[str, ...]:
+def target_output_names(name: str, training: Training) -> tuple[str, ...]:
+    """The name itself, or with several classes `<name>_<class>` for each."""
     return output_names(name, training.classes) if training.predicts_each_class else (name,)
 
 
 class EncodeTarget(TargetEncoder):
-    """Each level's mean target, shrunk towards the overall mean, which a new level gets."""
+    """Replace each level with its mean target, shrunk towards the overall mean.
+
+    A new level gets the overall mean. Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> step = steps.EncodeTarget(smoothing=2).fit(data, [0, 0, 1, 1])
+    >>> step.transform(pl.DataFrame({"city": ["Hull", "York", "Bath"]}))["city"].to_list()
+    [0.25, 0.75, 0.5]
+    """
 
     smoothing: Strength | Literal["auto"] = "auto"
     """The rows' worth of the overall mean to mix in. "auto" mixes more into a noisier level."""
@@ -94,16 +107,36 @@ class EncodeTarget(TargetEncoder):
 
 
 class EncodeMEstimate(TargetEncoder):
-    """Each level's mean target, as if it had `m` more rows at the overall mean."""
+    """Replace each level with its mean target, as if it had `m` more rows at the overall mean.
+
+    Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "Hull", "York"]})
+    >>> steps.EncodeMEstimate(m=1).fit(data, [0, 0, 0, 1]).transform(data)["city"].to_list()
+    [0.0625, 0.0625, 0.0625, 0.625]
+    """
 
     m: Strength = 1.0
+    """The rows' worth of the overall mean to mix in."""
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
         return sums.shrunk(self.m)
 
 
 class EncodeWoE(TargetEncoder):
-    """Weight of evidence: the log of a level's share of a class over its share of the rest."""
+    """Replace each level with its weight of evidence, for a target of classes.
+
+    That is the log of the level's share of a class over its share of the other rows. New levels
+    and those of one row get 0. Training values are cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> steps.EncodeWoE().fit(data, [0, 0, 1, 1]).transform(data)["city"].round(2).to_list()
+    [-1.1, -1.1, 1.1, 1.1]
+    """
 
     smoothing: Annotated[float, Between(1e-9), Search(0.1, 20.0, log=True)] = 1.0
     """Added to both counts, which keeps a level of one class finite."""
@@ -124,9 +157,17 @@ class EncodeWoE(TargetEncoder):
 
 
 class EncodeGLMM(TargetEncoder):
-    """Each level's random intercept in a mixed model: linear, or logistic for classes.
+    """Replace each level with its random intercept in a linear or logistic mixed model.
 
-    The data decide how far levels are shrunk. A new level gets 0.
+    The data decide how far levels are shrunk. A new level gets 0. Training values are
+    cross-fitted.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> step = steps.EncodeGLMM().fit(data, [1.5, 3.5, 7.5, 9.5])
+    >>> step.transform(data)["city"].round(2).to_list()
+    [-2.83, -2.83, 2.83, 2.83]
     """
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
@@ -144,18 +185,24 @@ class EncodeGLMM(TargetEncoder):
 
 
 class EncodeLeaveOneOut(TargetEncoder):
-    """Each level's mean target. A training row gets the mean of its level's other rows.
+    """Replace each level with its mean target; for a training row, that of the other rows.
 
     Within a level that value falls as the row's own target rises, which a tree can read back.
     Use it with linear models only. A row's whole group is left out; with times, its future too.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "Hull"]})
+    >>> steps.EncodeLeaveOneOut().fit_transform(data, [1.5, 2.5, 6.5])["city"].to_list()
+    [4.5, 4.0, 2.0]
     """
 
     def estimate(self, sums: Sums, task: Task | None) -> np.ndarray:
         return _unless_single(sums, 0)
 
-    def encoded(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
+    def encode(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
         if training.times is not None:
-            yield from super().encoded(codes, size, training)
+            yield from super().encode(codes, size, training)
             return
         own = _within_group(codes, size, training.groups)
         weights = _weights(training)
@@ -168,12 +215,21 @@ class EncodeLeaveOneOut(TargetEncoder):
 
 
 class EncodeOrdered(TargetEncoder):
-    """CatBoost's encoding: a training row gets the smoothed mean of its level's earlier rows.
+    """Replace each level with its smoothed mean target; for a training row, that of earlier rows.
 
-    Earlier means in time, where there are times. Otherwise rows, or whole groups, take turns.
+    This is CatBoost's encoding. Earlier means in time, where there are times. Otherwise rows, or
+    whole groups, take turns.
+
+    Examples
+    --------
+    >>> data = pl.DataFrame({"city": ["Hull", "Hull", "York", "York"]})
+    >>> steps.EncodeOrdered(shuffle=False).fit_transform(data, [0, 0, 1, 1])["city"].to_list()
+    [0.5, 0.25, 0.5, 0.75]
     """
 
     smoothing: Strength = 1.0
+    """The rows' worth of the overall mean to mix in."""
+
     shuffle: bool = True
     """Whether turns are drawn at random. Without it, a table sorted by its target leaks."""
 
@@ -189,7 +245,7 @@ class EncodeOrdered(TargetEncoder):
         turns = rng.permutation(count) if self.shuffle else np.arange(count)
         return turns if groups is None else turns[groups]
 
-    def encoded(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
+    def encode(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
         turns = training.groups if training.times is None else training.times
         assert turns is not None
         earlier = _earlier_in_level(codes, turns)

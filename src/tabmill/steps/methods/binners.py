@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from tabmill.core.parallel import cached_unlocked
 from tabmill.plan.ops.numeric import buckets
-from tabmill.plan.table import as_floats, piecemeal
+from tabmill.plan.table import as_floats
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
@@ -19,7 +19,9 @@ MOST_REFINEMENTS = 100
 SMALLEST_LEAF = 0.02
 
 
-class Cutter(ABC):
+class Binner(ABC):
+    """One strategy for placing the edges of bins in one column."""
+
     def __init__(self, column: pl.Series, training: Training) -> None:
         self.column, self.training = column, training
         self.sample = WeightedSample(column, training.weights)
@@ -77,13 +79,17 @@ def _residual(variance: float, rows: np.ndarray, sums: np.ndarray) -> float:
     return float(np.sqrt(max(variance - explained, 0.0)))
 
 
-class Uniform(Cutter):
+class UniformBinner(Binner):
+    """Bins of equal width."""
+
     def edges(self, bins: int) -> np.ndarray:
         low, high = self.sample.ends
         return np.unique(np.linspace(low, high, bins + 1)[1:-1]) if low < high else np.empty(0)
 
 
-class Quantile(Cutter):
+class QuantileBinner(Binner):
+    """Bins of equal weight, with edges at interpolated quantiles."""
+
     def edges(self, bins: int) -> np.ndarray:
         sample = self.sample
         edges = sample.quantiles(np.arange(1, bins) / bins)
@@ -95,7 +101,7 @@ class Quantile(Cutter):
         return edges[np.diff(sample.positions(edges), prepend=0) > 0]
 
 
-class KMeans(Cutter):
+class KMeansBinner(Binner):
     """The best cuts among the candidates, by dynamic programming, refined by Lloyd's method."""
 
     def edges(self, bins: int) -> np.ndarray:
@@ -132,7 +138,7 @@ def _best_cuts(rows: np.ndarray, sums: np.ndarray, bins: int) -> np.ndarray:
     return np.unique(np.array([cut for cut in cuts[1:] if cut], np.intp))
 
 
-class Tree(Cutter):
+class TreeBinner(Binner):
     """The splits of a decision tree, grown on the target's totals between candidate edges."""
 
     def edges(self, bins: int) -> np.ndarray:
@@ -170,7 +176,7 @@ class Tree(Cutter):
 
     def _target_totals(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, weights, centred = self._rows
-        codes = piecemeal(lambda piece: buckets(piece, edges), values).astype(np.intp)
+        codes = buckets(values, edges).astype(np.intp)
         bins = len(edges) + 1
         sums = [np.bincount(codes, weights * target, bins) for target in centred.T]
         return np.bincount(codes, weights, bins), np.column_stack(sums)
