@@ -15,7 +15,21 @@ FIRST_DAY = dt.date(2021, 1, 1)
 
 
 def write_loans(loans: Path, applicants: Path) -> None:
-    """Past loans with their outcome, and applicants whose outcome is still to come."""
+    """Write two CSV files of made-up loans.
+
+    Parameters
+    ----------
+    loans
+        Where to write past loans, with their outcome.
+    applicants
+        Where to write applicants, whose outcome is still to come.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tabmill.demo import write_loans
+    >>> write_loans(Path("loans.csv"), Path("applicants.csv"))
+    """
     rng = random.Random(0)
     past = [_loan(rng, number) for number in range(LOANS)]
     past += rng.sample(past, REPEATED)

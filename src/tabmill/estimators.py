@@ -37,11 +37,7 @@ def _checked_weights(weights: Any, y: np.ndarray) -> np.ndarray | None:
 
 
 class _Estimator(BaseEstimator):
-    """The parameters are options of `tabmill.train`, and `options` holds any others.
-
-    After `fit`, `model_` is the trained `Model`, to explain, report on or save. A matrix without
-    column names counts as prepared features, so none of its columns is set aside.
-    """
+    """The parameters and the fitting that the classifier and the regressor share."""
 
     def __init__(
         self,
@@ -111,14 +107,64 @@ class _Estimator(BaseEstimator):
 
 
 class TabmillClassifier(ClassifierMixin, _Estimator):
-    """Cleans, builds features, searches and blends, as `tabmill.train` does.
+    """A scikit-learn classifier that cleans, searches and blends as `tabmill.train` does.
 
-    `predict` gives the likeliest class, so with two classes the threshold is 0.5. `model_` knows
-    each class by its position in `classes_`.
+    A matrix without column names counts as prepared features, so none of its columns is set aside.
+
+    Parameters
+    ----------
+    budget
+        The seconds to spend. Without it, the work is fixed by the table's shape.
+    metric
+        The score to report.
+    learners
+        The learners to try: `"all"`, or a list of names and scikit-learn estimators.
+    recipe
+        Steps to run after cleaning, learned afresh inside every fold.
+    balance
+        For classes, `"weights"`, `"undersample"`, `"oversample"` or `"smote"`.
+    folds
+        Cross-validate on this many folds.
+    seed
+        The seed of the folds and the learners.
+    threads
+        The most cores to use.
+    options
+        Any other options of `tabmill.train`, by name.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, to explain, report on or save. It knows each class by its position.
+    classes_ : numpy.ndarray
+        The sorted classes.
+
+    Examples
+    --------
+    >>> classifier = tabmill.TabmillClassifier(learners=["linear"], folds=3)
+    >>> classifier.fit(homes.drop("town"), homes["town"]).classes_.tolist()
+    ['north', 'south']
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows with one value of `groups` stay in one fold."""
+        """Train `model_`.
+
+        Parameters
+        ----------
+        X
+            A Polars or pandas frame, or a matrix.
+        y
+            Each row's class.
+        sample_weight
+            How much each row counts.
+        groups
+            A label for each row. Rows with one label stay in one fold.
+
+        Returns
+        -------
+        Self
+            This estimator.
+        """
         cells, target = self._cells(X, reset=True), self._target(X, y, None)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
@@ -132,22 +178,110 @@ class TabmillClassifier(ClassifierMixin, _Estimator):
         )
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        numpy.ndarray
+            A column for each of `classes_`.
+        """
         check_is_fitted(self)
         return self.model_.predict_proba(self._cells(X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the likeliest class, so with two classes the threshold is 0.5.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        numpy.ndarray
+            One of `classes_` for each row.
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
 
 class TabmillRegressor(RegressorMixin, _Estimator):
-    """Cleans, builds features, searches and blends, as `tabmill.train` does."""
+    """A scikit-learn regressor that cleans, searches and blends as `tabmill.train` does.
+
+    A matrix without column names counts as prepared features, so none of its columns is set aside.
+
+    Parameters
+    ----------
+    budget
+        The seconds to spend. Without it, the work is fixed by the table's shape.
+    metric
+        The score to report.
+    learners
+        The learners to try: `"all"`, or a list of names and scikit-learn estimators.
+    recipe
+        Steps to run after cleaning, learned afresh inside every fold.
+    balance
+        For classes, `"weights"`, `"undersample"`, `"oversample"` or `"smote"`.
+    folds
+        Cross-validate on this many folds.
+    seed
+        The seed of the folds and the learners.
+    threads
+        The most cores to use.
+    options
+        Any other options of `tabmill.train`, by name.
+
+    Attributes
+    ----------
+    model_ : Model
+        The trained model, to explain, report on or save.
+
+    Examples
+    --------
+    >>> X, y = homes.drop("price"), homes["price"]
+    >>> tabmill.TabmillRegressor(learners=["linear"], folds=3).fit(X, y).score(X, y) > 0.8
+    True
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows with one value of `groups` stay in one fold."""
+        """Train `model_`.
+
+        Parameters
+        ----------
+        X
+            A Polars or pandas frame, or a matrix.
+        y
+            Each row's number.
+        sample_weight
+            How much each row counts.
+        groups
+            A label for each row. Rows with one label stay in one fold.
+
+        Returns
+        -------
+        Self
+            This estimator.
+        """
         cells, target = self._cells(X, reset=True), self._target(X, y, np.float64)
         return self._train(cells, target, sample_weight, groups, task="regression")
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the target.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        numpy.ndarray
+            A number for each row.
+        """
         check_is_fitted(self)
         return self.model_.predict(self._cells(X, reset=False))

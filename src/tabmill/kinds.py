@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Kind(StrEnum):
+    """What a column holds, which decides how it is read and which steps take it."""
+
     NUMBER = "number"
     BOOLEAN = "boolean"
     CATEGORY = "category"

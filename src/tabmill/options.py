@@ -27,7 +27,14 @@ def flag(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Related:
-    """Another table, and how its rows belong to the main table's."""
+    """Another table, and how its rows belong to the main table's.
+
+    Examples
+    --------
+    >>> towns = pl.DataFrame({"town": ["north", "south"], "schools": [12, 5]})
+    >>> related = tabmill.Related(towns, on="town", name="towns")
+    >>> joined = tabmill.train(homes, "price", related=[related], learners=["linear"], folds=3)
+    """
 
     data: Any
     """A path, a frame or a list of dicts."""
@@ -43,6 +50,8 @@ class Related:
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The checked options of a training run. `tabmill.train` documents each one."""
+
     target: str
     task: Task | None = None
     metric: str | None = None
@@ -93,6 +102,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     report: Any = None
 
     def gives(self, name: str) -> bool:
+        """Whether the user gave this option."""
         value = getattr(self, name)
         return bool(value) if isinstance(value, tuple | bool) else value is not None
 

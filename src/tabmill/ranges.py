@@ -33,11 +33,31 @@ class Choice:
 def tune(
     *options: Any, low: float | None = None, high: float | None = None, log: bool = False
 ) -> Any:
-    """Leave a parameter or a step of a recipe to the search.
+    """Leave a parameter or a step of a recipe, or a learner's setting, to the search.
 
-    `tune("mean", "median")` chooses among values, `tune(low=0.01, high=0.1, log=True)` searches a
-    range, and `tune()` searches the step's own range. In place of a step, `tune(a, b)` chooses
-    between steps and `tune(a, None)` decides whether `a` runs.
+    With no arguments, the step's own range for the parameter is searched.
+
+    Parameters
+    ----------
+    *options
+        Values to choose among. In place of a step, `tune(a, b)` chooses between steps and
+        `tune(a, None)` decides whether `a` runs.
+    low, high
+        The ends of a range to search: of whole numbers if both are `int`.
+    log
+        Search the range on a logarithmic scale.
+
+    Returns
+    -------
+    Choice or Search
+        A marker that `tabmill.train` replaces by each value that it tries.
+
+    Examples
+    --------
+    >>> fill = steps.Impute(strategy=tabmill.tune("mean", "median"))
+    >>> group = steps.GroupRare(min_share=tabmill.tune(low=0.01, high=0.1, log=True))
+    >>> tabmill.Recipe([fill, tabmill.tune(group, None)]).is_tuned
+    True
     """
     if low is None and high is None:
         return Choice(options)

@@ -12,7 +12,15 @@ KindTest = Callable[[str, frozenset[Kind]], bool]
 
 @dataclass(frozen=True, repr=False)
 class Selector:
-    """Plain data, resolved against the columns that exist when its step is reached."""
+    """A rule that picks columns, resolved against those that exist when its step is reached.
+
+    The functions of this module make them. Combine them, or one and names, with `|`, `&`, `-`, `~`.
+
+    Examples
+    --------
+    >>> selectors.numeric() - "price"
+    (kind('number') & ~named('price'))
+    """
 
     rule: str
     arguments: tuple[Any, ...] = ()
@@ -59,55 +67,193 @@ def _as_selector(pick: Selector | str | Iterable[str]) -> Selector:
 
 
 def everything() -> Selector:
+    """Pick every column.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.everything(), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['area', 'town', 'price']
+    """
     return Selector("and")
 
 
 def kind(*kinds: str) -> Selector:
+    """Pick the columns of any of these kinds.
+
+    Parameters
+    ----------
+    *kinds
+        Any of number, boolean, category, code, date, text, tags and identifier.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.kind("category", "code"), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['town']
+    """
     return Selector("kind", tuple(sorted(Kind(name).value for name in kinds)))
 
 
 def numeric() -> Selector:
+    """Pick the columns of numbers, without booleans.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.numeric(), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['area', 'price']
+    """
     return kind(Kind.NUMBER)
 
 
 def boolean() -> Selector:
+    """Pick the columns of true and false.
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"sold": [True, False], "rooms": [2, 3]})
+    >>> step = steps.FlagMissing(selectors.boolean(), always=True).fit(table)
+    >>> step.learned_["column"].to_list()
+    ['sold']
+    """
     return kind(Kind.BOOLEAN)
 
 
 def categorical() -> Selector:
-    """Categories and codes."""
+    """Pick the columns of categories and codes.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.categorical(), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['town']
+    """
     return kind(*CATEGORICAL)
 
 
 def dates() -> Selector:
+    """Pick the columns of dates, with or without a time of day.
+
+    Examples
+    --------
+    >>> from datetime import date
+    >>> table = pl.DataFrame({"sold": [date(2024, 5, 1)], "rooms": [2]})
+    >>> step = steps.FlagMissing(selectors.dates(), always=True).fit(table)
+    >>> step.learned_["column"].to_list()
+    ['sold']
+    """
     return kind(Kind.DATE)
 
 
 def text() -> Selector:
+    """Pick the columns of prose.
+
+    Examples
+    --------
+    >>> notes = [f"the buyer asked about the roof on day {day}" for day in range(200)]
+    >>> table = homes.with_columns(note=pl.Series(notes))
+    >>> step = steps.FlagMissing(selectors.text(), always=True).fit(table)
+    >>> step.learned_["column"].to_list()
+    ['note']
+    """
     return kind(Kind.TEXT)
 
 
 def tags() -> Selector:
+    """Pick the columns whose cells are lists, such as `tea|jam`.
+
+    Examples
+    --------
+    >>> extras = ["garden|garage", "garage|pool", "pool", "garden|pool|garage"] * 50
+    >>> table = homes.with_columns(extras=pl.Series(extras))
+    >>> step = steps.FlagMissing(selectors.tags(), always=True).fit(table)
+    >>> step.learned_["column"].to_list()
+    ['extras']
+    """
     return kind(Kind.TAGS)
 
 
 def named(*names: str) -> Selector:
-    """Those of these names that exist. Give a step a plain list to require them all."""
+    """Pick those of these columns that exist. Give a step a plain list to require them all.
+
+    Parameters
+    ----------
+    *names
+        The columns' exact names.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.named("area", "age"), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['area']
+    """
     return Selector("named", names)
 
 
 def matching(pattern: str) -> Selector:
-    """Names in which this regular expression is found."""
+    """Pick the columns in whose names a regular expression is found.
+
+    Parameters
+    ----------
+    pattern
+        A regular expression, which may match anywhere in a name.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.matching("^[at]"), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['area', 'town']
+    """
     return Selector("matching", (re.compile(pattern).pattern,))
 
 
 def starts_with(prefix: str) -> Selector:
+    """Pick the columns whose names start with a text.
+
+    Parameters
+    ----------
+    prefix
+        Plain text, in which case counts.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.starts_with("pr"), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['price']
+    """
     return matching("^" + re.escape(prefix))
 
 
 def ends_with(suffix: str) -> Selector:
+    """Pick the columns whose names end with a text.
+
+    Parameters
+    ----------
+    suffix
+        Plain text, in which case counts.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.ends_with("ea"), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['area']
+    """
     return matching(re.escape(suffix) + "$")
 
 
 def contains(part: str) -> Selector:
+    """Pick the columns whose names contain a text.
+
+    Parameters
+    ----------
+    part
+        Plain text, in which case counts.
+
+    Examples
+    --------
+    >>> step = steps.FlagMissing(selectors.contains("r"), always=True).fit(homes)
+    >>> step.learned_["column"].to_list()
+    ['area', 'price']
+    """
     return matching(re.escape(part))

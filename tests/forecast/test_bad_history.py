@@ -40,7 +40,7 @@ def test_an_exact_repeat_is_dropped_and_counted(tmp_path):
 
 
 def test_a_forgotten_entity_column_is_suggested():
-    with pytest.raises(InputError, match="name it with --entity"):
+    with pytest.raises(InputError, match="name it with entity="):
         train(kiosks(), entity=None)
 
 
@@ -82,7 +82,7 @@ def test_the_shortest_history_still_gives_a_forecast():
     [
         ({"holidays": "GB-ENGL"}, 'Closest: "GB-ENG"'),
         ({"learners": ["svm"]}, 'cannot use "svm"'),
-        ({"holdout": 0.2}, "--holdout does not apply"),
+        ({"holdout": 0.2}, "holdout= does not apply"),
         ({"known": ["kiosk"]}, '"kiosk" is named twice'),
     ],
 )

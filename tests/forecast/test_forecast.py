@@ -74,7 +74,7 @@ def test_the_order_of_rows_changes_nothing(model):
 
 
 def test_a_date_past_the_horizon_is_refused(model):
-    with pytest.raises(InputError, match=r"2023-05-22\. The history ends at 2023-05-14.*--history"):
+    with pytest.raises(InputError, match=r"2023-05-22\. The history ends at 2023-05-14.*history="):
         model.predict([{"date": "2023-05-22", "kiosk": "K0"}])
 
 

@@ -78,7 +78,7 @@ def test_only_looked_up_columns_in_use_are_saved(model, saved):
 
 
 def test_a_one_to_many_table_must_be_passed_again(model):
-    with pytest.raises(InputError, match=r'needs the rows of "items".*--related'):
+    with pytest.raises(InputError, match=r'needs the rows of "items".*related='):
         model.predict(shopping(1)[0])
 
 

@@ -99,5 +99,5 @@ def test_an_unreachable_scheduler_is_reported_before_the_table_is_read():
 
 
 def test_a_forecast_refuses_a_scheduler():
-    with pytest.raises(tabmill.InputError, match="--scheduler does not apply to a forecast"):
+    with pytest.raises(tabmill.InputError, match="scheduler= does not apply to a forecast"):
         tabmill.train(loans(), target="age", time="amount", horizon=2, scheduler=closed_address())

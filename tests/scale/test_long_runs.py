@@ -93,7 +93,7 @@ def test_a_killed_run_resumes_to_the_same_model(capsys):
 
 def test_resuming_refuses_other_data_or_options():
     interrupted_at("Measuring")
-    with pytest.raises(tabmill.InputError, match="--seed changed"):
+    with pytest.raises(tabmill.InputError, match="seed= changed"):
         tabmill.train("loans.csv", resume=True, seed=1, **SAVED)
     changed = loans()
     changed[500, "home"] = "free" if changed[500, "home"] == "own" else "own"

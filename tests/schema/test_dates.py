@@ -39,7 +39,7 @@ def test_each_separator_may_have_its_own_order(tmp_path):
 
 def test_an_unsettled_order_gets_a_notice_that_names_the_cure(tmp_path):
     cells = ["03/04/2021", "05/06/2021"]
-    with pytest.warns(tabmill.TabmillWarning, match='month first.*--format "x=%d/%m/%Y"'):
+    with pytest.warns(tabmill.TabmillWarning, match='month first.*"format": "%d/%m/%Y"'):
         assert tabmill.read(column_file(tmp_path, cells))["x"][0] == date(2021, 3, 4)
     assert read_column(tmp_path, cells, format="%d/%m/%Y")[0] == APRIL_3
 

@@ -82,7 +82,7 @@ def test_one_slip_does_not_turn_decimals_into_thousands(tmp_path):
 
 def test_an_ambiguous_comma_gets_a_notice_that_names_the_cure(tmp_path):
     path = column_file(tmp_path, ["1,200", "3,450"], "load")
-    with pytest.warns(tabmill.TabmillWarning, match='read as 1200.*--format "load=,"'):
+    with pytest.warns(tabmill.TabmillWarning, match='read as 1200.*"load": {"format": ","}'):
         assert tabmill.read(path)["load"].to_list() == [1200, 3450]
     assert read_column(tmp_path, ["1,200", "3,450"], format=",") == [1.2, 3.45]
 

@@ -97,7 +97,7 @@ def test_the_positive_class_may_be_named_in_any_spelling(target_of):
         (["a", "b", "c"], {"task": BINARY}, "needs two classes"),
         (["low", "high"], {"task": REGRESSION}, "Regression needs numbers"),
         (["low", "high"], {"positive": "mid"}, 'Choose from "high", "low"'),
-        (["a", "b", "c"], {"positive": "a"}, "--positive needs a target with two classes"),
+        (["a", "b", "c"], {"positive": "a"}, "positive= needs a target with two classes"),
     ],
 )
 def test_a_target_that_cannot_be_learned_is_refused(target_of, cells, options, message):

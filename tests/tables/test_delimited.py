@@ -113,9 +113,9 @@ def test_gzip_standard_input_and_names_like_patterns(tmp_path, monkeypatch):
 
 def test_another_encoding_is_named_not_guessed():
     data = ("a,b\n" + "1,x\n" * 300 + "2,Zoë\n").encode("cp1252")
-    with pytest.raises(InputError, match=r"Line 302 .*--encoding"):
+    with pytest.raises(InputError, match=r"Line 302 .*encoding="):
         tabmill.read(data)
-    with pytest.raises(InputError, match=r"Line 302 .*--encoding"):
+    with pytest.raises(InputError, match=r"Line 302 .*encoding="):
         tabmill.read(data, encoding="ascii")
     assert load(data, encoding="cp1252").frame["b"][-1] == "Zoë"
 
@@ -127,8 +127,8 @@ def test_another_encoding_is_named_not_guessed():
         (b"\xef\xbb\xbf \r\n\r\n", "is empty"),
         (b'a,b\n"x\ny",2\n3,4,5\n', r'Line 4 .* "5" belongs to none'),
         (b'a,b\n1,2\n3,"cut of', "Line 3 .* opens a quote"),
-        ("a,b\n1,2\n".encode("utf-16"), "Line 1 .*--encoding"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        ("a,b\n1,2\n".encode("utf-16"), "Line 1 .*encoding="),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding="),
         (gzip.compress(b"a,b\n" * 99)[:-12], "damaged, cut off"),
         (b"<!DOCTYPE html><html>", "web page"),
         (b"a,b\n1," + b"x" * (MAX_CELL_LENGTH + 1), "Line 2 .* limit"),

@@ -113,7 +113,7 @@ def test_no_password_is_printed_wherever_it_is_put(command, address, capsys):
 
 def test_a_port_or_a_password_is_not_taken_for_a_key():
     for url in ("postgresql://db:6543/crm", "postgresql://ann:a@db/crm", "postgresql://db:6543"):
-        with pytest.raises(InputError, match="--related needs"):
+        with pytest.raises(InputError, match="related= needs"):
             parse(url)
     related = parse("postgresql://ann:a@db:6543/crm:id=key")
     assert (related.data, related.on) == ("postgresql://ann:a@db:6543/crm", {"id": "key"})

@@ -50,11 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", TabmillWarning)
-            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            warnings.showwarning = _print_warning
             import_module(f"tabmill.cli.{command}").run(**arguments)
             sys.stdout.flush()
     except InputError as fault:
-        print(f"tabmill: {fault}", file=sys.stderr)
+        print(f"tabmill: {fault.message}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("tabmill: interrupted.", file=sys.stderr)
@@ -75,8 +75,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _print_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """A warning's own text names Python's keywords, and its findings name the flags."""
+    findings = message.findings if isinstance(message, TabmillWarning) else ()
+    print(*findings or [message], file=sys.stderr)
+
+
 def _threads(arguments: Mapping[str, Any]) -> int:
-    """Libraries size their pools on import, which is before the config is properly read."""
+    """The threads asked for, or 0.
+
+    Libraries size their pools on import, which is before the config is properly read.
+    """
     threads = arguments.get("threads")
     if threads is None and arguments.get("config"):
         with suppress(OSError, ValueError):

@@ -24,7 +24,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def _cap() -> int | None:
-    """Only Linux enforces these limits."""
+    """The bytes that `ulimit` allows, if it sets a limit. Only Linux enforces one."""
     if sys.platform != "linux":
         return None
     import resource
@@ -34,7 +34,10 @@ def _cap() -> int | None:
 
 
 def needs_child() -> bool:
-    """False in the child too, which from here on tells its parent if it ends in good order."""
+    """Whether memory is capped, and this is not already the child.
+
+    The child also arranges here to tell its parent when it ends in good order.
+    """
     if pipe := os.environ.pop(WATCHED, None):
         atexit.register(os.write, int(pipe), b".")
     return not pipe and _cap() is not None

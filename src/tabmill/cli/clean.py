@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from tabmill.api import load
 from tabmill.cli.outputs import check_output, write_out
 from tabmill.cli.screen import notice
-from tabmill.model import Model
 from tabmill.schema.export import export
 from tabmill.schema.rules import by_column, column_rules
 from tabmill.tables.write import IfExists
@@ -22,7 +22,7 @@ def run(
 ) -> None:
     check_output(output, output_table, if_exists, data, [like], reading)
     rules = column_rules(by_column(kind=kind, format=format))
-    plan = Model.opened(like).scorer.reading if like else None
+    plan = load(like).scorer.reading if like else None
     frames, notices = export(data, rules, plan, reading)
     for line in notices:
         notice(line)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from tabmill.api import load
 from tabmill.cli.screen import print_json, progress, show
-from tabmill.model import Model
 from tabmill.report.terminal import evaluation_view
 
 
 def run(model: str, data: str, json: bool, **inputs: Any) -> None:
-    opened = Model.opened(model)
+    opened = load(model)
     with progress() as say:
         say("Scoring")
         scores = opened.evaluate(data, **inputs)

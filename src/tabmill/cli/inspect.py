@@ -1,14 +1,14 @@
 """`tabmill inspect`."""
 
+from tabmill.api import load
 from tabmill.cli.screen import notice, print_json, show
-from tabmill.model import Model
 from tabmill.report.terminal import columns_view, summary_view
 from tabmill.tables.atomic import refuse_overwriting
 
 
 def run(model: str, json: bool, report: str | None, save_config: str | None) -> None:
     refuse_overwriting([report, save_config], [model])
-    opened = Model.opened(model)
+    opened = load(model)
     for path, write in ((report, opened.report), (save_config, opened.save_config)):
         if path:
             write(path)

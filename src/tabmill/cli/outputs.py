@@ -39,7 +39,7 @@ def check_output(
 
 
 def origin_of(data: str | None, reading: Mapping[str, Any], output: str | None) -> Origin:
-    """Of columns that pass through from `data` to `output`."""
+    """The source of the columns that pass from `data` to `output`, which keep their types."""
     if source := _database_source(data, reading):
         declared = source.declared() if is_url(output) else {}
         return Origin(backend=source.database.backend, declared=declared)
@@ -86,6 +86,6 @@ def _announced(
 
 
 def unused_path(stem: str, suffix: str = "") -> Path:
-    """A name that was not asked for never replaces a file."""
+    """`stem`, or else `stem-2` and so on: a name that was not asked for never replaces a file."""
     names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
     return next(Path(name) for name in names if not Path(name).exists())

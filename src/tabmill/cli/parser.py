@@ -33,7 +33,7 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {without_secrets(message)}. See {self.prog} --help.\n")
 
 
-class Pairs(argparse.Action):
+class GatherPairs(argparse.Action):
     """Gathers repeated COL=VALUE options into a dict."""
 
     def __call__(self, parser: Any, namespace: Any, text: Any, option: str | None = None) -> None:
@@ -79,9 +79,9 @@ def _reading(command: Parser, *, rules: bool = False) -> None:
     _option(group, "--query", "SQL", "the rows to read from a database")
     _option(group, "--table", "NAME", "the table to read from a database")
     if rules:
-        _option(group, "--kind", "COL=KIND", ", ".join(Kind), action=Pairs)
+        _option(group, "--kind", "COL=KIND", ", ".join(Kind), action=GatherPairs)
         layouts = "a date layout such as %%d/%%m/%%Y, or a number's decimal mark"
-        _option(group, "--format", "COL=FORMAT", layouts, action=Pairs)
+        _option(group, "--format", "COL=FORMAT", layouts, action=GatherPairs)
     _option(command, "--threads", "N", "the most cores to use", type=int)
 
 

@@ -17,7 +17,7 @@ SECONDS_BETWEEN_LOG_LINES = 15
 
 
 def show(*views: RenderableType) -> None:
-    """In colour on a terminal; otherwise as plain text whose sentences are not wrapped."""
+    """Print in colour on a terminal; otherwise as plain text whose sentences are not wrapped."""
     width = None if sys.stdout.isatty() else PIPED_WIDTH
     console = Console(width=width, markup=False, emoji=False, highlight=False)
     with console.capture() as captured:

@@ -2,9 +2,9 @@
 
 import os
 
+from tabmill.api import load
 from tabmill.cli.screen import notice
 from tabmill.core.errors import import_extra
-from tabmill.model import Model
 
 
 def run(model: str, port: int, host: str) -> None:
@@ -14,6 +14,6 @@ def run(model: str, port: int, host: str) -> None:
     from tabmill.serve.server import TOKEN_VARIABLE, listening, serve, url_of
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
-    app = application(Model.opened(model), token)
+    app = application(load(model), token)
     with listening(host, port, token) as listener:
         serve(app, listener, lambda: notice(f"Serving {model} at {url_of(listener)}"))

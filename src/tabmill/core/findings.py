@@ -1,6 +1,6 @@
 """Things that the user should know about their data or their model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 
@@ -21,6 +21,7 @@ class FindingKind(StrEnum):
     DRIFT = auto()
     FORMAT = auto()
     GAPS = auto()
+    HOLIDAYS = auto()
     IDENTIFIER = auto()
     IMBALANCE = auto()
     INFINITE = auto()
@@ -38,6 +39,7 @@ class FindingKind(StrEnum):
     OVERFIT = auto()
     REPEATED_ROWS = auto()
     REPEATS = auto()
+    RESUME = auto()
     SAMPLE = auto()
     SENTINEL = auto()
     SKEW = auto()
@@ -48,6 +50,7 @@ class FindingKind(StrEnum):
     TOTALS = auto()
     UNINFORMATIVE = auto()
     UNREADABLE = auto()
+    UNSAVABLE = auto()
     WEIGHT = auto()
 
 
@@ -56,13 +59,23 @@ class Finding:
     """What was found, where, what was done about it and what to do, in one or two sentences."""
 
     kind: FindingKind
+    """What it is about, such as `"drift"` or `"leak"`."""
+
     column: str | None
+    """The column concerned, if there is one."""
+
     message: str
+    """The text that the command prints."""
+
     examples: tuple[str, ...] = ()
     """Cells that show the problem. They are kept out of `message` because they are never saved."""
 
     def as_data(self) -> dict[str, str | None]:
         return {"kind": self.kind.value, "column": self.column, "message": self.message}
+
+    def without_examples(self) -> "Finding":
+        """The finding for a warning that may end up in a log, where cells do not belong."""
+        return replace(self, examples=())
 
     def __str__(self) -> str:
         if not self.examples:

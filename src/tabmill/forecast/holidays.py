@@ -10,6 +10,7 @@ import numpy as np
 from dateutil.easter import easter
 
 from tabmill.core.errors import InputError, quoted, suggestion, warn
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.tables.names import name_key
 
 YEARS_AHEAD = 50
@@ -25,10 +26,11 @@ def holiday_dates(region: str, first: date, last: date) -> dict[str, np.ndarray]
     years = range(first.year - 1, last.year + YEARS_AHEAD)
     calendar = _calendar(region, years)
     if not any(day.year >= last.year for day in calendar):
-        warn(
+        message = (
             f"The calendar of {quoted(region)} has no holidays from {last.year} on. Upgrade the "
             "holidays package, or mark them in a column and name it with --known."
         )
+        warn(Finding(FindingKind.HOLIDAYS, None, message))
     by_name = defaultdict(list)
     for day in sorted(calendar):
         for name in calendar.get_list(day):

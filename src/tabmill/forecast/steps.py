@@ -65,8 +65,7 @@ class Lags(Step):
         if not windows:
             return Learned()
         panel, _, findings = arrange(timeline, training.table, values)
-        if findings:
-            warn(" ".join(finding.message for finding in findings))
+        warn(*(finding.without_examples() for finding in findings))
         op = PastValues(timeline, tuple(windows), panel, tuple(windows.values()), self.horizon)
         columns = [names[window.column] for window in windows.values()]
         facts = {"column": columns, "output": list(windows), "frequency": panel.frequency.name}

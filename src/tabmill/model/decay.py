@@ -16,7 +16,10 @@ SIGMAS, LEAST_CHANGE = 2.5, 0.1
 
 
 def decay_findings(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> list[Finding]:
-    """Each score must lie outside the other's interval, so that chance seldom raises an alarm."""
+    """A finding if the score is worse than in validation.
+
+    Each score must lie outside the other's interval, so that chance seldom raises an alarm.
+    """
     metric, now, then = METRICS[summary["metric"]], scores["score"], summary["score"]
     if scores["rows_used"] < FEWEST_ROWS or None in (now, then, *summary["interval"]):
         return []
@@ -38,7 +41,7 @@ def decay_findings(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> lis
 def level_findings(
     target: Target, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, trained_on: int
 ) -> list[Finding]:
-    """Whether a class's share, or a number's mean, is not the predicted one."""
+    """A finding if a class's share, or a number's mean, is not the predicted one."""
     if len(truth) < FEWEST_ROWS:
         return []
     several = target.task.predicts_each_class

@@ -13,8 +13,8 @@ from tabmill.core.findings import Finding, FindingKind
 from tabmill.kinds import Kind
 from tabmill.model.bundle import as_json
 from tabmill.model.decay import decay_findings, level_findings
+from tabmill.model.running_scores import RunningScores
 from tabmill.model.session import Session
-from tabmill.model.totals import Totals
 from tabmill.schema.clean import clean
 from tabmill.schema.cleaned import ColumnRule
 from tabmill.schema.file_style import target_values
@@ -30,6 +30,8 @@ MOST_KEPT_PREDICTIONS = 500_000
 
 
 class Labelled(NamedTuple):
+    """Predictions for rows whose target is known."""
+
     truth: np.ndarray
     predicted: np.ndarray
     weights: np.ndarray
@@ -90,13 +92,13 @@ def _weights(cells: Cells, name: str, needed: np.ndarray) -> np.ndarray | None:
 def _scores(
     batches: Iterator[Labelled], scorer: Scorer, metric: Metric, constant: list[float] | None
 ) -> tuple[dict[str, Any], Labelled]:
-    """And the rows, or a sample of them."""
+    """The scores, and the rows behind them or a sample of those."""
     target, kept, size = scorer.target, [], 0
     for batch in batches:
         kept.append(batch)
         size += batch.predicted.size
         if size > MOST_KEPT_PREDICTIONS and len(kept) > 1:
-            return _added_up(chain(kept, batches), scorer, metric, constant)
+            return _scores_of_many_rows(chain(kept, batches), scorer, metric, constant)
     truth, predicted, weights = rows = _joined(kept)
     if not len(truth):
         raise InputError(
@@ -116,26 +118,27 @@ def _joined(batches: list[Labelled]) -> Labelled:
     return Labelled(*map(np.concatenate, zip(*batches, strict=True)))
 
 
-def _added_up(
+def _scores_of_many_rows(
     batches: Iterator[Labelled], scorer: Scorer, metric: Metric, constant: list[float] | None
 ) -> tuple[dict[str, Any], Labelled]:
     """Scores come from every row, and the width of the interval from a sample."""
-    totals, rng = Totals(scorer.target, scorer.threshold, constant), np.random.default_rng(0)
+    running = RunningScores(scorer.target, scorer.threshold, constant)
+    rng = np.random.default_rng(0)
     drawn: list[Labelled] = []
     share = 1.0
     for batch in batches:
-        totals.add(*batch)
+        running.add(*batch)
         sample = _joined([*drawn, batch.take(rng.random(len(batch.truth)) < share)])
         while sample.predicted.size > MOST_KEPT_PREDICTIONS:
             sample, share = sample.take(rng.random(len(sample.truth)) < 0.5), share / 2
         drawn = [sample]
-    scores, ends = totals.scores(), interval_of(metric, *sample, scorer.threshold)
+    scores, ends = running.scores(), interval_of(metric, *sample, scorer.threshold)
     reach = np.array(ends) - metric(*sample, scorer.threshold)
-    bounds = scores["metrics"][metric.name] + reach * np.sqrt(len(sample.truth) / totals.rows)
+    bounds = scores["metrics"][metric.name] + reach * np.sqrt(len(sample.truth) / running.rows)
     bounds = bounds.clip(None, 1) if metric.higher_is_better else bounds.clip(0, None)
     return {
         "interval": bounds.tolist(),
-        "baseline": totals.baseline(metric),
-        "rows_used": totals.rows,
+        "baseline": running.baseline(metric),
+        "rows_used": running.rows,
         **scores,
     }, sample

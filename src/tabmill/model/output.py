@@ -18,15 +18,17 @@ _FORMULA_START = r"^(\s*[=+\-@＝＋－＠])"
 
 
 def is_estimate(name: str) -> bool:
+    """Whether a column of this name is a prediction, a probability or a bound."""
     return _ESTIMATE.fullmatch(name) is not None
 
 
 def _as_no_formula(texts: pl.Series) -> pl.Series:
-    """Our text starts with a column's name, such as `+/- change`, which a spreadsheet would run."""
+    """Put `'` before text that a spreadsheet would run, such as a reason about `+/- change`."""
     return texts.str.replace(_FORMULA_START, "'$1")
 
 
 def check_extras(scorer: Scorer, reasons: int, interval: float | None) -> None:
+    """Refuse a number of reasons, or an interval, that this model cannot give."""
     if not 0 <= reasons <= MOST_REASONS:
         raise InputError(f"--reasons cannot be {reasons}. Give from 1 to {MOST_REASONS}.")
     if interval is not None and scorer.bounds is None:

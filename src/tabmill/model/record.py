@@ -14,7 +14,7 @@ from tabmill.scoring.scorer import Scorer
 
 
 class RecordScorer:
-    """It changes nothing once made, so threads may share it."""
+    """Scores one record at a time. It changes nothing once made, so threads may share it."""
 
     def __init__(self, scorer: Scorer, sides: Mapping[str, Any]) -> None:
         self._scorer, self._sides = scorer, sides

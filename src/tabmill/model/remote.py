@@ -16,7 +16,7 @@ from tabmill.scoring.scorer import Scorer
 from tabmill.tables.cells import Cells
 
 
-class _Order(NamedTuple):
+class _ScoringJob(NamedTuple):
     scorer: Scorer
     sides: Mapping[str, Any]
     reasons: int
@@ -26,18 +26,23 @@ class _Order(NamedTuple):
 def frames_from_cluster(
     session: Session, data: Any, scheduler: str, reasons: int, interval: float | None
 ) -> Iterator[pl.DataFrame]:
-    """Files are read here, so workers need no shared disk and rows keep their numbers."""
-    order = _Order(session.scorer, session.sides, reasons, interval)
+    """The pieces of `predict_tables`, scored by a cluster's workers.
+
+    Files are read here, so workers need no shared disk and rows keep their numbers.
+    """
+    job = _ScoringJob(session.scorer, session.sides, reasons, interval)
     with connected(scheduler) as cluster:
         assert cluster is not None
         batches = map(session.styled, session.stream(data))
-        for (cells, _), (added, table, notes) in cluster.mapped(order, _score, batches):
+        for (cells, _), (added, table, notes) in cluster.mapped(job, _score, batches):
             session.observe(cells, table, notes)
             yield cells.as_stored().hstack(added)
 
 
-def _score(order: _Order, styled: tuple[Cells, Plan]) -> tuple[list[pl.Series], Table, list[Note]]:
+def _score(
+    job: _ScoringJob, styled: tuple[Cells, Plan]
+) -> tuple[list[pl.Series], Table, list[Note]]:
     with limited_to(1):
-        batch = score_with_plan(*styled, order.scorer, order.sides)
-        frame = output_frame(order.scorer, batch, order.reasons, order.interval)
+        batch = score_with_plan(*styled, job.scorer, job.sides)
+        frame = output_frame(job.scorer, batch, job.reasons, job.interval)
     return frame.get_columns()[batch.cells.frame.width :], batch.table, batch.notes

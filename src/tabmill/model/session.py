@@ -1,4 +1,4 @@
-"""One call's worth of scoring: its side tables, its batches, and what is noticed on the way."""
+"""Reads and scores batches of rows."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,6 +28,8 @@ MOST_COLUMNS_NAMED = 5
 
 
 class Batch(NamedTuple):
+    """Scored rows: as typed, as cleaned, and their predictions."""
+
     cells: Cells
     table: Table
     predicted: np.ndarray
@@ -47,18 +49,35 @@ def score_with_plan(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[
 
 
 class Session:
+    """The state of one scoring call: its side tables, and the findings over all its batches."""
+
     def __init__(
-        self, bundle: Bundle, related: Any = (), history: Any = None, **reading: Any
+        self,
+        bundle: Bundle,
+        related: Any = None,
+        history: Any = None,
+        sheet: str | int | None = None,
+        header: int | None = None,
+        encoding: str | None = None,
+        query: str | None = None,
+        table: str | None = None,
     ) -> None:
-        self.bundle, self.scorer, self._reading = bundle, bundle.scorer, reading
+        self.bundle, self.scorer = bundle, bundle.scorer
+        self._reading: dict[str, Any] = {
+            "sheet": sheet,
+            "header": header,
+            "encoding": encoding,
+            "query": query,
+            "table": table,
+        }
         # A saved index is often all that links a prediction back to its row.
         self._reading["keep_index"] = True
         self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
         # Predictions line up with the file's rows. A forecast has no row without a date.
         self._reading["keep_empty"] = self._history is None
-        self._read_notices: dict[Finding, None] = {}
+        self._read_findings: dict[Finding, None] = {}
         self.sides = self._related_sides(related) | self._history_side(history)
-        self._tally = DriftCounter(bundle.reference)
+        self._drift_counter = DriftCounter(bundle.reference)
         self._noted: Counter[str] = Counter()
         self._blank_rows = 0
         self._style = self.scorer.reading
@@ -76,13 +95,13 @@ class Session:
             return {}
         if history is None:
             return {side.name: side.saved()}
-        cells = load(history, encoding=self._reading.get("encoding"))
+        cells = load(history, encoding=self._reading["encoding"])
         return {side.name: self._adapted(side, cells).updated(cells)}
 
     def _adapted(self, side: Any, cells: Cells) -> Any:
         """The side, reading a table that is passed for it in that table's own style."""
         cells, reading = in_style_of(cells, side.reading)
-        self._read_notices.update(dict.fromkeys(cells.notices))
+        self._read_findings.update(dict.fromkeys(cells.notices))
         return side if reading is side.reading else replace(side, reading=reading)
 
     def _source(self, data: Any) -> Any:
@@ -102,7 +121,7 @@ class Session:
         return stream(self._source(data), expected=expected, **self._reading)
 
     def styled(self, cells: Cells) -> tuple[Cells, Plan]:
-        """With the plan for the way of writing that this batch and earlier ones have shown."""
+        """The cells, and the plan that reads the locale that the batches so far have shown."""
         cells, self._style = in_style_of(cells, self._style)
         return cells, self._style
 
@@ -113,19 +132,17 @@ class Session:
 
     def observe(self, cells: Cells, table: Table, notes: list[Note]) -> None:
         """Take in a batch, wherever it was scored."""
-        self._tally.add(table)
-        self._read_notices.update(dict.fromkeys(cells.notices))
+        self._drift_counter.add(table)
+        self._read_findings.update(dict.fromkeys(cells.notices))
         self._noted.update(cells_by_column(notes))
         self._blank_rows += sum(len(note.rows) for note in notes if note.column is None)
 
-    def drift(self) -> list[Finding]:
-        return find_drift(self.bundle.reference, self._tally, self.bundle.importance)
+    def _drift(self) -> list[Finding]:
+        return find_drift(self.bundle.reference, self._drift_counter, self.bundle.importance)
 
     def findings(self) -> list[Finding]:
-        return [*self._read_notices, *self._bad_cells(), *self._blanks(), *self.drift()]
-
-    def notices(self) -> list[str]:
-        return [finding.message for finding in self.findings()]
+        found = [*self._read_findings, *self._bad_cells(), *self._blanks(), *self._drift()]
+        return [finding.without_examples() for finding in found]
 
     def _blanks(self) -> list[Finding]:
         message = f"Most cells are blank in {counted(self._blank_rows, 'row')}."

@@ -21,6 +21,7 @@ MARKERS = ("tune", "select", "none", "table")
 
 SKIP = "skip"
 NESTED = "Recipe"
+FOR_WRITING_STEPS = ("ColumnStep", "Learned", "RowStep", "Step", "TaskName", "Training")
 PICKS: dict[str, Callable[..., Selector]] = {
     name: pick
     for name, pick in vars(selectors).items()
@@ -34,8 +35,7 @@ COMBINERS: dict[type, Callable[..., Selector]] = {
 
 
 def step_classes() -> list[str]:
-    bases = ("ColumnStep", "Learned", "RowStep", "Step", "Training")
-    return [name for name in steps.__all__ if name not in bases]
+    return [name for name in steps.__all__ if name not in FOR_WRITING_STEPS]
 
 
 def entry_to_table(entry: Any, recipe: Any) -> dict[str, Any]:
@@ -99,7 +99,8 @@ def entries_from_tables(tables: Any, recipe: Any) -> list[Any]:
         try:
             entries.append(_entry(table, recipe))
         except InputError as fault:
-            raise InputError(f"Step {number} of the recipe: {fault}") from None
+            fault.add_prefix(f"Step {number} of the recipe: ")
+            raise
     return entries
 
 

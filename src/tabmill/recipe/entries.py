@@ -27,7 +27,10 @@ class Slot(NamedTuple):
 
 
 def slots_of(entries: Sequence[Any]) -> list[Slot]:
-    """Steps are named after their class, and numbered where a class comes more than once."""
+    """The entries with their names.
+
+    Steps are named after their class, and numbered where a class comes more than once.
+    """
     if not isinstance(entries, list | tuple):
         raise InputError("Recipe takes a list of steps, as in Recipe([steps.Impute()]).")
     pairs = [entry if _has_name(entry) else (None, entry) for entry in entries]
@@ -117,7 +120,7 @@ def _space(step: Any, parameter: str, space: Search | Choice) -> Search | Choice
 
 
 def step_key(value: Any) -> tuple[type, Any]:
-    """Equal for steps of one class with equal parameters, which therefore learn the same."""
+    """A hashable key that is equal for steps of one class with equal parameters."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         return type(value), step_key(value.get_params(deep=False))
     if isinstance(value, Mapping):

@@ -21,22 +21,23 @@ from tabmill.plan.ops.foreign import RunForeign
 from tabmill.plan.table import Table, as_floats
 from tabmill.steps.balance import copy_rows
 from tabmill.steps.machinery.base import Learned, RowStep, Step
-from tabmill.steps.machinery.frames import given, to_polars
+from tabmill.steps.machinery.frames import input_frame, to_polars
 from tabmill.steps.machinery.training import Training
 
 Result = TypeVar("Result")
 
 ROWS_TRIED_ALONE = 3
-IMPUTER_STRATEGIES = {"mean": "mean", "median": "median", "most_frequent": "mode"}
 
 
 def title_of(entry: Any) -> str:
+    """What messages call an entry: its function's or its class's name."""
     if isinstance(entry, Apply):
         return title_of(entry.using)
     return getattr(entry, "__name__", type(entry).__name__)
 
 
 def as_step(entry: Any) -> Step:
+    """An entry of a recipe as a step, wrapped if it comes from outside tabmill."""
     if isinstance(entry, Step):
         return entry
     if isinstance(entry, type):
@@ -63,8 +64,11 @@ def _own_version(entry: Any) -> Step | None:
             return steps.ScaleStandard()
         case MinMaxScaler() if not changed:
             return steps.ScaleMinMax()
-        case SimpleImputer(strategy=str(way)) if changed <= {"strategy"} and way != "constant":
-            return steps.Impute(strategy=IMPUTER_STRATEGIES.get(way, way))
+        case SimpleImputer(strategy=str()) if changed <= {"strategy"} and (
+            entry.strategy != "constant"
+        ):
+            way: Any = "mode" if entry.strategy == "most_frequent" else entry.strategy
+            return steps.Impute(strategy=way)
         case PCA(n_components=kept) if changed <= {"n_components", "random_state"} and (
             kept != "mle"
         ):
@@ -81,7 +85,7 @@ def _frame(table: Table, library: str) -> Any:
 
 
 def _first_that_works(entry: Any, attempt: Callable[[str], Result]) -> Result:
-    """Nothing says which kind of frame the user's code was written for, so each is tried."""
+    """Try the user's code on each kind of frame, since nothing says which it was written for."""
     faults = []
     for library in _libraries(entry):
         try:
@@ -114,7 +118,7 @@ class _Bridge:
         made = self.function(_frame(table, self.library))
         if made is None:
             raise InputError(f"{title_of(self.owner)} returned nothing. Return the frame.")
-        frame = given(made.toarray() if hasattr(made, "toarray") else made)
+        frame = input_frame(made.toarray() if hasattr(made, "toarray") else made)
         if frame.height != table.height:
             raise InputError(
                 f"{title_of(self.owner)} turned {counted(table.height, 'row')} into "
@@ -133,9 +137,20 @@ class _Bridge:
 
 
 class Apply(Step):
-    """Replace `columns` by what a scikit-learn transformer, or a function, makes of them."""
+    """Replace `columns` by what a scikit-learn transformer, or a function, makes of them.
+
+    A model with such a step scores in memory, but cannot be saved.
+
+    Examples
+    --------
+    >>> from tabmill.recipe import Apply
+    >>> double = Apply("rooms", using=lambda frame: frame * 2)
+    >>> double.fit_transform(pl.DataFrame({"rooms": [1, 2]}))["rooms"].to_list()
+    [2, 4]
+    """
 
     using: Any = None
+    """A transformer, or a function from a frame to a frame that treats each row alone."""
 
     replaces = True
 
@@ -205,7 +220,7 @@ class Resample(RowStep):
         )
         if hasattr(sampler, "sample_indices_"):
             return copy_rows(training, np.asarray(sampler.sample_indices_))
-        frame = given(rows)
+        frame = input_frame(rows)
         frame.names = list(training.table)
         table = frame.table()
         origins = _nearest_of_class(table, np.asarray(target), training)

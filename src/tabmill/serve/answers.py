@@ -18,7 +18,7 @@ from tabmill.model.session import Batch, Session, score_cells
 from tabmill.plan.context import Note
 from tabmill.schema.runtime.inputs import FEWEST_UNREADABLE_TO_REFUSE, record_notes
 from tabmill.serve.guard import json_response, too_large
-from tabmill.serve.question import Question
+from tabmill.serve.request import PredictRequest
 from tabmill.tables.cells import Cells
 from tabmill.tables.csv.read import read_delimited
 from tabmill.tables.files import File
@@ -28,10 +28,12 @@ from tabmill.tables.write import encode_delimited
 
 MOST_ROWS = 500_000
 SOURCE = "the request"
-A_FEW = FEWEST_UNREADABLE_TO_REFUSE - 1
+MOST_NEVER_REFUSED = FEWEST_UNREADABLE_TO_REFUSE - 1
 
 
-class Answers:
+class PredictHandler:
+    """Turns a request to /predict into its response."""
+
     def __init__(self, model: Model) -> None:
         self._bundle, self._scorer = model.bundle, model.scorer
         self._inputs = model.scorer.reading.inputs
@@ -46,24 +48,28 @@ class Answers:
             with suppress(InputError):
                 self._one(dict.fromkeys(self._inputs))
 
-    def __call__(self, question: Question) -> Response:
-        if self._one and question.is_one_plain_record():
-            return json_response(self._keyed(self._one(question.document)))
-        extras = question.extras()
+    def __call__(self, request: PredictRequest) -> Response:
+        if self._one and request.is_one_plain_record():
+            return json_response(self._with_text_keys(self._one(request.document)))
+        extras = request.extras()
         check_extras(self._scorer, **extras)
-        sides = self._sides(question.sides())
-        if not question.is_csv:
-            given = question.records()
-            replies = self._to_records([given] if type(given) is dict else given, sides, extras)
-            replies = list(map(self._keyed, replies))
+        sides = self._sides(request.sides())
+        if not request.is_csv:
+            given = request.records()
+            replies = self._reply_to_records(
+                [given] if type(given) is dict else given, sides, extras
+            )
+            replies = list(map(self._with_text_keys, replies))
             return json_response(replies[0] if type(given) is dict else replies)
-        batch = score_cells(self._scorer, sides, self._csv_cells(question))
-        if not question.wants_csv:
-            return json_response(list(map(self._keyed, self._to_batch(batch, extras))))
+        batch = score_cells(self._scorer, sides, self._csv_cells(request))
+        if not request.wants_csv:
+            return json_response(
+                list(map(self._with_text_keys, self._reply_to_batch(batch, extras)))
+            )
         frame = output_frame(self._scorer, batch, **extras)
         return Response(b"".join(encode_delimited(iter([frame]), ",")), media_type="text/csv")
 
-    def _keyed(self, reply: dict[str, Any]) -> dict[str, Any]:
+    def _with_text_keys(self, reply: dict[str, Any]) -> dict[str, Any]:
         """JSON's keys are text, so a class such as true or 2.5 is spelled as its value is."""
         if self._keys:
             shares = reply["probabilities"].values()
@@ -78,15 +84,15 @@ class Answers:
             )
         return Session(self._bundle, **sent).sides
 
-    def _csv_cells(self, question: Question) -> Cells:
-        file = File(SOURCE, question.text().encode(errors="replace"))
+    def _csv_cells(self, request: PredictRequest) -> Cells:
+        file = File(SOURCE, request.text().encode(errors="replace"))
         batches, rows = [], 0
         for cells in read_delimited(file, None, None, self._inputs, keep_empty=True, whole=False):
             batches.append(cells)
             _check_rows(rows := rows + cells.frame.height)
         return concat_cells(batches)
 
-    def _to_records(self, given: Any, sides: Any, extras: dict[str, Any]) -> list[Any]:
+    def _reply_to_records(self, given: Any, sides: Any, extras: dict[str, Any]) -> list[Any]:
         """Each record is read as if it had come alone, since a request may gather many authors'."""
         _check_rows(len(given))
         records = [
@@ -96,28 +102,35 @@ class Answers:
             for place, record in enumerate(given, 1)
         ]
         replies: list[Any] = [None] * len(records)
-        for places in _alike(records):
-            answered = self._to_alike([records[place] for place in places], sides, extras)
+        for places in _same_typed(records):
+            answered = self._reply_to_same_typed(
+                [records[place] for place in places], sides, extras
+            )
             for place, reply in zip(places, answered, strict=True):
                 replies[place] = reply
         return replies
 
-    def _to_alike(self, records: list[Any], sides: Any, extras: dict[str, Any]) -> list[Any]:
-        if len(records) > A_FEW:
+    def _reply_to_same_typed(
+        self, records: list[Any], sides: Any, extras: dict[str, Any]
+    ) -> list[Any]:
+        if len(records) > MOST_NEVER_REFUSED:
             # A batch is refused for a column that is mostly unreadable, but a few records are not.
             with suppress(InputError):
-                return self._as_batch(records, sides, extras)
+                return self._reply_as_batch(records, sides, extras)
         if not any(extras.values()):
             return list(map(RecordScorer(self._scorer, sides), records))
-        pieces = (records[start : start + A_FEW] for start in range(0, len(records), A_FEW))
-        return [reply for piece in pieces for reply in self._as_batch(piece, sides, extras)]
+        pieces = (
+            records[start : start + MOST_NEVER_REFUSED]
+            for start in range(0, len(records), MOST_NEVER_REFUSED)
+        )
+        return [reply for piece in pieces for reply in self._reply_as_batch(piece, sides, extras)]
 
-    def _as_batch(self, records: list[Any], sides: Any, extras: dict[str, Any]) -> list[Any]:
+    def _reply_as_batch(self, records: list[Any], sides: Any, extras: dict[str, Any]) -> list[Any]:
         # Unlike a file's, the cells of an unnamed table are never read in each other's style.
         cells = Cells(frame_from_records(records, SOURCE))
-        return self._to_batch(score_cells(self._scorer, sides, cells), extras)
+        return self._reply_to_batch(score_cells(self._scorer, sides, cells), extras)
 
-    def _to_batch(self, batch: Batch, extras: dict[str, Any]) -> list[dict[str, Any]]:
+    def _reply_to_batch(self, batch: Batch, extras: dict[str, Any]) -> list[dict[str, Any]]:
         """What `predict_one` gives for each row, and what else was asked for."""
         added, classes = added_columns(self._scorer, batch, **extras), self._scorer.target.classes
         height = batch.table.height
@@ -135,7 +148,7 @@ class Answers:
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
 
-def _alike(records: Sequence[dict[str, Any]]) -> Iterable[list[int]]:
+def _same_typed(records: Sequence[dict[str, Any]]) -> Iterable[list[int]]:
     """The places of records that can share a frame, where a column of mixed types becomes text."""
     by_keys = defaultdict[tuple[str, ...], list[int]](list)
     for place, record in enumerate(records):

@@ -13,10 +13,10 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from tabmill.model import Model
-from tabmill.serve.answers import Answers
+from tabmill.serve.answers import PredictHandler
 from tabmill.serve.guard import Guard, json_response, pass_on
 from tabmill.serve.openapi import openapi
-from tabmill.serve.question import Question
+from tabmill.serve.request import PredictRequest
 
 SMALL_BODY_BYTES = 16 * 2**10
 PAGE_POLICY = (
@@ -26,19 +26,39 @@ PAGE_POLICY = (
 
 
 def application(model: Model, token: str | None = None) -> Starlette:
-    """An ASGI application. Without a token it answers only requests addressed to this machine."""
-    answer = Answers(model)
+    """Make the scoring service as an ASGI application.
+
+    Parameters
+    ----------
+    model
+        The model to serve.
+    token
+        The bearer token that requests must send. Without one, the service answers only requests
+        that are addressed to this machine.
+
+    Returns
+    -------
+    starlette.applications.Starlette
+        To give to an ASGI server, or to mount under a prefix.
+
+    Examples
+    --------
+    >>> from tabmill.serve.app import application
+    >>> [route.path for route in application(model).routes]
+    ['/predict', '/', '/health', '/model', '/openapi.json']
+    """
+    handle = PredictHandler(model)
     # Large requests queue for a thread of their own, which bounds their memory and leaves the
     # other threads to small ones.
     large_lane = ThreadPoolExecutor(1)
 
     async def predict(request: Request) -> Response:
-        question = Question(await request.body(), request.headers, request.query_params)
-        is_small = len(question.body) <= SMALL_BODY_BYTES
-        if is_small and question.is_one_plain_record():
-            return answer(question)
+        parsed = PredictRequest(await request.body(), request.headers, request.query_params)
+        is_small = len(parsed.body) <= SMALL_BODY_BYTES
+        if is_small and parsed.is_one_plain_record():
+            return handle(parsed)
         lane = None if is_small else large_lane
-        return await asyncio.get_running_loop().run_in_executor(lane, answer, question)
+        return await asyncio.get_running_loop().run_in_executor(lane, handle, parsed)
 
     page = files(__package__).joinpath("page.html").read_bytes()
     fixed = {

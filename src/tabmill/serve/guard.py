@@ -26,7 +26,7 @@ _LOCAL_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?|", re.IGNORE
 
 
 def json_response(value: Any, status: int = 200, headers: Any = None) -> Response:
-    """NaN and infinities become null."""
+    """A JSON response, in which NaN and infinities become null."""
     return Response(msgspec.json.encode(value), status, headers, "application/json")
 
 
@@ -119,7 +119,7 @@ def _reply_to(fault: Exception) -> Response:
     if isinstance(fault, HTTPException):
         return json_response({"error": fault.detail}, fault.status_code, fault.headers)
     if isinstance(fault, InputError):
-        return json_response({"error": _without_flags(str(fault))}, 422)
+        return json_response({"error": _without_flags(fault.message)}, 422)
     # The exception's own message may quote a cell.
     frames = "".join(traceback.format_tb(fault.__traceback__))
     logging.getLogger("tabmill").error("A request failed with %s:\n%s", type(fault), frames)
@@ -127,7 +127,7 @@ def _reply_to(fault: Exception) -> Response:
 
 
 def _without_flags(message: str) -> str:
-    """A request's parameters and fields have the names of the command's options."""
+    """Name a request's parameters and fields where a message names the command's flags."""
     plain = message.replace("--related FILE, or related=[...] in Python", "--related")
     return re.sub(r"--(reasons|interval|related|history)\b", r'"\1"', plain)
 

@@ -46,7 +46,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def serve(app: ASGIApp, listener: socket.socket, announce: Callable[[], None]) -> None:
-    """Until SIGTERM or Ctrl-C, and then until the requests under way are answered."""
+    """Serve until SIGTERM or Ctrl-C, and then until the requests under way are answered."""
     config = uvicorn.Config(
         app,
         log_level="error",

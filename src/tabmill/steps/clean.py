@@ -36,7 +36,7 @@ class Clean(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         cleaned = clean(_cells(training.table.select(names)), column_rules(self.rules))
         for finding in cleaned.findings:
-            warn(str(finding))
+            warn(finding, rules_keyword="rules")
         kinds = {"column": list(cleaned.kinds), "kind": [k.value for k in cleaned.kinds.values()]}
         repairs = [
             {"column": repair.column, "cells": repair.count, "repair": repair.description}

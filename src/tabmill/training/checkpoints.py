@@ -17,6 +17,7 @@ import polars as pl
 
 from tabmill import __version__
 from tabmill.core.errors import InputError, counted, warn
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.options import flag
 from tabmill.recipe import step_key
 from tabmill.scoring.file import pack, unpack
@@ -58,7 +59,8 @@ class Checkpoints:
     def finish(self) -> None:
         self._remove()
         if self._resumed:
-            warn(f"Resumed the search, and reused {counted(self._reused, 'finished fit')}.")
+            message = f"Resumed the search, and reused {counted(self._reused, 'finished fit')}."
+            warn(Finding(FindingKind.RESUME, None, message))
 
     def _remove(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -66,7 +68,8 @@ class Checkpoints:
     def _resume(self, marks: dict[str, str], output: Any) -> None:
         earlier = self._read("marks")
         if earlier is None:
-            warn(f"There is nothing to resume for {output}, so the search starts afresh.")
+            message = f"There is nothing to resume for {output}, so the search starts afresh."
+            warn(Finding(FindingKind.RESUME, None, message))
             return
         changed = [name for name in marks if marks[name] != earlier.get(name)]
         # Many options change how the data is read.

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from tabmill.core.errors import InputError, quoted, suggestion
+from tabmill.core.errors import InputError, quoted, refuse_unknown_options, suggestion
 from tabmill.core.tasks import TASKS, Task
 from tabmill.options import ROLES, Options, Related, flag, refuse_double_roles
 from tabmill.validation.metrics import METRICS
@@ -42,13 +42,10 @@ PLAIN_WORDS = {
 
 
 def options_from(keywords: Mapping[str, Any], config: Any = None) -> Options:
-    """Keywords win over the config file; None means not given."""
+    """Merge and check the options. Keywords win over the config file; None means not given."""
     given = _config_file(Path(config)) if config is not None else {}
     given |= {name: value for name, value in keywords.items() if value is not None}
-    for name in given:
-        if name not in Options.__struct_fields__:
-            hint = suggestion(name, Options.__struct_fields__)
-            raise InputError(f"There is no option {quoted(name)}. {hint}")
+    refuse_unknown_options(given, Options.__struct_fields__)
     if "target" not in given:
         raise InputError("Name the column to predict with --target.")
     try:

@@ -79,7 +79,8 @@ def run(
     importing = max(clock.now() - called - FREE_IMPORT_SECONDS, 0)
     check_before_reading(data, options)
     if foreign := foreign_parts(options):
-        warn(f"This model will work in memory but cannot be saved: it holds your own {foreign}.")
+        message = f"This model will work in memory but cannot be saved: it holds your own {foreign}"
+        warn(Finding(FindingKind.UNSAVABLE, None, f"{message}."))
     # Jobs run side by side, so each gets one BLAS thread. That also makes results repeatable.
     native = {"blas": 1, "openmp": options.threads}
     with (

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, counted, listed, warn
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.records import SAVED_AS, Record
 from tabmill.forecast.runtime.level_shifts import rebase
 from tabmill.forecast.runtime.panel import Panel
@@ -61,11 +62,10 @@ class History(Side, tag="History"):
         newer, _, findings = arrange(
             self.timeline, table, values, cells.name, cells.row_number, self.panel.frequency
         )
-        notices = [finding.message for finding in findings]
         if unread := sum(len(note.rows) for note in notes if note.unreadable):
-            notices.append(f"{counted(unread, 'cell')} of {cells.name} could not be read.")
-        if notices:
-            warn(" ".join(notices))
+            message = f"{counted(unread, 'cell')} of {cells.name} could not be read."
+            findings = [*findings, Finding(FindingKind.UNREADABLE, None, message)]
+        warn(*map(Finding.without_examples, findings))
         return self._prepared(self.panel.under(newer))
 
     def next_rows(self, panel: Panel) -> pl.DataFrame:

@@ -15,8 +15,8 @@ from tabmill.plan.context import Context
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
 from tabmill.ranges import Choice, Search
-from tabmill.steps.machinery.estimator import Preparer, blamed_on
-from tabmill.steps.machinery.learned import Learned, Lessons, Prepared, merge_learned
+from tabmill.steps.machinery.estimator import BaseTransformer, naming_in_errors
+from tabmill.steps.machinery.learned import Learned, LearnedByStep, Prepared, merge_learned
 from tabmill.steps.machinery.naming import Namer, arrange_outputs
 from tabmill.steps.machinery.parameters import TaskName, check_parameters, ranges_of
 from tabmill.steps.machinery.selection import Columns, expected_types, select_columns
@@ -35,12 +35,28 @@ class _Parameters:
         super().__init_subclass__(**options)
 
 
-class Step(_Parameters, Preparer):
-    """A step that looks at its columns together, in `learn_columns`."""
+class Step(_Parameters, BaseTransformer):
+    """The base of all steps. A direct subclass looks at its columns together, in `learn_columns`.
+
+    Each annotated attribute of a subclass is a keyword parameter, checked against its annotation.
+
+    Examples
+    --------
+    >>> class KeepFirst(steps.Step):
+    ...     count: int = 1
+    ...
+    ...     def learn_columns(self, names, training):
+    ...         return steps.Learned(drop=names[self.count :])
+    >>> KeepFirst(count=2).fit_transform(homes).columns
+    ['area', 'town']
+    """
 
     columns: Columns = field(default=None, kw_only=False)
+    """A name, a list of names or positions, or a selector. By default, all that it accepts."""
 
     accepts: ClassVar[frozenset[Kind]] = ANY_KIND
+    """The kinds of column that the step takes, from `tabmill.kinds`."""
+
     replaces: ClassVar[bool] = False
     """Whether outputs under new names take their inputs' place."""
 
@@ -54,24 +70,45 @@ class Step(_Parameters, Preparer):
     """Whether each training row's outputs must be learned from other rows."""
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
+        """Learn how to transform the columns. A subclass writes this.
+
+        Parameters
+        ----------
+        names
+            The columns that `columns` picked.
+        training
+            The training rows.
+
+        Returns
+        -------
+        Learned
+            The ops to run, the columns to drop and the facts to show.
+        """
         raise NotImplementedError
 
     @classmethod
     def ranges(cls) -> dict[str, Search | Choice]:
-        """What `tune()` searches, for each parameter that has a range."""
+        """Give what `tune()` searches, for each parameter that has a range.
+
+        Examples
+        --------
+        >>> steps.Impute.ranges()["strategy"].options
+        ('mean', 'median', 'mode', 'constant')
+        """
         return ranges_of(cls)
 
     def chosen(self, training: Training) -> list[str]:
+        """The names that `columns` stands for in these rows."""
         return select_columns(self.columns, self.accepts, training)
 
-    def study(self, training: Training) -> tuple[Plan, Lessons]:
-        with blamed_on(self):
+    def learn_plan(self, training: Training) -> tuple[Plan, LearnedByStep]:
+        with naming_in_errors(self):
             training = self._checked(training)
             plan, learned = self._planned(self.chosen(training), training)
-        return plan, self._lessons(learned)
+        return plan, self._named(learned, plan)
 
     def prepare(self, training: Training) -> Prepared:
-        with blamed_on(self):
+        with naming_in_errors(self):
             checked = self._checked(training)
             names = self.chosen(checked)
             plan, learned = self._planned(names, checked)
@@ -87,7 +124,7 @@ class Step(_Parameters, Preparer):
             table = rest.run(training.table, Context(training.sides)).with_columns(values)
         kinds = {**training.kinds, **learned.kinds}
         after = replace(training, table=table.select(plan.outputs), kinds=kinds)
-        return Prepared(plan, after, self._lessons(learned))
+        return Prepared(plan, after, self._named(learned, plan))
 
     def _checked(self, training: Training) -> Training:
         check_parameters(self)
@@ -109,59 +146,121 @@ class Step(_Parameters, Preparer):
         outputs = arrange_outputs(training.table.columns, learned, names if self.replaces else ())
         return Plan(tuple(training.table), tuple(learned.ops), tuple(outputs)), learned
 
-    def _lessons(self, learned: Learned) -> Lessons:
-        return [(type(self).__name__, replace(learned, values={}))]
+    def _named(self, learned: Learned, plan: Plan) -> LearnedByStep:
+        return [(type(self).__name__, replace(learned, values={}, plan=plan))]
 
 
 class ColumnStep(Step):
-    """A step that treats each of its columns alone, in `learn`."""
+    """The base of steps that treat each of their columns alone, in `learn`.
+
+    Examples
+    --------
+    >>> from tabmill.plan.ops.fill import Fill
+    >>> class FillWithLargest(steps.ColumnStep):
+    ...     def learn(self, name, column, training):
+    ...         return Fill(name, column.max())
+    >>> FillWithLargest().fit_transform(pl.DataFrame({"x": [1.0, None, 3.0]}))["x"].to_list()
+    [1.0, 3.0, 3.0]
+    """
 
     def learn(
         self, name: str, column: pl.Series, training: Training
     ) -> Op | Sequence[Op] | Learned:
+        """Learn how to transform one column. A subclass writes this.
+
+        Parameters
+        ----------
+        name
+            The column's name.
+        column
+            Its training cells.
+        training
+            The training rows, with their target and weights.
+
+        Returns
+        -------
+        Op, list of Op, or Learned
+            A `Learned` can also drop columns and hold facts for `learned_`.
+        """
         raise NotImplementedError
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         def one(name: str) -> Learned:
-            lesson = self.learn(name, training.table[name], training)
-            if isinstance(lesson, Learned):
-                return lesson
-            return Learned([lesson] if isinstance(lesson, Op) else lesson)
+            learned = self.learn(name, training.table[name], training)
+            if isinstance(learned, Learned):
+                return learned
+            return Learned([learned] if isinstance(learned, Op) else learned)
 
-        learned_by_step = each(one, names, training.table.height)
+        by_column = each(one, names, training.table.height)
         if not self.overwrites:
             namer = Namer(training.table)
-            learned_by_step = [namer.distinct(lesson, chained=True) for lesson in learned_by_step]
-        return merge_learned(learned_by_step, training.table.height)
+            by_column = [namer.distinct(learned, chained=True) for learned in by_column]
+        return merge_learned(by_column, training.table.height)
 
 
 class RowStep(Step):
-    """A step that changes the training rows, in `resample`. It does nothing to new rows."""
+    """The base of steps that change the training rows, in `resample`. New rows pass unchanged.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> class EveryOtherRow(steps.RowStep):
+    ...     def resample(self, names, training):
+    ...         return training.take(np.arange(0, training.table.height, 2))
+    >>> X, y = EveryOtherRow().fit_resample(homes.drop("price"), homes["price"])
+    >>> len(X), len(y)
+    (100, 100)
+    """
 
     def resample(self, names: list[str], training: Training) -> Training:
-        """The rows to train on. Start from `training.take`, which keeps track of their origin."""
+        """Choose the rows to train on. A subclass writes this.
+
+        Parameters
+        ----------
+        names
+            The columns that `columns` picked.
+        training
+            The training rows.
+
+        Returns
+        -------
+        Training
+            Start from `training.take`, which keeps track of each row's origin.
+        """
         raise NotImplementedError
 
     def wants_target(self) -> bool:
         return True
 
-    def study(self, training: Training) -> tuple[Plan, Lessons]:
-        return Preparer.study(self, training)
+    def learn_plan(self, training: Training) -> tuple[Plan, LearnedByStep]:
+        return BaseTransformer.learn_plan(self, training)
 
     def prepare(self, training: Training) -> Prepared:
-        with blamed_on(self):
+        with naming_in_errors(self):
             checked = self._checked(training)
             after = self.resample(self.chosen(checked), checked)
         facts = [_row_counts(checked, after)]
         if training.task is not None:
             after = after.as_task(training.task)
-        return Prepared(Plan.passing(training.table), after, self._lessons(Learned(facts=facts)))
+        plan = Plan.passing(training.table)
+        return Prepared(plan, after, self._named(Learned(facts=facts), plan))
 
     def fit_resample(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> tuple[Any, ...]:
-        """The rows and targets to train on, and their weights if any were given."""
-        return self.resampled(X, y, sample_weight, groups)
+        """Fit, and give the rows to train on.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As for `fit`.
+
+        Returns
+        -------
+        tuple
+            The rows and their targets, and their weights if any were given.
+        """
+        return self._fit_resample(X, y, sample_weight, groups)
 
     # imbalanced-learn's pipeline tells a sampler from a transformer by its lack of these.
     @property

@@ -4,53 +4,74 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from html import escape
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, TransformerTags, estimator_html_repr
 
 from tabmill.core.errors import InputError, counted, listed, quoted, suggestion, warn
+from tabmill.core.findings import Finding, FindingKind
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.schema.runtime.inputs import record_notes
 from tabmill.steps.machinery.fit_arguments import read_groups, read_weights, read_y
-from tabmill.steps.machinery.frames import Given, GivenRows, given, rises, to_polars
-from tabmill.steps.machinery.learned import Lessons, Prepared, tabulate_facts
+from tabmill.steps.machinery.frames import (
+    InputFrame,
+    InputTable,
+    input_frame,
+    is_increasing,
+    to_polars,
+)
+from tabmill.steps.machinery.learned import LearnedByStep, Prepared, tabulate_facts
 from tabmill.steps.machinery.selection import conform_columns
 from tabmill.steps.machinery.training import Training
 from tabmill.tables.frames import is_pandas
+
+if TYPE_CHECKING:
+    # scikit-learn has no types, and under an untyped base a step would accept any keyword.
+    class BaseEstimator:
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def set_params(self, **parameters: Any) -> Self: ...
+        def set_fit_request(self, **requests: bool | str | None) -> Self: ...
+        def get_metadata_routing(self) -> Any: ...
+        def __sklearn_clone__(self) -> Self: ...
+        def __sklearn_tags__(self) -> Tags: ...
+        def _repr_mimebundle_(self, **options: Any) -> dict[str, str]: ...
+
+else:
+    from sklearn.base import BaseEstimator
 
 OUTPUTS = ("default", "pandas", "polars")
 
 
 @contextmanager
-def blamed_on(step: object) -> Iterator[None]:
+def naming_in_errors(step: object) -> Iterator[None]:
     """Start the message of any fault in the input with the step's name."""
     try:
         yield
     except InputError as fault:
         name = type(step).__name__
-        if not str(fault).startswith(name):
-            fault.args = (f"{name}: {fault}",)
+        if not fault.message.startswith(name):
+            fault.add_prefix(f"{name}: ")
         raise
 
 
-class Preparer(BaseEstimator):
-    """Anything with a `prepare` method, as a transformer of pandas, Polars and NumPy data."""
+class BaseTransformer(BaseEstimator):
+    """The scikit-learn interface of steps and recipes, for Polars, pandas and NumPy data."""
 
     needs_target: ClassVar[bool] = False
+    """Whether `y` is required, and is read into `training.target`."""
 
     def prepare(self, training: Training) -> Prepared:
         """Learn from these rows and transform them, leaving this object unchanged."""
         raise NotImplementedError
 
-    def study(self, training: Training) -> tuple[Plan, Lessons]:
-        """Like `prepare`, where the training rows' own outputs are not wanted."""
+    def learn_plan(self, training: Training) -> tuple[Plan, LearnedByStep]:
+        """Learn from these rows as `prepare` does, without transforming them."""
         plan, _, learned_by_step = self.prepare(training)
         return plan, learned_by_step
 
@@ -59,48 +80,91 @@ class Preparer(BaseEstimator):
         return self.needs_target
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from these rows.
+
+        Parameters
+        ----------
+        X
+            A Polars or pandas frame, or a matrix.
+        y
+            The target, which only some steps need.
+        sample_weight
+            How much each row counts.
+        groups
+            A label for each row. Cross-fitting keeps rows with one label together.
+
+        Returns
+        -------
+        Self
+            This object, fitted.
+        """
         frame, training = self._read(X, y, sample_weight, groups)
-        self._remember(frame, *self.study(training))
+        self._set_fitted(*self.learn_plan(training), frame.is_named)
         return self
 
     def fit_transform(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
-        """Fit, and return the training rows' outputs: out of fold if they draw on the target."""
+        """Fit, and transform the training rows: out of fold where outputs draw on the target.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As for `fit`.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            The kind of frame that was given, unless `set_output` asks for another.
+        """
         frame, training = self._read(X, y, sample_weight, groups)
         plan, after, learned_by_step = self.prepare(training)
-        self._remember(frame, plan, learned_by_step)
-        return self._hand_back(frame, after.table)
+        self._set_fitted(plan, learned_by_step, frame.is_named)
+        return self._as_output(frame, after.table)
 
     def transform(self, X: Any) -> Any:
+        """Apply what was learned to new rows.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            The kind of frame that was given, unless `set_output` asks for another.
+        """
         self._require_fit()
-        with blamed_on(self):
-            frame = given(X)
+        with naming_in_errors(self):
+            frame = input_frame(X)
             context = Context(from_pandas=frame.library == "pandas")
-            table = self._needed.run(self._matched(frame), context)
+            table = self._pruned_plan.run(self._matched(frame), context)
         if context.notes:
             cells = counted(sum(len(note.rows) for note in context.notes), "cell")
-            columns = listed(sorted({note.column for note in context.notes if note.column}))
-            example = min(record_notes(context.notes))
-            warn(f"{type(self).__name__}: {cells} of {columns} need a look, such as {example}.")
-        return self._hand_back(frame, table)
+            columns = sorted({note.column for note in context.notes if note.column})
+            message = (
+                f"{type(self).__name__}: {cells} of {listed(columns)} need a look, such as "
+                f"{min(record_notes(context.notes))}."
+            )
+            warn(Finding(FindingKind.CELLS, next(iter(columns), None), message))
+        return self._as_output(frame, table)
 
-    def resampled(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:
-        """The work of `fit_resample`."""
+    def _fit_resample(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, ...]:
         frame, training = self._read(X, y, sample_weight, groups)
-        training = replace(training, table=GivenRows(frame), origins=np.arange(frame.height))
+        training = replace(training, table=InputTable(frame), origins=np.arange(frame.height))
         plan, after, learned_by_step = self.prepare(training)
-        self._remember(frame, plan, learned_by_step)
+        self._set_fitted(plan, learned_by_step, frame.is_named)
         rows = after.origins
-        if rows is None or len(rows) != after.table.height or not rises(rows):
+        if rows is None or len(rows) != after.table.height or not is_increasing(rows):
             rows = None
-        data = self._hand_back(frame, after.table, _index_of(X, rows, after.table.height))
+        data = self._as_output(frame, after.table, _index_of(X, rows, after.table.height))
         target = None if y is None else _target_like(y, after, rows)
         return (data, target) if sample_weight is None else (data, target, after.weights)
 
     @property
     def learned_(self) -> pl.DataFrame:
-        """What was learned, as a table."""
+        """What was learned, as a Polars table. A recipe's has a `step` column."""
         return self._tabulated("facts")
 
     @property
@@ -109,6 +173,18 @@ class Preparer(BaseEstimator):
         return self._tabulated("curves")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features
+            Names for the columns of the matrix that `fit` was given.
+
+        Returns
+        -------
+        numpy.ndarray
+            The names, in order.
+        """
         self._require_fit()
         names, inputs = self.plan_.outputs, self.plan_.inputs
         if input_features is not None and tuple(input_features) != inputs:
@@ -123,7 +199,18 @@ class Preparer(BaseEstimator):
     def set_output(
         self, *, transform: Literal["default", "pandas", "polars"] | None = None
     ) -> Self:
-        """Return this kind of frame whatever is given. "default" returns the kind given."""
+        """Choose the kind of frame that is returned.
+
+        Parameters
+        ----------
+        transform
+            `"pandas"`, `"polars"`, or `"default"` for the kind given. None changes nothing.
+
+        Returns
+        -------
+        Self
+            This object.
+        """
         if transform is not None:
             if transform not in OUTPUTS:
                 raise InputError(f"set_output: {suggestion(str(transform), OUTPUTS)}")
@@ -155,9 +242,9 @@ class Preparer(BaseEstimator):
             return view
         return f"{view}<p>What {escape(type(self).__name__)} learned:</p>{learned._repr_html_()}"
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Given, Training]:
-        with blamed_on(self):
-            frame = given(X)
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[InputFrame, Training]:
+        with naming_in_errors(self):
+            frame = input_frame(X)
             if frame.labels is None and not frame.data.size:
                 raise InputError(
                     f"X has {frame.height} sample(s) and {frame.width} feature(s) "
@@ -173,11 +260,11 @@ class Preparer(BaseEstimator):
                 **(read_y(y, rows) if y is not None and self.wants_target() else {}),
             )
 
-    def _remember(self, frame: Given, plan: Plan, learned_by_step: Lessons) -> None:
-        self.plan_, self._needed, self._taught = plan, plan.pruned(), learned_by_step
-        self.n_features_in_ = frame.width
-        if frame.is_named:
-            self.feature_names_in_ = np.array(frame.names, dtype=object)
+    def _set_fitted(self, plan: Plan, learned_by_step: LearnedByStep, has_names: bool) -> None:
+        self.plan_, self._pruned_plan, self._learned_by_step = plan, plan.pruned(), learned_by_step
+        self.n_features_in_ = len(plan.inputs)
+        if has_names:
+            self.feature_names_in_ = np.array(plan.inputs, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
@@ -185,7 +272,7 @@ class Preparer(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _matched(self, frame: Given) -> Table:
+    def _matched(self, frame: InputFrame) -> Table:
         """The columns that the plan needs: by name if both frames have names, else by position."""
         if not (frame.is_named and hasattr(self, "feature_names_in_")):
             if frame.width != self.n_features_in_:
@@ -196,7 +283,7 @@ class Preparer(BaseEstimator):
             if set(frame.names) != set(self.plan_.inputs):
                 frame.names = list(self.plan_.inputs)
         table = frame.table()
-        for name in self._needed.inputs:
+        for name in self._pruned_plan.inputs:
             if name not in table:
                 raise InputError(
                     f"there is no column {quoted(name)}, which was there in training. "
@@ -204,22 +291,22 @@ class Preparer(BaseEstimator):
                 )
         changed = {
             name: conform_columns(name, table[name], dtype)
-            for name, dtype in _expected(self._taught).items()
+            for name, dtype in _expected(self._learned_by_step).items()
             if name in table and table.columns[name].dtype != dtype
         }
         return table.with_columns(changed)
 
-    def _library(self, frame: Given) -> str:
+    def _library(self, frame: InputFrame) -> str:
         asked = getattr(self, "_output", None) or get_config()["transform_output"]
         return frame.library if asked == "default" else asked
 
-    def _hand_back(self, frame: Given, table: Table, index: Any = None) -> Any:
+    def _as_output(self, frame: InputFrame, table: Table, index: Any = None) -> Any:
         def source_of(name: str) -> str | None:
             return name if name in inputs else next(iter(self.plan_.sources[name]), None)
 
         inputs, library = set(self.plan_.inputs), self._library(frame)
         if library == frame.library:
-            return frame.alike(table, source_of, index)
+            return frame.from_table(table, source_of, index)
         if library == "polars":
             return to_polars(table, lambda name: None)
         from tabmill.steps.machinery.pandas_frames import to_pandas
@@ -228,15 +315,15 @@ class Preparer(BaseEstimator):
 
     def _tabulated(self, part: str) -> pl.DataFrame:
         self._require_fit()
-        several = len(self._taught) > 1
+        several = len(self._learned_by_step) > 1
         return tabulate_facts(
             {"step": step, **piece} if several else piece
-            for step, learned in self._taught
+            for step, learned in self._learned_by_step
             for piece in getattr(learned, part)
         )
 
 
-def _expected(learned_by_step: Lessons) -> dict[str, pl.DataType]:
+def _expected(learned_by_step: LearnedByStep) -> dict[str, pl.DataType]:
     """The types that the steps need of the columns that reach them unchanged."""
     expected: dict[str, pl.DataType] = {}
     for _, learned in reversed(learned_by_step):

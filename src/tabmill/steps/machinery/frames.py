@@ -1,4 +1,4 @@
-"""The caller's Polars frame, pandas frame or NumPy matrix: in as a table, and back out alike."""
+"""The caller's Polars frame, pandas frame or NumPy matrix: in as a table, and back out the same."""
 
 import math
 from abc import ABC, abstractmethod
@@ -18,10 +18,10 @@ SourceOf = Callable[[str], str | None]
 """For an output's name, the input column that it was made from."""
 
 
-class GivenColumn(Deferred):
+class InputColumn(Deferred):
     """A column of the caller's. If no op reads it, it goes back as it came."""
 
-    def __init__(self, frame: "Given", position: int) -> None:
+    def __init__(self, frame: "InputFrame", position: int) -> None:
         self.frame, self.position = frame, position
 
     def load(self) -> pl.Series:
@@ -35,7 +35,7 @@ class GivenColumn(Deferred):
         return self.frame.known_type(self.position) or self.series.dtype
 
 
-class Given(ABC):
+class InputFrame(ABC):
     """What the caller passed as X."""
 
     library: ClassVar[str]
@@ -51,7 +51,7 @@ class Given(ABC):
         )
 
     def table(self) -> Table:
-        columns = {name: GivenColumn(self, position) for position, name in enumerate(self.names)}
+        columns = {name: InputColumn(self, position) for position, name in enumerate(self.names)}
         return Table(columns, self.height)
 
     @abstractmethod
@@ -65,11 +65,11 @@ class Given(ABC):
     def take(self, rows: np.ndarray) -> Any: ...
 
     @abstractmethod
-    def alike(self, table: Table, source_of: SourceOf, index: Any) -> Any:
+    def from_table(self, table: Table, source_of: SourceOf, index: Any) -> Any:
         """A table as the kind of frame that was given. Only pandas has a use for `index`."""
 
 
-class GivenPolars(Given):
+class PolarsInput(InputFrame):
     library = "polars"
 
     def __init__(self, data: pl.DataFrame) -> None:
@@ -83,18 +83,18 @@ class GivenPolars(Given):
         return None if self._types[position].is_decimal() else self._types[position]
 
     def take(self, rows: np.ndarray) -> pl.DataFrame:
-        if not rises(rows):
+        if not is_increasing(rows):
             return self.data[rows]
         kept = np.zeros(self.height, bool)
         kept[rows] = True
         return self.data.filter(pl.Series(kept))
 
-    def alike(self, table: Table, source_of: SourceOf, index: Any) -> pl.DataFrame:
+    def from_table(self, table: Table, source_of: SourceOf, index: Any) -> pl.DataFrame:
         types = dict(zip(self.names, self._types, strict=True))
         return to_polars(table, lambda name: types.get(source_of(name) or ""))
 
 
-class GivenMatrix(Given):
+class MatrixInput(InputFrame):
     library = "default"
 
     def __init__(self, data: np.ndarray) -> None:
@@ -109,7 +109,7 @@ class GivenMatrix(Given):
     def take(self, rows: np.ndarray) -> np.ndarray:
         return self.data[rows]
 
-    def alike(self, table: Table, source_of: SourceOf, index: Any) -> np.ndarray:
+    def from_table(self, table: Table, source_of: SourceOf, index: Any) -> np.ndarray:
         types = [column.dtype for column in table.columns.values()]
         if all(dtype.is_numeric() or dtype in (pl.Boolean, pl.Null) for dtype in types):
             return np.require(table.matrix(), requirements="W")
@@ -119,30 +119,30 @@ class GivenMatrix(Given):
         return cells
 
 
-class GivenRows(Table):
+class InputTable(Table):
     """All of a given frame. Rows are taken by its own library, so no column need be converted."""
 
-    def __init__(self, frame: Given) -> None:
+    def __init__(self, frame: InputFrame) -> None:
         super().__init__(frame.table().columns, frame.height)
-        self.given = frame
+        self._input = frame
 
     def take(self, rows: np.ndarray | slice) -> Table:
         if isinstance(rows, slice):
             return super().take(rows)
-        return GivenRows(given(self.given.take(rows)))
+        return InputTable(input_frame(self._input.take(rows)))
 
 
-def rises(rows: np.ndarray) -> bool:
+def is_increasing(rows: np.ndarray) -> bool:
     return bool((rows[1:] > rows[:-1]).all())
 
 
-def given(X: Any) -> Given:
+def input_frame(X: Any) -> InputFrame:
     if isinstance(X, pl.DataFrame | pl.LazyFrame):
-        return GivenPolars(X.collect() if isinstance(X, pl.LazyFrame) else X)
+        return PolarsInput(X.collect() if isinstance(X, pl.LazyFrame) else X)
     if is_pandas(X):
-        from tabmill.steps.machinery.pandas_frames import GivenPandas
+        from tabmill.steps.machinery.pandas_frames import PandasInput
 
-        return GivenPandas(X)
+        return PandasInput(X)
     if hasattr(X, "toarray"):
         raise InputError("sparse input is not supported. Pass X.toarray().")
     matrix = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
@@ -153,7 +153,7 @@ def given(X: Any) -> Given:
         )
     if matrix.dtype.kind == "c":
         raise InputError("Complex data not supported. Pass the real and imaginary parts apart.")
-    return GivenMatrix(matrix)
+    return MatrixInput(matrix)
 
 
 def series_of(values: Any) -> pl.Series:
@@ -169,14 +169,14 @@ def series_of(values: Any) -> pl.Series:
     return without_nan(series) if series.dtype.is_float() and math.isnan(series.sum()) else series
 
 
-def runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
+def column_runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
     """Neighbouring columns, by the block or given frame that holds them, or else None."""
 
     def holder(entry: tuple[str, Column]) -> Any:
         column = entry[1]
         if isinstance(column, BlockColumn):
             return column.block
-        return column.frame if isinstance(column, GivenColumn) else None
+        return column.frame if isinstance(column, InputColumn) else None
 
     for held_by, run in groupby(table.columns.items(), holder):
         names, columns = zip(*run, strict=True)
@@ -186,7 +186,7 @@ def runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
 def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) -> pl.DataFrame:
     columns = []
     for name, column in table.columns.items():
-        if isinstance(column, GivenColumn) and isinstance(column.frame, GivenPolars):
+        if isinstance(column, InputColumn) and isinstance(column.frame, PolarsInput):
             series = column.frame.column(column.position)
         else:
             series = as_series(column)

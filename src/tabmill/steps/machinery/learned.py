@@ -1,4 +1,4 @@
-"""What a step hands back."""
+"""The results of fitting a step."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,9 +19,17 @@ Values = Mapping[str, Column]
 
 @dataclass
 class Learned:
-    """What `learn` returns when ops alone do not say it all."""
+    """What a step learned: ops, columns to drop, and facts to show in `learned_`.
+
+    Examples
+    --------
+    >>> from tabmill.plan.ops.fill import Fill
+    >>> learned = steps.Learned([Fill("area", 90.0)], facts=[{"column": "area", "value": 90.0}])
+    """
 
     ops: Sequence[Op] = ()
+    """The operations that transform rows, in order."""
+
     drop: Sequence[str] = ()
     """Input columns to leave out, and columns that the ops make only for one another."""
 
@@ -35,42 +43,49 @@ class Learned:
     """Outputs for the training rows themselves, or a function that `fit` alone never calls."""
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """The kind of each output whose type does not show it, such as tags."""
+
     expects: Mapping[str, pl.DataType] = field(default_factory=dict)
     """The training type of each input whose sort of type must not change. `Step` fills it in."""
+
+    plan: Plan | None = None
+    """The ops, between all the columns before the step and after it. `Step` fills it in."""
 
     def training_values(self) -> Values:
         return self.values() if callable(self.values) else self.values
 
 
-Lessons = Sequence[tuple[str, Learned]]
+LearnedByStep = Sequence[tuple[str, Learned]]
+"""Each step's name, and what it learned."""
 
 
 class Prepared(NamedTuple):
+    """The result of fitting a step or a recipe and transforming its training rows."""
+
     plan: Plan
     """For new rows."""
 
     training: Training
     """The training rows after the step, cross-fitted or resampled as need be."""
 
-    learned_by_step: Lessons
-    """Each step's name, and what it learned."""
+    learned_by_step: LearnedByStep
 
 
-def merge_learned(learned_by_step: Sequence[Learned], rows: int) -> Learned:
-    """Lessons about separate columns, as one."""
-    supplying = [lesson for lesson in learned_by_step if lesson.values]
+def merge_learned(by_column: Sequence[Learned], rows: int) -> Learned:
+    """What was learned about separate columns, as one."""
+    supplying = [learned for learned in by_column if learned.values]
 
     def values() -> Values:
         parts = each(Learned.training_values, supplying, rows)
         return {name: column for part in parts for name, column in part.items()}
 
     return Learned(
-        ops=[op for lesson in learned_by_step for op in lesson.ops],
-        drop=[name for lesson in learned_by_step for name in lesson.drop],
-        facts=[piece for lesson in learned_by_step for piece in lesson.facts],
-        curves=[piece for lesson in learned_by_step for piece in lesson.curves],
+        ops=[op for learned in by_column for op in learned.ops],
+        drop=[name for learned in by_column for name in learned.drop],
+        facts=[piece for learned in by_column for piece in learned.facts],
+        curves=[piece for learned in by_column for piece in learned.curves],
         values=values if supplying else {},
-        kinds={name: kind for lesson in learned_by_step for name, kind in lesson.kinds.items()},
+        kinds={name: kind for learned in by_column for name, kind in learned.kinds.items()},
     )
 
 

@@ -13,12 +13,12 @@ from tabmill.core.errors import InputError, listed
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize, from_codes, level_of
 from tabmill.plan.table import Block, Column, Table, as_floats, as_series, floats_of
-from tabmill.steps.machinery.frames import Given, SourceOf, runs, series_of
+from tabmill.steps.machinery.frames import InputFrame, SourceOf, column_runs, series_of
 
 _KNOWN_TYPES = {"float64": pl.Float64(), "int64": pl.Int64(), "bool": pl.Boolean()}
 
 
-class GivenPandas(Given):
+class PandasInput(InputFrame):
     library = "pandas"
 
     def __init__(self, data: pd.DataFrame) -> None:
@@ -55,7 +55,7 @@ class GivenPandas(Given):
     def take(self, rows: np.ndarray) -> pd.DataFrame:
         return self.data.take(rows)
 
-    def alike(self, table: Table, source_of: SourceOf, index: Any) -> pd.DataFrame:
+    def from_table(self, table: Table, source_of: SourceOf, index: Any) -> pd.DataFrame:
         types = dict(zip(self.names, self._types, strict=True))
         index = self.data.index if index is None else index
         frame = to_pandas(table, index, lambda name: types.get(source_of(name) or ""))
@@ -78,8 +78,8 @@ def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd
 
 def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
     is_long = table.height >= ROWS_WORTH_A_THREAD
-    for holder, names, columns in runs(table):
-        if isinstance(holder, GivenPandas):
+    for holder, names, columns in column_runs(table):
+        if isinstance(holder, PandasInput):
             positions = [column.position for column in columns]
             # Taking long columns one by one spares a copy of them all.
             is_scattered = is_long and isinstance(_compact(positions), list)

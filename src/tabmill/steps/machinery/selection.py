@@ -13,7 +13,7 @@ from tabmill.ranges import Choice, Search
 from tabmill.selectors import Selector
 from tabmill.steps.machinery.training import Training
 
-Columns = str | Sequence[str] | Selector | None
+Columns = str | int | Sequence[str | int] | Selector | None
 _USUAL_TYPES = {Kind.NUMBER: pl.Float64(), Kind.DATE: pl.Datetime()}
 
 
@@ -29,7 +29,7 @@ def select_columns(columns: Columns, accepts: frozenset[Kind], training: Trainin
         names = [name for name in training.table if columns.matches(name, training.has_kind)]
     else:
         is_listed = np.iterable(columns) and not isinstance(columns, str)
-        wanted = columns if is_listed else [columns]
+        wanted: Any = columns if is_listed else [columns]
         names = list(dict.fromkeys(_found(name, training) for name in wanted))
     for name in names:
         if not _suits(name, accepts, training):

@@ -24,15 +24,32 @@ HANDS_IN_A_PATTERN = 2003
 
 @dataclass(frozen=True)
 class Training:
+    """The rows that a step learns from, with their target, weights, groups and times.
+
+    Examples
+    --------
+    >>> class CountRows(steps.Step):
+    ...     def learn_columns(self, names, training):
+    ...         return steps.Learned(facts=[{"rows": training.table.height}])
+    >>> CountRows().fit(homes).learned_["rows"].item()
+    200
+    """
+
     table: Table
+    """The columns: `table[name]` is a Polars series, and `table.height` counts the rows."""
+
     target: np.ndarray | None = None
     """Numbers, 0 and 1 (the positive class), or class positions."""
 
     task: Task | None = None
+    """Binary, multiclass or regression, if there is a target."""
+
     classes: tuple[Any, ...] = ()
     """The label of each class code."""
 
     weights: np.ndarray | None = None
+    """How much each row counts, or None if all count the same."""
+
     groups: np.ndarray | None = None
     """Whole-number codes. Cross-fitting keeps a group together."""
 
@@ -43,6 +60,8 @@ class Training:
     """Kinds that cleaning decided. Any other column's kind follows from its type."""
 
     seed: int = 0
+    """The seed for anything random."""
+
     sides: Mapping[str, Any] = field(default_factory=dict)
     origins: np.ndarray | None = None
     """Where each row stood in the caller's frame, if the caller needs to know."""
@@ -59,6 +78,7 @@ class Training:
         return self.task is not None and self.task.predicts_each_class
 
     def kind(self, name: str) -> Kind:
+        """What the column of this name holds."""
         plain = self._plain_kind(name)
         if plain is not None:
             return plain
@@ -85,6 +105,20 @@ class Training:
         return decided if decided in STRINGS else None
 
     def take(self, rows: np.ndarray, columns: Iterable[str] | None = None) -> "Training":
+        """Select rows, each with its target, weight, group and time.
+
+        Parameters
+        ----------
+        rows
+            Their positions, which may repeat.
+        columns
+            The columns to keep; by default all.
+
+        Returns
+        -------
+        Training
+            The selected rows.
+        """
         table = self.table if columns is None else self.table.select(columns)
         per_row: dict[str, Any] = {
             name: values[rows]

@@ -15,8 +15,8 @@ RANKS, FEWEST_RANKS_A_CLASS = 2**18, 2**12
 WIDEST_LOG_ODDS = -np.log(SMALLEST_PROBABILITY)
 
 
-class Totals:
-    """Exact, except that rankings take probabilities that are all but equal for ties."""
+class RunningScores:
+    """Scores kept as sums. They are exact, except that rankings tie nearly equal probabilities."""
 
     def __init__(
         self, target: Target, threshold: float | None, constant: list[float] | None = None
@@ -24,7 +24,7 @@ class Totals:
         """`constant` is the baseline's prediction."""
         self.rows, self._weight = 0, 0.0
         self._constant = constant
-        self._baseline = Totals(target, None) if constant and not target.classes else None
+        self._baseline = RunningScores(target, None) if constant and not target.classes else None
         self._target, self._threshold = target, threshold
         self._sums = {n: 0.0 for n in POWER_THAT_ADDS_UP if METRICS[n].fits(target.task)}
         self._mean = self._spread = 0.0

@@ -21,7 +21,9 @@ DEEPEST = 32
 
 
 @dataclass
-class Question:
+class PredictRequest:
+    """The body, headers and query of a request to /predict, parsed on demand."""
+
     body: bytes
     headers: Mapping[str, str]
     query: Mapping[str, str]
