@@ -3,6 +3,25 @@ strict: true
 theme:
   name: readthedocs
 markdown_extensions: [tables, fenced_code]
+hooks: [scripts/step_reference.py]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            filters: ["!^_"]
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
 nav:
   - Guide: index.md
   - Worked examples:
@@ -13,4 +32,4 @@ nav:
   - Data: [files.md, databases.md, cleaning.md, recipes.md]
   - Models: [validation.md, search.md, learners.md, reasons.md, reports.md]
   - Production: [scoring.md, drift.md, scale.md]
-  - Reference: [options.md, steps.md, file-format.md, architecture.md, benchmarks.md]
+  - Reference: [options.md, steps.md, api.md, file-format.md, architecture.md, benchmarks.md]
