@@ -69,6 +69,11 @@ def _as_selector(pick: Selector | str | Iterable[str]) -> Selector:
 def everything() -> Selector:
     """Pick every column.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> step = steps.FlagMissing(selectors.everything(), always=True).fit(homes)
@@ -86,6 +91,11 @@ def kind(*kinds: str) -> Selector:
     *kinds
         Any of number, boolean, category, code, date, text, tags and identifier.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> step = steps.FlagMissing(selectors.kind("category", "code"), always=True).fit(homes)
@@ -98,6 +108,11 @@ def kind(*kinds: str) -> Selector:
 def numeric() -> Selector:
     """Pick the columns of numbers, without booleans.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> step = steps.FlagMissing(selectors.numeric(), always=True).fit(homes)
@@ -109,6 +124,11 @@ def numeric() -> Selector:
 
 def boolean() -> Selector:
     """Pick the columns of true and false.
+
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
 
     Examples
     --------
@@ -123,6 +143,11 @@ def boolean() -> Selector:
 def categorical() -> Selector:
     """Pick the columns of categories and codes.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> step = steps.FlagMissing(selectors.categorical(), always=True).fit(homes)
@@ -134,6 +159,11 @@ def categorical() -> Selector:
 
 def dates() -> Selector:
     """Pick the columns of dates, with or without a time of day.
+
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
 
     Examples
     --------
@@ -149,6 +179,11 @@ def dates() -> Selector:
 def text() -> Selector:
     """Pick the columns of prose.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> notes = [f"the buyer asked about the roof on day {day}" for day in range(200)]
@@ -162,6 +197,11 @@ def text() -> Selector:
 
 def tags() -> Selector:
     """Pick the columns whose cells are lists, such as `tea|jam`.
+
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
 
     Examples
     --------
@@ -182,6 +222,11 @@ def named(*names: str) -> Selector:
     *names
         The columns' exact names.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> step = steps.FlagMissing(selectors.named("area", "age"), always=True).fit(homes)
@@ -198,6 +243,11 @@ def matching(pattern: str) -> Selector:
     ----------
     pattern
         A regular expression, which may match anywhere in a name.
+
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
 
     Examples
     --------
@@ -216,6 +266,11 @@ def starts_with(prefix: str) -> Selector:
     prefix
         Plain text, in which case counts.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> step = steps.FlagMissing(selectors.starts_with("pr"), always=True).fit(homes)
@@ -233,6 +288,11 @@ def ends_with(suffix: str) -> Selector:
     suffix
         Plain text, in which case counts.
 
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
+
     Examples
     --------
     >>> step = steps.FlagMissing(selectors.ends_with("ea"), always=True).fit(homes)
@@ -249,6 +309,11 @@ def contains(part: str) -> Selector:
     ----------
     part
         Plain text, in which case counts.
+
+    Returns
+    -------
+    Selector
+        To give as a step's `columns`.
 
     Examples
     --------

@@ -174,7 +174,7 @@ def test_no_records_and_the_largest_numbers_are_scored(orders):
         ({"output": 3}, "Give a file's path"),
         ({"budget": 0}, "Give a number above 0."),
         ({"folds": 1}, "Give a whole number of at least 2."),
-        ({"drop": "RISK"}, "both --target and --drop"),
+        ({"drop": "RISK"}, "both target= and drop="),
         ({"weight": np.ones(3)}, "Give a column's name"),
         ({"kind": ["home=date"]}, 'No cell of "home" can be read as a date'),
     ],

@@ -133,8 +133,12 @@ class Model:
         ----------
         data, related, history
             The rows and any other tables, as for `predict`.
-        sheet, header, encoding, query, table
-            How to read `data`, as for `predict`.
+        sheet
+            A workbook's sheet.
+        header
+            The row that holds the column names.
+        encoding, query, table
+            How to read a text file or a database, as for `predict`.
 
         Returns
         -------
@@ -173,8 +177,12 @@ class Model:
         ----------
         data, related, history
             The rows and any other tables, as for `predict`.
-        sheet, header, encoding, query, table
-            How to read `data`, as for `predict`.
+        sheet
+            A workbook's sheet.
+        header
+            The row that holds the column names.
+        encoding, query, table
+            How to read a text file or a database, as for `predict`.
         reasons
             How many of each row's main reasons to add.
         interval
@@ -218,10 +226,16 @@ class Model:
         ----------
         data, related, history
             The rows and any other tables, as for `predict`.
-        sheet, header, encoding, query, table
-            How to read `data`, as for `predict`.
-        reasons, interval
-            As for `predict_table`.
+        sheet
+            A workbook's sheet.
+        header
+            The row that holds the column names.
+        encoding, query, table
+            How to read a text file or a database, as for `predict`.
+        reasons
+            How many of each row's main reasons to add.
+        interval
+            For a model of a number, add bounds that hold this share of outcomes.
         scheduler
             The address of a Dask scheduler, whose workers score the pieces.
 
@@ -298,8 +312,12 @@ class Model:
         ----------
         data, related, history
             The rows and any other tables, as for `predict`.
-        sheet, header, encoding, query, table
-            How to read `data`, as for `predict`.
+        sheet
+            A workbook's sheet.
+        header
+            The row that holds the column names.
+        encoding, query, table
+            How to read a text file or a database, as for `predict`.
         label
             The class whose probability is explained: by default the positive class, or with more
             than two classes the predicted one.
@@ -337,8 +355,12 @@ class Model:
         ----------
         data, related, history
             The rows and any other tables, as for `predict`.
-        sheet, header, encoding, query, table
-            How to read `data`, as for `predict`.
+        sheet
+            A workbook's sheet.
+        header
+            The row that holds the column names.
+        encoding, query, table
+            How to read a text file or a database, as for `predict`.
 
         Returns
         -------
