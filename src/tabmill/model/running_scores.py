@@ -15,7 +15,7 @@ RANKS, FEWEST_RANKS_A_CLASS = 2**18, 2**12
 WIDEST_LOG_ODDS = -np.log(SMALLEST_PROBABILITY)
 
 
-class Totals:
+class RunningScores:
     """Running sums behind every metric.
 
     The scores are exact, except that for AUC and average precision, probabilities that are all but
@@ -28,7 +28,7 @@ class Totals:
         """`constant` is the baseline's prediction."""
         self.rows, self._weight = 0, 0.0
         self._constant = constant
-        self._baseline = Totals(target, None) if constant and not target.classes else None
+        self._baseline = RunningScores(target, None) if constant and not target.classes else None
         self._target, self._threshold = target, threshold
         self._sums = {n: 0.0 for n in POWER_THAT_ADDS_UP if METRICS[n].fits(target.task)}
         self._mean = self._spread = 0.0
