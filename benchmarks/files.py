@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.stream import stream
 from tabmill.tables.write import write
 
@@ -38,10 +38,10 @@ def time_reading(folder: Path, rows: int) -> None:
     for label, style in (("CSV", "necessary"), ("CSV, text quoted", "non_numeric")):
         frame.write_csv(path, quote_style=style)
         bare = best_of_three(lambda: pl.read_csv(path, infer_schema=False))
-        print(f"| {label} | {bare:.2f} | {best_of_three(lambda: load(path)):.2f} |")
+        print(f"| {label} | {bare:.2f} | {best_of_three(lambda: load_cells(path)):.2f} |")
     frame.write_parquet(path)
     bare = best_of_three(lambda: pl.read_parquet(path))
-    print(f"| Parquet | {bare:.2f} | {best_of_three(lambda: load(path)):.2f} |\n")
+    print(f"| Parquet | {bare:.2f} | {best_of_three(lambda: load_cells(path)):.2f} |\n")
 
 
 def measure_streaming(folder: Path, rows: int) -> None:

@@ -5,7 +5,7 @@ import warnings
 
 import tabmill
 from tabmill.schema.clean import clean
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 
 def write_csv(path, columns, separator=","):
@@ -30,4 +30,4 @@ def read_column(folder, cells, name="x", separator=",", **rule):
 
 
 def cleaned_column(folder, cells, name="x"):
-    return clean(load(column_file(folder, cells, name)))
+    return clean(load_cells(column_file(folder, cells, name)))

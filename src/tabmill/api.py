@@ -15,7 +15,7 @@ from tabmill.schema.clean import clean
 from tabmill.schema.file_style import in_style_of
 from tabmill.schema.output_types import to_output_types
 from tabmill.schema.rules import column_rules
-from tabmill.tables.load import load as load_cells
+from tabmill.tables.load import load_cells
 
 if TYPE_CHECKING:
     from tabmill.model import Model
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 ColumnRules = Mapping[str, Mapping[str, Any]]
 Names = str | Sequence[str]
-
-REPAIRS_THAT_LOSE_CELLS = (FindingKind.UNREADABLE, FindingKind.INFINITE, FindingKind.SENTINEL)
 
 
 @checks_keywords
@@ -92,7 +90,7 @@ def read(
     lost = [
         Finding(FindingKind(repair.kind), repair.column, str(repair))
         for repair in cleaned.repairs
-        if repair.kind in REPAIRS_THAT_LOSE_CELLS
+        if repair.kind.loses_value
     ]
     for finding in (*cells.notices, *cleaned.findings, *lost):
         warn(finding)
@@ -337,7 +335,7 @@ def profile(
     --------
     >>> tabmill.profile(homes, target="price").save("homes.html")
     """
-    from tabmill.report.profile import profile as profile_of
+    from tabmill.report.profile import build_profile
 
     expected = [target] if target else ()
     cells = load_cells(
@@ -350,4 +348,4 @@ def profile(
         table=table,
     )
     other = None if against is None else load_cells(against, encoding=encoding)
-    return profile_of(cells, rules=column_rules(columns), target=target, against=other)
+    return build_profile(cells, rules=column_rules(columns), target=target, against=other)

@@ -20,7 +20,7 @@ from tabmill.api import train
 from tabmill.core.errors import InputError
 from tabmill.tables.cells import Cells
 from tabmill.tables.frames import is_pandas, series_from_values
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.names import distinct_names
 
 
@@ -67,7 +67,7 @@ class _Estimator(BaseEstimator):
         if not is_frame:
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        cells = load(X)
+        cells = load_cells(X)
         if reset:
             self._names = cells.frame.columns
         elif not is_frame or not hasattr(self, "feature_names_in_"):

@@ -15,7 +15,7 @@ import tabmill
 from tabmill import InputError, TabmillWarning
 from tabmill.plan.context import Context
 from tabmill.plan.table import Table
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 PAST, FUTURE = cut(kiosks(), 7)
@@ -128,7 +128,7 @@ def test_values_after_a_rows_origin_change_none_of_its_features(seed):
     rows = pl.DataFrame({"date": origin + timedelta(days=7), "kiosk": ["K0", "K1", "K2", "new"]})
 
     def features(history, rows):
-        side = scorer.sides[0].updated(load(history))
+        side = scorer.sides[0].updated(load_cells(history))
         return scorer.reading.run(Table.of(rows), Context({"history": side})).frame()
 
     assert_frame_equal(features(frame, rows), features(changed, rows), check_exact=True)

@@ -11,7 +11,7 @@ import tabmill
 from tabmill.cli import main
 from tabmill.core import memory
 from tabmill.options import Options
-from tabmill.training.sampling import load_cells
+from tabmill.training.sampling import load_or_sample
 
 LIMIT = "TABMILL_MEMORY_LIMIT"
 
@@ -79,7 +79,7 @@ def test_a_table_that_does_not_fit_is_sampled_with_every_class(monkeypatch):
 def test_a_sample_takes_whole_groups_unless_they_are_huge(groups, whole, monkeypatch):
     table = houses(10_000).with_columns(street=pl.int_range(10_000) % groups)
     monkeypatch.setenv(LIMIT, "1MB")
-    cells, _ = load_cells(in_parts(table), Options(target="price", group="street"))
+    cells, _ = load_or_sample(in_parts(table), Options(target="price", group="street"))
     sizes = cells.frame["street"].unique_counts()
     assert 200 < cells.frame.height < 1_500
     assert (sizes == 10_000 // groups).all() == whole

@@ -7,7 +7,7 @@ import tabmill
 from tabmill.schema.clean import clean
 from tabmill.schema.output_types import to_output_types
 from tabmill.schema.redundancy import find_uninformative, repeated_rows
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 RNG = np.random.default_rng(0)
 ROWS = 1000
@@ -129,12 +129,12 @@ KINDS = {
 def test_kinds_are_the_same_from_a_file_and_a_frame(tmp_path, name, cells, kind):
     cells = np.asarray(cells).tolist()
     assert cleaned_column(tmp_path, cells, name).kinds[name] == kind
-    assert clean(load(pl.DataFrame({name: cells}))).kinds[name] == kind
+    assert clean(load_cells(pl.DataFrame({name: cells}))).kinds[name] == kind
 
 
 def test_the_plan_holds_no_identifier_or_prose():
     frame = pl.DataFrame({"id": [f"secret{n}" for n in range(ROWS)], "x": phrases(12)})
-    saved = repr(clean(load(frame)).reading.ops)
+    saved = repr(clean(load_cells(frame)).reading.ops)
     assert "secret" not in saved and frame["x"][0] not in saved
 
 
@@ -159,10 +159,10 @@ def test_a_rule_that_does_not_fit_is_refused(tmp_path, columns, message):
 
 
 def test_wide_types_do_not_depend_on_the_batch():
-    first = clean(load(pl.DataFrame({"x": ["1", "2"], "day": ["2021-04-03"] * 2})))
+    first = clean(load_cells(pl.DataFrame({"x": ["1", "2"], "day": ["2021-04-03"] * 2})))
     later = pl.DataFrame({"x": ["1.5"], "day": ["2021-04-03 10:00"]})
     assert to_output_types(first).dtypes == [pl.Int64, pl.Date]
-    second = to_output_types(clean(load(later), like=first.reading), narrow=False)
+    second = to_output_types(clean(load_cells(later), like=first.reading), narrow=False)
     assert second.schema == to_output_types(first, narrow=False).schema
 
 
@@ -182,7 +182,7 @@ def test_columns_that_add_nothing_are_named_with_their_reason():
             "x_but_the_last": np.append(numbers[:-1], 0),
         }
     )
-    cleaned = clean(load(frame))
+    cleaned = clean(load_cells(frame))
     assert find_uninformative(cleaned.table, cleaned.kinds) == {
         "id": "an identifier",
         "empty": "empty",
@@ -200,6 +200,6 @@ def test_only_rows_repeated_with_their_identifier_are_repeats():
             "paid": ["$5", "6", "5", "7", "5", "5", "5", "5", "5"],
         }
     )
-    cleaned = clean(load(frame))
+    cleaned = clean(load_cells(frame))
     assert np.flatnonzero(repeated_rows(cleaned.table, cleaned.kinds)).tolist() == [2]
     assert not repeated_rows(cleaned.table.select(["paid"]), cleaned.kinds).any()

@@ -6,7 +6,7 @@ from columns import cleaned_column, column_file, read_column
 
 import tabmill
 from tabmill.schema.clean import clean
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 AGES = [str(age) for age in range(20, 60)] * 3
 
@@ -52,7 +52,7 @@ def test_a_late_word_in_a_sheet_is_reported_with_its_row(tmp_path):
     for row in [["amount", "shop"], *[[5, "a"]] * 1200, ["pending", "a"]]:
         book.active.append(row)
     book.save(tmp_path / "book.xlsx")
-    (repair,) = clean(load(tmp_path / "book.xlsx")).repairs
+    (repair,) = clean(load_cells(tmp_path / "book.xlsx")).repairs
     assert (repair.kind, repair.count) == ("unreadable", 1)
     assert repair.examples == ('row 1202: "pending" → missing',)
 
@@ -71,8 +71,8 @@ def test_a_semicolon_file_groups_with_points(tmp_path):
     ],
 )
 def test_later_cells_are_read_on_the_first_ones_scale(first, later, numbers):
-    plan = clean(load({"x": first})).reading
-    assert clean(load({"x": later}), like=plan).table["x"].to_list() == numbers
+    plan = clean(load_cells({"x": first})).reading
+    assert clean(load_cells({"x": later}), like=plan).table["x"].to_list() == numbers
 
 
 def test_one_slip_does_not_turn_decimals_into_thousands(tmp_path):
@@ -167,4 +167,4 @@ def test_many_distinct_amounts_come_back_exactly(marks):
 
 def test_typed_numbers_are_not_copied():
     frame = pl.DataFrame({"x": np.random.default_rng(0).normal(size=1000)})
-    assert np.shares_memory(clean(load(frame)).table["x"].to_numpy(), frame["x"].to_numpy())
+    assert np.shares_memory(clean(load_cells(frame)).table["x"].to_numpy(), frame["x"].to_numpy())

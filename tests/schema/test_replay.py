@@ -10,7 +10,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.table import Table
 from tabmill.schema.clean import clean
 from tabmill.schema.runtime.inputs import record_notes, row_notes
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 TRAINING = {
     "plain": ["1", "2.5", "30"],
@@ -57,7 +57,7 @@ TYPED = [
 
 @pytest.fixture(scope="module")
 def cleaned():
-    return clean(load(pl.DataFrame({name: (c * 6)[:6] for name, c in TRAINING.items()})))
+    return clean(load_cells(pl.DataFrame({name: (c * 6)[:6] for name, c in TRAINING.items()})))
 
 
 def mistyped(seed):

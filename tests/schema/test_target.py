@@ -6,7 +6,7 @@ from columns import column_file
 from tabmill import InputError
 from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.schema.infer.target import read_target
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 RNG = np.random.default_rng(0)
 
@@ -14,7 +14,7 @@ RNG = np.random.default_rng(0)
 @pytest.fixture
 def target_of(tmp_path):
     return lambda cells, name="y", **options: read_target(
-        load(column_file(tmp_path, list(cells), name)), name, **options
+        load_cells(column_file(tmp_path, list(cells), name)), name, **options
     )
 
 
@@ -42,7 +42,7 @@ def test_two_classes_keep_their_type(target_of, cells, classes, positive):
 
 @pytest.mark.parametrize("labels", [[0, 2, 3], [0.0, 1.0], ["0", "1"], ["False", "True"]])
 def test_a_frame_keeps_its_own_types(labels):
-    classes = read_target(load(pl.DataFrame({"y": labels * 5})), "y").target.classes
+    classes = read_target(load_cells(pl.DataFrame({"y": labels * 5})), "y").target.classes
     assert repr(classes) == repr(tuple(labels))
 
 

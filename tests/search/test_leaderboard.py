@@ -4,7 +4,8 @@ from searches import out_of_fold
 from sklearn.metrics import roc_auc_score
 
 from tabmill.core.losses import LogLoss
-from tabmill.search.candidate import Candidate, JobResult, Status
+from tabmill.core.status import Status
+from tabmill.search.candidate import Candidate, JobResult
 from tabmill.search.leaderboard import (
     MOST_FAILURES,
     MOST_ROWS,

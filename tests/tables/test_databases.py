@@ -11,7 +11,7 @@ from postgres import PASSWORD, free_port, postgres  # noqa: F401
 import tabmill
 from tabmill.core.errors import InputError
 from tabmill.schema.clean import clean
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.write import check_destination, write
 
 OLD = pl.DataFrame({"n": [1, 2]})
@@ -34,19 +34,19 @@ def test_names_are_quoted_and_values_bound(url):
         }
     )
     assert write(frame.iter_slices(1), url, table=table) == 2
-    assert load(url, table=table).frame.equals(frame)
+    assert load_cells(url, table=table).frame.equals(frame)
 
 
 def test_a_query_reaches_the_database_as_typed(url):
     write(pl.DataFrame({"a": ["x:y", "z"], "day": date(2021, 4, 3)}), url, table="asked")
     query = "SELECT a, day, a, 1.250 AS p FROM asked WHERE a LIKE '%:y'"
-    frame = load(url, query=query).frame
+    frame = load_cells(url, query=query).frame
     assert frame.columns == ["a", "day", "a.1", "p"]
     assert frame.cast({"day": pl.String}).rows() == [("x:y", "2021-04-03", "x:y", 1.25)]
     with pytest.raises(InputError, match=r"read-?only"):
-        load(url, query="DELETE FROM asked")
+        load_cells(url, query="DELETE FROM asked")
     with pytest.raises(InputError, match='Closest: "asked"'):
-        load(url, table="askd")
+        load_cells(url, table="askd")
 
 
 def test_nothing_is_replaced_unless_asked(url):
@@ -56,9 +56,9 @@ def test_nothing_is_replaced_unless_asked(url):
     with pytest.raises(InputError, match="already exists"):
         write(OLD, url, table="kept")
     write(OLD, url, table="kept", if_exists="append")
-    assert load(url, table="kept").frame["n"].to_list() == [1, 2, 1, 2]
+    assert load_cells(url, table="kept").frame["n"].to_list() == [1, 2, 1, 2]
     write(pl.DataFrame({"m": ["x"]}), url, table="kept", if_exists="replace")
-    assert load(url, table="kept").frame.to_dicts() == [{"m": "x"}]
+    assert load_cells(url, table="kept").frame.to_dicts() == [{"m": "x"}]
 
 
 @pytest.mark.parametrize("if_exists", ["replace", "append"])
@@ -70,16 +70,16 @@ def test_an_interrupted_write_leaves_the_old_table_whole(url, if_exists):
     write(OLD, url, table=f"whole_{if_exists}")
     with pytest.raises(KeyboardInterrupt):
         write(interrupted(), url, table=f"whole_{if_exists}", if_exists=if_exists)
-    assert load(url, table=f"whole_{if_exists}").frame.equals(OLD)
+    assert load_cells(url, table=f"whole_{if_exists}").frame.equals(OLD)
 
 
 def test_a_table_can_be_replaced_by_what_is_read_from_it(url):
     def doubled():
-        yield load(url, table="own").frame * 2
+        yield load_cells(url, table="own").frame * 2
 
     write(OLD, url, table="own")
     write(doubled(), url, table="own", if_exists="replace")
-    assert load(url, table="own").frame["n"].to_list() == [2, 4]
+    assert load_cells(url, table="own").frame["n"].to_list() == [2, 4]
 
 
 def test_a_server_that_goes_away_leaves_the_old_table_whole(postgres):  # noqa: F811
@@ -92,12 +92,12 @@ def test_a_server_that_goes_away_leaves_the_old_table_whole(postgres):  # noqa: 
     with pytest.raises(InputError, match="Cannot write"):
         write(crashing(), postgres.url, table="crashed", if_exists="replace")
     postgres.start()
-    assert load(postgres.url, table="crashed").frame.equals(OLD)
+    assert load_cells(postgres.url, table="crashed").frame.equals(OLD)
 
 
 def test_no_password_is_ever_shown(postgres):  # noqa: F811
     good = postgres.url
-    assert PASSWORD not in repr(load(good, query="SELECT 1 AS a"))
+    assert PASSWORD not in repr(load_cells(good, query="SELECT 1 AS a"))
     for source in (
         good,
         Path(good),
@@ -120,9 +120,9 @@ def test_a_sqlite_column_of_mixed_types_survives(tmp_path):
         cells = [None] * 300 + [4, 2.5, "late"]
         connection.executemany("INSERT INTO t VALUES (?, ?)", enumerate(cells))
     for source in (f"sqlite:///{tmp_path}/t.db", tmp_path / "t.db"):
-        assert load(source, table="t").frame["size"][-3:].to_list() == ["4", "2.5", "late"]
+        assert load_cells(source, table="t").frame["size"][-3:].to_list() == ["4", "2.5", "late"]
     assert tabmill.read(source, table="t")["size"].drop_nulls().to_list() == [4, 2.5]
-    repairs = {repair.kind: repair for repair in clean(load(source, table="t"), {}).repairs}
+    repairs = {repair.kind: repair for repair in clean(load_cells(source, table="t"), {}).repairs}
     assert repairs["unreadable"].examples[0].startswith('row 303: "late"')
 
 

@@ -10,7 +10,7 @@ import tabmill
 from tabmill.core.errors import InputError
 from tabmill.tables.csv import read as delimited
 from tabmill.tables.limits import MAX_CELL_LENGTH, MAX_COLUMNS
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 ROWS = [("Lee, Ann", "31", "007"), ('3" pipe', None, "NA"), ("two\nlines", "2.50", "é")]
 
@@ -26,7 +26,7 @@ def saved(rows, **dialect):
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 def test_every_dialect_gives_the_cells_as_typed(separator, line_end, quoting):
     text = saved([("name", "age", "code"), *ROWS], delimiter=separator, quoting=quoting)
-    frame = load(text.replace("\r\n", line_end).encode("utf-8-sig")).frame
+    frame = load_cells(text.replace("\r\n", line_end).encode("utf-8-sig")).frame
     assert frame.columns == ["name", "age", "code"]
     assert frame.rows() == ROWS
 
@@ -56,20 +56,20 @@ def test_every_dialect_gives_the_cells_as_typed(separator, line_end, quoting):
     ],
 )
 def test_awkward_text(text, rows):
-    frame = load(text.encode()).frame
+    frame = load_cells(text.encode()).frame
     assert frame.columns == ["a", "b"]
     assert frame.rows() == rows
 
 
 def test_columns_aligned_by_spaces():
-    frame = load(b'mpg  cyl  name\n18.0   8  "chevy nova"\n 9.5   4  ford\n').frame
+    frame = load_cells(b'mpg  cyl  name\n18.0   8  "chevy nova"\n 9.5   4  ford\n').frame
     assert frame.rows() == [("18.0", "8", "chevy nova"), ("9.5", "4", "ford")]
 
 
 def test_one_column_whose_cells_hold_commas():
-    assert load(b"price\n1,5\n2,5\n", expected=["Price"]).frame.rows() == [("1,5",), ("2,5",)]
-    assert load(b"price\n1,5\n2\n3,5\n").frame.shape == (3, 1)
-    assert load(b"city\nSan Luis Obispo\nRome\n").frame.shape == (2, 1)
+    assert load_cells(b"price\n1,5\n2,5\n", expected=["Price"]).frame.rows() == [("1,5",), ("2,5",)]
+    assert load_cells(b"price\n1,5\n2\n3,5\n").frame.shape == (3, 1)
+    assert load_cells(b"city\nSan Luis Obispo\nRome\n").frame.shape == (2, 1)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -83,7 +83,7 @@ def test_random_cells_survive_any_block_boundary(seed, monkeypatch):
     ]
     encoding = "utf-16" if seed % 3 == 0 else None
     data = saved([("n", "a", "b"), *rows]).encode(encoding or "utf-8")
-    cells = load(data, encoding=encoding)
+    cells = load_cells(data, encoding=encoding)
     assert cells.frame.rows() == rows
     assert cells.row_number(399) == 401
 
@@ -99,7 +99,7 @@ def test_random_cells_survive_any_block_boundary(seed, monkeypatch):
     ],
 )
 def test_what_the_dialect_suggests_of_the_decimal_mark(text, hint):
-    assert load(text.encode()).decimal_comma is hint
+    assert load_cells(text.encode()).decimal_comma is hint
 
 
 def test_gzip_standard_input_and_names_like_patterns(tmp_path, monkeypatch):
@@ -117,7 +117,7 @@ def test_another_encoding_is_named_not_guessed():
         tabmill.read(data)
     with pytest.raises(InputError, match=r"Line 302 .*encoding="):
         tabmill.read(data, encoding="ascii")
-    assert load(data, encoding="cp1252").frame["b"][-1] == "Zoë"
+    assert load_cells(data, encoding="cp1252").frame["b"][-1] == "Zoë"
 
 
 @pytest.mark.parametrize(

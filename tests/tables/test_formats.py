@@ -12,7 +12,7 @@ import pytest
 import tabmill
 from tabmill.core.errors import InputError
 from tabmill.schema.clean import clean
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 
 def workbook(path, **sheets):
@@ -44,14 +44,14 @@ def workbook(path, **sheets):
 )
 def test_cells_of_a_workbook_survive(tmp_path, cells, wanted):
     rows = [("key", "cell"), *zip([7, 8, 9], cells, strict=True)]
-    frame = load(workbook(tmp_path / "book.xlsx", data=rows)).frame
+    frame = load_cells(workbook(tmp_path / "book.xlsx", data=rows)).frame
     assert frame["cell"].to_list() == (wanted or cells)
 
 
 def test_a_late_text_cell_is_reported_with_its_row(tmp_path):
     rows = [["Title"], [], [None, "n", "size"], *([None, n, 5] for n in range(1200))]
     path = workbook(tmp_path / "book.xlsx", data=[*rows, [None, 1200, "pending"]])
-    [repair] = clean(load(path), {}).repairs
+    [repair] = clean(load_cells(path), {}).repairs
     assert (repair.kind, repair.count) == ("unreadable", 1)
     assert repair.examples[0].replace(",", "").startswith('row 1204: "pending"')
 
@@ -64,16 +64,16 @@ def test_the_sheet_that_holds_the_table_is_found(tmp_path):
         Loans=[["a", "risk"], *[[n, n % 2] for n in range(9)]],
         Shops=[["c", "d"], *[[n, n] for n in range(12)]],
     )
-    cells = load(path)
+    cells = load_cells(path)
     assert cells.frame.columns == ["a", "risk"]
     assert '"Shops"' in cells.notices[0].message
     for options in ({"sheet": "shops"}, {"sheet": 4}, {"sheet": "4"}, {"expected": ["d"]}):
-        cells = load(path, **options)
+        cells = load_cells(path, **options)
         assert (cells.frame.columns, cells.notices) == (["c", "d"], ())
     with pytest.raises(InputError, match='Closest: "Loans"'):
-        load(path, sheet="Loan")
+        load_cells(path, sheet="Loan")
     with pytest.raises(InputError, match="is empty"):
-        load(path, sheet="Blank")
+        load_cells(path, sheet="Blank")
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.json"])
@@ -91,7 +91,7 @@ def test_a_cut_off_file_is_refused(tmp_path, name):
 def test_json_as_pandas_saves_it(tmp_path, orient):
     frame, path = pd.DataFrame({"a": [1.5, None], "b": ["x", "é"]}), tmp_path / "t.json"
     frame.to_json(path, orient=orient.replace("lines", "records"), lines=orient == "lines")
-    assert load(path).frame["a", "b"].rows() == [(1.5, "x"), (None, "é")]
+    assert load_cells(path).frame["a", "b"].rows() == [(1.5, "x"), (None, "é")]
 
 
 def test_records_of_mixed_types_lose_nothing():
@@ -108,7 +108,7 @@ def test_records_of_mixed_types_lose_nothing():
         "extra": [None, None, True],
     }
     for source in (records, json.dumps(records).encode()):
-        assert load(source).frame.to_dict(as_series=False) == wanted
+        assert load_cells(source).frame.to_dict(as_series=False) == wanted
 
 
 @pytest.mark.parametrize(
@@ -123,15 +123,18 @@ def test_records_of_mixed_types_lose_nothing():
 def test_every_kind_of_missing_in_pandas_is_null(value, dtypes):
     for dtype in dtypes:
         gaps = [None, np.nan, pd.NA, pd.NaT] if dtype is object else [None]
-        cells = load(pd.DataFrame({0: pd.Series([value, *gaps], dtype=dtype)}))
+        cells = load_cells(pd.DataFrame({0: pd.Series([value, *gaps], dtype=dtype)}))
         assert cells.frame["0"].to_list() == [value] + [None] * len(gaps), dtype
         assert cells.from_pandas
 
 
 def test_time_zones_keep_the_hour_on_the_clock():
     stamps = pd.DataFrame({"at": pd.to_datetime(["2022-07-10 09:00", None])})["at"].dt
-    assert load({"at": stamps.tz_localize("Europe/Paris")}).frame["at"][0].hour == 9
-    assert load({"at": stamps.tz_localize("+02:00")}).frame["at"][0] == "2022-07-10 09:00:00+02:00"
+    assert load_cells({"at": stamps.tz_localize("Europe/Paris")}).frame["at"][0].hour == 9
+    assert (
+        load_cells({"at": stamps.tz_localize("+02:00")}).frame["at"][0]
+        == "2022-07-10 09:00:00+02:00"
+    )
 
 
 def test_polars_and_parquet_columns_become_plain(tmp_path):
@@ -145,7 +148,7 @@ def test_polars_and_parquet_columns_become_plain(tmp_path):
     )
     frame.write_parquet(tmp_path / "t[1].parquet")
     for source in (frame, frame.lazy(), tmp_path / "t[1].parquet"):
-        assert load(source).frame.to_dicts() == [
+        assert load_cells(source).frame.to_dicts() == [
             {"x": None, "*": "a", "tags": "a|b", "price": 1.25},
             {"x": 1.5, "*": None, "tags": None, "price": None},
         ]
@@ -154,7 +157,7 @@ def test_polars_and_parquet_columns_become_plain(tmp_path):
 def test_arrays_and_dicts_of_lists_keep_a_row_of_nulls():
     wanted = {"x0": [1.0, None], "x1": [2.0, None]}
     for source in (np.array([[1, 2], [np.nan, np.nan]]), wanted):
-        assert load(source).frame.to_dict(as_series=False) == wanted
+        assert load_cells(source).frame.to_dict(as_series=False) == wanted
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tabmill.core.errors import InputError
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -38,7 +38,7 @@ even = st.integers(1, 6).flatmap(
 def test_any_text_is_read_or_refused(rows, separator, end, header, expected, keep_empty):
     text = end.join(map(separator.join, rows))
     with suppress(InputError):
-        read = load(text.encode(), header=header, expected=expected, keep_empty=keep_empty)
+        read = load_cells(text.encode(), header=header, expected=expected, keep_empty=keep_empty)
         numbers = [read.row_number(at) for at in range(read.frame.height)]
         assert numbers == sorted(set(numbers))
 
@@ -54,4 +54,4 @@ def test_any_text_is_read_or_refused(rows, separator, end, header, expected, kee
 def test_a_table_with_keys_comes_back_as_it_was_written(records, separator):
     rows = [(f"K-{at}", str(size), f"x{note}") for at, (size, note) in enumerate(records)]
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([("key", "n", "note"), *rows])
-    assert load(text.getvalue().encode()).frame.rows() == rows
+    assert load_cells(text.getvalue().encode()).frame.rows() == rows

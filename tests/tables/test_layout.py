@@ -3,7 +3,7 @@ import io
 import pandas as pd
 import pytest
 
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 NAMES = ["shop", "town", "sales", "staff"]
 ROWS = [(f"s{n}", ["Ely", "Rye"][n % 2], f"{n * 7 % 40}.5", str(n % 5 + 1)) for n in range(12)]
@@ -12,7 +12,7 @@ BODY = "".join(",".join(row) + "\n" for row in ROWS)
 
 
 def read(text, **options):
-    return load(text.encode(), **options)
+    return load_cells(text.encode(), **options)
 
 
 @pytest.mark.parametrize("expected", [(), ["sales"], NAMES])
@@ -139,7 +139,7 @@ def test_only_unnamed_empty_columns_are_dropped():
 def test_an_unnamed_index_reads_alike_by_path_and_through_pandas(index, kept):
     text = pd.DataFrame({"a": [5, 3, 8, 1], "b": list("wxyz")}, index=index).to_csv()
     through_pandas = pd.read_csv(io.StringIO(text), dtype={0: type(index[0])})
-    for cells in (read(text), load(through_pandas)):
+    for cells in (read(text), load_cells(through_pandas)):
         assert cells.frame.columns == ["Unnamed: 0"] * kept + ["a", "b"]
         assert len(cells.notices) == (not kept)
     assert "Unnamed: 0" in read(text, expected=["Unnamed: 0"]).frame

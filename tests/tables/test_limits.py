@@ -11,7 +11,7 @@ import pytest
 
 from tabmill.core.errors import InputError
 from tabmill.tables import limits
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
 
@@ -25,14 +25,14 @@ def small_limits(monkeypatch):
 @pytest.mark.parametrize("text", [b"a,b\n1,2\n", b'{"a":1}\n'])
 def test_a_file_that_is_packed_too_well(text, small_limits):
     with pytest.raises(InputError, match="100 times its size"):
-        load(gzip.compress(text * 2**19))
+        load_cells(gzip.compress(text * 2**19))
 
 
 def test_a_workbook_that_is_packed_too_well(small_limits):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", b" " * 2**22)
     with pytest.raises(InputError, match="100 times its size"):
-        load(content.getvalue())
+        load_cells(content.getvalue())
 
 
 @pytest.mark.parametrize(
@@ -47,18 +47,18 @@ def test_a_workbook_that_is_packed_too_well(small_limits):
 def test_a_table_that_cannot_fit_is_refused_before_it_is_built(content, small_limits, monkeypatch):
     monkeypatch.setenv("TABMILL_MEMORY_LIMIT", "20MB")
     with pytest.raises(InputError, match=r"the limit of 20\.0 MB"):
-        load(content)
+        load_cells(content)
 
 
 @pytest.mark.parametrize("depth", [101, 600, 50_000])
 @pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"k":', "}")])
 def test_deep_nesting_is_refused(depth, opening, closing):
     with pytest.raises(InputError, match="over 100 deep"):
-        load(f'[{{"a":{opening * depth}1{closing * depth}}}]'.encode())
+        load_cells(f'[{{"a":{opening * depth}1{closing * depth}}}]'.encode())
 
 
 def test_usual_nesting_is_read():
-    assert load(f'[{{"a":{"[" * 90}1{"]" * 90}}}]'.encode()).frame["a"].to_list() == ["1"]
+    assert load_cells(f'[{{"a":{"[" * 90}1{"]" * 90}}}]'.encode()).frame["a"].to_list() == ["1"]
 
 
 def capped(megabytes, *arguments, **options):

@@ -18,7 +18,7 @@ from polars.testing import assert_frame_equal
 from sizes import predict, sizes  # noqa: F401
 
 import tabmill
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
@@ -130,7 +130,12 @@ def test_parquet_types_that_polars_only_carries_are_read_and_kept(predict, tmp_p
         }
     )
     pq.write_table(table, source := tmp_path / "in.parquet")
-    assert load(source).frame.row(0) == (1, "2023-11", '{"a": 1}', "2023-01-01 16:30:00-03:30")
+    assert load_cells(source).frame.row(0) == (
+        1,
+        "2023-11",
+        '{"a": 1}',
+        "2023-01-01 16:30:00-03:30",
+    )
     assert tabmill.read(source).height == 2
     for name in ("out.parquet", "out.csv", "out.xlsx"):
         assert predict(source, "-o", tmp_path / name) == 0
@@ -140,7 +145,7 @@ def test_parquet_types_that_polars_only_carries_are_read_and_kept(predict, tmp_p
     assert written["doc"].to_pylist() == ['{"a": 1}', None]
     assert "panicked" not in capfd.readouterr().err
     pq.write_table(table.select(["doc"]), source, store_schema=False)
-    assert load(source).frame["doc"].to_list() == ['{"a": 1}', None]
+    assert load_cells(source).frame["doc"].to_list() == ['{"a": 1}', None]
 
 
 def test_dates_of_a_csv_can_be_appended_to_sqlite(predict, tmp_path):
@@ -148,7 +153,7 @@ def test_dates_of_a_csv_can_be_appended_to_sqlite(predict, tmp_path):
     (tmp_path / "b.csv").write_text("size,on\n2.5,2020-02-04\n")
     output = ("-o", f"sqlite:///{tmp_path}/t.db", "--output-table", "t", "--if-exists", "append")
     assert [predict(tmp_path / name, *output) for name in ("a.parquet", "b.csv")] == [0, 0]
-    rows = load(tmp_path / "t.db", table="t").frame[:, :2].rows()
+    rows = load_cells(tmp_path / "t.db", table="t").frame[:, :2].rows()
     assert rows == [(1, "2020-02-03"), (2.5, "2020-02-04")]
 
 

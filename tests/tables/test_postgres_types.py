@@ -13,7 +13,7 @@ from sizes import predict  # noqa: F401
 
 import tabmill
 from tabmill.core.errors import InputError
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.write import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
@@ -169,8 +169,8 @@ def test_the_sessions_zone_changes_nothing_and_infinity_is_missing(postgres):
 def test_no_query_writes(sql, postgres, query):
     sql("DROP TABLE IF EXISTS safe; CREATE TABLE safe AS SELECT 1 AS n")
     with pytest.raises(InputError, match=r"one statement|read-only|SELECT statement"):
-        load(postgres.url, query=query)
-    assert load(postgres.url, query="-- ;\nSELECT n, ';' AS s FROM safe;").frame.rows() == [
+        load_cells(postgres.url, query=query)
+    assert load_cells(postgres.url, query="-- ;\nSELECT n, ';' AS s FROM safe;").frame.rows() == [
         (1, ";")
     ]
 
@@ -179,7 +179,7 @@ def test_a_schema_is_found_in_any_case_and_never_taken_for_a_name(sql, postgres)
     sql("CREATE SCHEMA marts")
     write(pl.DataFrame({"n": [1]}), postgres.url, table="Marts.top%")
     assert sql('SELECT n FROM marts."top%"').fetchall() == [(1,)]
-    assert load(postgres.url, table="MARTS.top%").frame.height == 1
+    assert load_cells(postgres.url, table="MARTS.top%").frame.height == 1
     with pytest.raises(InputError, match=r'no schema "mart".*Closest: "marts"'):
         write(pl.DataFrame({"n": [1]}), postgres.url, table="mart.top")
 

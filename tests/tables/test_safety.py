@@ -12,7 +12,7 @@ from sizes import sizes
 from tabmill.cli import main
 from tabmill.core.errors import InputError
 from tabmill.related.attach import parse_related
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.write import write
 
 PART = pl.DataFrame({"n": [1, 2]})
@@ -60,7 +60,7 @@ def test_no_output_replaces_an_input(command, capsys):
 def test_a_sqlite_query_writes_no_file(query):
     write(PART, "sqlite:///s.db", table="t")
     with pytest.raises(InputError, match="one statement"):
-        load("s.db", query=query)
+        load_cells("s.db", query=query)
     assert os.listdir() == ["s.db"]  # noqa: PTH208
 
 
@@ -69,7 +69,7 @@ def test_a_sqlite_file_is_found_as_it_is_spelled():
         write(pl.DataFrame({"n": [number]}), "sqlite:///new.db", table="t")
         Path("new.db").rename(name)
     for number, name in enumerate(("q 1.db", "q%201.db", "q?#.db")):
-        assert [load(s, table="t").frame.item() for s in (name, f"sqlite:///{name}")] == [
+        assert [load_cells(s, table="t").frame.item() for s in (name, f"sqlite:///{name}")] == [
             number
         ] * 2
 
@@ -126,14 +126,14 @@ def test_every_partition_is_read_once():
         Path(name).write_text("no rows")
     for link, target in {"day=3": "../far", "latest": "day=2", "day=1/up": ".."}.items():
         Path("t", link).symlink_to(target)
-    assert load("t").frame["day"].to_list() == ["1", "1", "2", "2", "3", "3"]
+    assert load_cells("t").frame["day"].to_list() == ["1", "1", "2", "2", "3", "3"]
 
 
 def test_a_partition_out_of_reach_is_an_error(monkeypatch):
     part_at("t/day=1/0.parquet")
     Path("t/day=2").symlink_to("unmounted")
     with pytest.raises(InputError, match=r"day=2.*would be missing"):
-        load("t")
+        load_cells("t")
     Path("t/unmounted").mkdir()
     listing = Path.iterdir
 
@@ -145,7 +145,7 @@ def test_a_partition_out_of_reach_is_an_error(monkeypatch):
 
     monkeypatch.setattr(Path, "iterdir", forbidden)
     with pytest.raises(InputError, match=r"day=2.*Permission denied"):
-        load("t")
+        load_cells("t")
 
 
 @pytest.mark.parametrize("marker", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
@@ -154,7 +154,7 @@ def test_a_table_that_keeps_deleted_rows_is_refused(marker):
         part_at(name)
     for folder in ("lake", "lake/t", "lake/t/day=1"):
         with pytest.raises(InputError, match="deleted and superseded"):
-            load(folder)
+            load_cells(folder)
 
 
 WAITING_WRITER = """

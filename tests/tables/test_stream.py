@@ -7,7 +7,7 @@ from tabmill.core.errors import InputError
 from tabmill.tables import parquet
 from tabmill.tables.csv import read as delimited
 from tabmill.tables.files import parts
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.stream import estimate, stream
 
 
@@ -18,7 +18,7 @@ def small_batches(monkeypatch):
 
 
 def assert_streams_as_it_loads(source):
-    whole, batches = load(source), list(stream(source))
+    whole, batches = load_cells(source), list(stream(source))
     assert len(batches) > 1
     assert pl.concat(batch.frame for batch in batches).equals(whole.frame)
     numbers = [batch.row_number(at) for batch in batches for at in range(batch.frame.height)]
@@ -53,14 +53,14 @@ def test_a_folder_is_its_parts_in_order(tmp_path):
     assert assert_streams_as_it_loads(tmp_path).frame.rows() == [("1", "x"), ("2", "y"), ("3", "z")]
     (tmp_path / "shops.csv").write_text("a,town\n1,Ely\n")
     with pytest.raises(InputError, match=r'shops\.csv .* "b", "town"'):
-        load(tmp_path)
+        load_cells(tmp_path)
 
 
 def test_partition_columns_come_from_the_folders(tmp_path):
     frame = pl.DataFrame({"n": [1, 2], "town": ["Ely", "St Ives"]})
     frame.to_pandas().to_parquet(tmp_path, partition_cols=["town"], index=False)
-    assert load(tmp_path).frame.equals(frame)
-    assert load(parts(tmp_path)[1], expected=["town"]).frame.equals(frame[1:])
+    assert load_cells(tmp_path).frame.equals(frame)
+    assert load_cells(parts(tmp_path)[1], expected=["town"]).frame.equals(frame[1:])
 
 
 def test_other_sources_are_one_batch():

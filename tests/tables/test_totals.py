@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tabmill.tables.csv import read as delimited
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.stream import stream
 
 NAMES = ["area", "product", "units", "takings"]
@@ -95,14 +95,14 @@ def written(rows, write):
 def test_totals_are_found_by_their_sums(arrange, write):
     for seed in range(3):
         blocks = groups(seed)
-        cells = load(text_of([NAMES, *written(arrange(blocks), write)]))
+        cells = load_cells(text_of([NAMES, *written(arrange(blocks), write)]))
         assert cells.frame["product"].to_list() == [row[1] for row in flat(blocks)]
         assert "of totals" in cells.notices[0].message
 
 
 def test_one_column_of_numbers_is_enough():
     rows = [[row[1] or row[0], f"{row[3]:.2f}"] for row in below(groups())]
-    cells = load(text_of([["what", "takings"], *rows]))
+    cells = load_cells(text_of([["what", "takings"], *rows]))
     assert cells.frame["what"].to_list() == [row[1] for row in flat(groups())]
     assert "5 rows of totals" in cells.notices[0].message
     assert "rows 7, 9, 17, 21" in cells.notices[0].message
@@ -113,7 +113,7 @@ def test_a_total_beside_a_rate_and_a_key():
         [f"2024-05-{day:02}", 2024, 31 * day % 97 + 0.25, f"{day % 7}.5%"] for day in range(1, 21)
     ]
     foot = ["Mai 2024", 2024, sum(row[2] for row in rows), "2.9%"]
-    assert load(text_of([["day", "year", "sold", "rate"], *rows, foot])).frame.height == 20
+    assert load_cells(text_of([["day", "year", "sold", "rate"], *rows, foot])).frame.height == 20
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_total_beside_a_rate_and_a_key():
     ],
 )
 def test_records_that_happen_to_add_up_stay(rows):
-    cells = load(text_of([["who", "paid"], *rows]))
+    cells = load_cells(text_of([["who", "paid"], *rows]))
     assert (cells.frame.height, cells.notices) == (len(rows), ())
 
 
@@ -147,7 +147,7 @@ def test_tables_of_small_numbers_with_gaps_keep_every_row():
             for _ in range(chance.choice([4, 8, 30, 200]))
         ]
         names = ["who", "state", *"xyz"[:width]]
-        assert load(text_of([names, *rows])).frame.height == len(rows), rows
+        assert load_cells(text_of([names, *rows])).frame.height == len(rows), rows
 
 
 @pytest.mark.parametrize("arrange", [below, above, pivot, total_on_top, with_a_mean])
@@ -158,14 +158,14 @@ def test_totals_of_a_long_file_go_in_batches_too(arrange, sizes, tmp_path, monke
     path.write_bytes(text_of([NAMES, *written(arrange(blocks), "{:.2f}".format)]))
     batches = list(stream(path))
     assert len(batches) > 2
-    for frame in (load(path).frame, pl.concat(batch.frame for batch in batches)):
+    for frame in (load_cells(path).frame, pl.concat(batch.frame for batch in batches)):
         assert frame["product"].to_list() == [row[1] for row in flat(blocks)]
 
 
 def test_a_total_of_a_table_without_labels():
     rows = [row[2:] for row in written(flat(groups()), lambda amount: round(amount, 2))]
     foot = [round(sum(column), 2) for column in zip(*rows, strict=True)]
-    assert load(text_of([NAMES[2:], *rows, foot])).frame.height == len(rows)
+    assert load_cells(text_of([NAMES[2:], *rows, foot])).frame.height == len(rows)
 
 
 def test_subtotals_that_show_only_at_the_foot_of_a_long_file_all_go(tmp_path, monkeypatch):
@@ -175,4 +175,4 @@ def test_subtotals_that_show_only_at_the_foot_of_a_long_file_all_go(tmp_path, mo
     for shop, own in zip("abc", amounts, strict=True):
         rows += [*([shop, f"{amount:.2f}"] for amount in own), [f"all {shop}", f"{own.sum():.2f}"]]
     (path := tmp_path / "long.csv").write_bytes(text_of([["shop", "amount"], *rows]))
-    assert load(path).frame["shop"].unique().sort().to_list() == ["a", "b", "c"]
+    assert load_cells(path).frame["shop"].unique().sort().to_list() == ["a", "b", "c"]

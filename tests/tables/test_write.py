@@ -12,7 +12,7 @@ import pytest
 
 from tabmill.core.errors import InputError
 from tabmill.tables.atomic import refuse_overwriting, replacing
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.write import check_destination, write
 
 FRAME = pl.DataFrame({"*": ['é, "x"', "b", "c"], "p": [0.25, 0.5, 1e-9]})
@@ -40,7 +40,7 @@ def test_names_that_polars_takes_for_patterns_go_out_and_come_back(tmp_path, nam
     cells = {"^a$": "x", "^b$": [float("nan"), 1.5], "^c$": datetime(2021, 4, 3), "*": 1}
     write(pl.DataFrame(cells).iter_slices(1), tmp_path / name)
     for source in (tmp_path / name, pl.DataFrame(cells)):
-        frame = load(source).frame
+        frame = load_cells(source).frame
         assert frame.columns == list(cells)
         assert frame.null_count().row(0) == (0, 1, 0, 0)
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from tabmill.core.findings import Finding, FindingKind
+from tabmill.core.status import Status
 from tabmill.forecast.backtest import USUAL_LEVEL, Backtest, departures
 from tabmill.forecast.examples import Examples
 from tabmill.forecast.facts import baseline_name
 from tabmill.forecast.models import Fitter, Models
 from tabmill.plan.context import Context
 from tabmill.scoring.scorer import Scorer
-from tabmill.search.candidate import Status
 from tabmill.search.delivery import budget_finding
 from tabmill.search.leaderboard import Entry, leaderboard
 

@@ -21,7 +21,7 @@ from tabmill.schema.runtime.companions import companions_of, for_cleaned
 from tabmill.schema.runtime.inputs import cells_by_column, read_cells
 from tabmill.scoring.scorer import Scorer
 from tabmill.tables.cells import Cells
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.stream import stream
 
 MOST_COLUMNS_NAMED = 5
@@ -95,7 +95,7 @@ class Session:
             return {}
         if history is None:
             return {side.name: side.saved()}
-        cells = load(history, encoding=self._reading["encoding"])
+        cells = load_cells(history, encoding=self._reading["encoding"])
         return {side.name: self._adapted(side, cells).updated(cells)}
 
     def _adapted(self, side: Any, cells: Cells) -> Any:
@@ -114,7 +114,7 @@ class Session:
         return self._history.next_rows(self.sides[self._history.name])
 
     def load(self, data: Any) -> Cells:
-        return load(self._source(data), expected=self.scorer.reading.inputs, **self._reading)
+        return load_cells(self._source(data), expected=self.scorer.reading.inputs, **self._reading)
 
     def stream(self, data: Any, also: Sequence[str] = ()) -> Iterator[Cells]:
         expected = (*self.scorer.reading.inputs, *also)

@@ -22,7 +22,7 @@ from tabmill.schema.runtime.inputs import found_names
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
 from tabmill.tables.files import is_url
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.names import free_name
 
 UNNAMED = "related"
@@ -71,7 +71,7 @@ def attach(
     loaded: dict[str, Cells] = {}
     for item, (name, origin) in zip(related, _names(related), strict=True):
         if origin not in loaded:
-            loaded[origin] = load(item.data, expected=list(pairs_of(item.on, "on").values()))
+            loaded[origin] = load_cells(item.data, expected=list(pairs_of(item.on, "on").values()))
         view = _main_table(attached.cleaned, cells, time)
         link = Link(view, item, loaded[origin], name)
         link.refuse_no_match()

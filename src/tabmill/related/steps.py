@@ -17,7 +17,7 @@ from tabmill.schema.infer.dates import read_dates
 from tabmill.steps.machinery.base import Learned, Step
 from tabmill.steps.machinery.training import Training
 from tabmill.tables.cells import Cells
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.names import free_name
 
 
@@ -43,7 +43,7 @@ class TableStep(Step):
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if self.table is None:
             raise InputError("give the other table, as table=.")
-        cells = load(self.table)
+        cells = load_cells(self.table)
         shared = names if self.columns is not None else [n for n in names if n in cells.frame]
         if not (self.on or shared):
             raise InputError("the tables share no column. Give the key, as on={OURS: THEIRS}.")

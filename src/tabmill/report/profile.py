@@ -123,7 +123,7 @@ class Profile:
         return render("profile_card.html", facts=self.facts)
 
 
-def profile(
+def build_profile(
     cells: Cells,
     *,
     rules: Mapping[str, ColumnRule] | None = None,

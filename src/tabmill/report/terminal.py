@@ -13,6 +13,7 @@ from rich.text import Text
 from tabmill.core.display import number, percent, shortened, visible
 from tabmill.core.errors import counted, listed, quoted
 from tabmill.core.findings import Finding, FindingKind
+from tabmill.core.status import Status
 from tabmill.report.facts import Facts
 from tabmill.report.wording import cell, metric_name, other_scores, score
 from tabmill.schema.cleaned import Repair
@@ -133,10 +134,12 @@ def _leaderboard(summary: Facts, full: bool) -> list[RenderableType]:
             row["train_score"],
             f"{row['seconds']:.1f}",
             percent(row["weight"]) if row.get("weight") else "",
-            "" if row.get("status", "ok") == "ok" else f"{row['status']}: {row['reason']}",
+            ""
+            if row.get("status", Status.OK) == Status.OK
+            else f"{row['status']}: {row['reason']}",
         )
         for place, row in enumerate(summary["leaderboard"])
-        if place < most or row.get("weight") or row.get("status") == "failed"
+        if place < most or row.get("weight") or row.get("status") == Status.FAILED
     ]
     lines: list[RenderableType] = [
         _table(("", "validation", "training", "seconds", "weight", ""), rows)

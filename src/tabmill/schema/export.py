@@ -22,7 +22,7 @@ from tabmill.schema.output_types import to_output_types
 from tabmill.schema.redundancy import RepeatedRowsOnDisk, find_uninformative, repeated_rows
 from tabmill.schema.runtime.parse import Parse, RepairKind
 from tabmill.tables.cells import Cells
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.rows import concat_cells, rows_of
 from tabmill.tables.stream import estimate, stream
 
@@ -47,7 +47,7 @@ def export(
     if size > most and rows > FEWEST_SAMPLED_ROWS:
         share = max(min(SAMPLE_BYTES, most) / size, FEWEST_SAMPLED_ROWS / rows)
         return _in_batches(partial(stream, data, **reading), share, rules, like)
-    cells = load(data, **reading)
+    cells = load_cells(data, **reading)
     if like:
         cells, like = in_style_of(cells, like)
     cleaned = clean(cells, rules, like)

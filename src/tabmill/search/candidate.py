@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabmill.core.records import Record
+from tabmill.core.status import Status
 from tabmill.learners.base import Learner
 from tabmill.learners.boosting import BoostedTrees
 from tabmill.learners.catalog import learner_named
@@ -57,17 +57,6 @@ class Candidate:
         steps = step_key(self.recipe)
         settings = sorted(self.settings.items())
         return self.family, self.features, settings, self.log_target, steps, self.rows
-
-
-class Status(StrEnum):
-    """How a job or a trial stands."""
-
-    RUNNING = "running"
-    OK = "ok"
-    FAILED = "failed"
-    CUT_SHORT = "cut short"
-    SKIPPED = "skipped"
-    PRUNED = "pruned"
 
 
 class Job(NamedTuple):

@@ -7,11 +7,11 @@ import numpy as np
 from tabmill.core.errors import InputError
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.sampling import sample_rows
+from tabmill.core.status import Status
 from tabmill.plan.context import Context
 from tabmill.scoring.codec import Decoder, Encoder
 from tabmill.scoring.runner import TreeRunner
 from tabmill.scoring.tree import Node
-from tabmill.search.candidate import Status
 from tabmill.search.ensemble import Ensemble, refit_blend
 from tabmill.search.race import Race
 

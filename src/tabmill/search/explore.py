@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.core.status import Status
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.search import portfolio
-from tabmill.search.candidate import Candidate, Status
+from tabmill.search.candidate import Candidate
 from tabmill.search.feature_sets import AUTOMATIC
 from tabmill.search.race import Race
 from tabmill.search.result import Tuned

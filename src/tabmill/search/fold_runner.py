@@ -13,6 +13,7 @@ from tabmill.core.errors import InputError
 from tabmill.core.losses import Loss
 from tabmill.core.parallel import limited_to
 from tabmill.core.sampling import sample_rows
+from tabmill.core.status import Status
 from tabmill.learners.base import Dataset, OutOfTime, Problem
 from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.plan import Plan
@@ -20,7 +21,7 @@ from tabmill.plan.table import side_by_side
 from tabmill.recipe import step_key
 from tabmill.scoring.tree import Calibrate, Member, Node, calibrate
 from tabmill.search.cache import Cache
-from tabmill.search.candidate import Candidate, Job, JobResult, Status
+from tabmill.search.candidate import Candidate, Job, JobResult
 from tabmill.search.class_balance import balance_weights, prior_shifts, reweight
 from tabmill.search.common_steps import common_steps
 from tabmill.search.feature_sets import FEATURE_SETS
@@ -109,8 +110,8 @@ class FoldRunner:
             fitted = JobResult(failure=Status.SKIPPED, reason=cause)
         # One candidate's crash, of whatever kind, must not end the search.
         except Exception as failure:
-            mendable = isinstance(failure, InputError)
-            cause = str(failure) if mendable else f"{type(failure).__name__}: {failure}"
+            cause = f"{type(failure).__name__}: {failure}"
+            cause = failure.message if isinstance(failure, InputError) else cause
             fitted = JobResult(failure=Status.FAILED, reason=cause)
         return replace(fitted, seconds=clock.now() - started)
 

@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
+from tabmill.core.status import Status
 from tabmill.search.calibration import best_threshold
-from tabmill.search.candidate import Status
 from tabmill.search.trial import Trial
 from tabmill.validation.metrics import Metric
 from tabmill.validation.out_of_fold import OutOfFold

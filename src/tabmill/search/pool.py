@@ -9,7 +9,8 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from tabmill.core.cluster import Cluster
-from tabmill.search.candidate import Job, JobResult, Status
+from tabmill.core.status import Status
+from tabmill.search.candidate import Job, JobResult
 from tabmill.search.fold_runner import FoldRunner
 
 Submit = Callable[[Job], "Future[JobResult]"]

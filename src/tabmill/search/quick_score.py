@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tabmill.audit.univariate import MOST_CLASSES, rows_of_every_class
+from tabmill.core.status import Status
 from tabmill.core.tasks import BINARY
-from tabmill.search.candidate import Candidate, Job, Status
+from tabmill.search.candidate import Candidate, Job
 from tabmill.search.fold_runner import FoldRunner, Setup
 from tabmill.search.portfolio import opener
 from tabmill.search.trial import Trial

@@ -9,9 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from tabmill.core.status import Status
 from tabmill.search.blend import Blender
 from tabmill.search.budget import Budget
-from tabmill.search.candidate import Candidate, Job, JobResult, Status
+from tabmill.search.candidate import Candidate, Job, JobResult
 from tabmill.search.cost_model import CostModel
 from tabmill.search.fold_runner import FoldRunner
 from tabmill.search.pool import Pool, Submit

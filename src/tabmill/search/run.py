@@ -9,12 +9,12 @@ import numpy as np
 
 from tabmill.core.errors import InputError
 from tabmill.core.findings import Finding, FindingKind
+from tabmill.core.status import Status
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.scoring.tree import Node
 from tabmill.search import explore
 from tabmill.search.budget import Budget
-from tabmill.search.candidate import Status
 from tabmill.search.cost_model import CostModel
 from tabmill.search.decisions import decide
 from tabmill.search.delivery import budget_findings, check_delivery

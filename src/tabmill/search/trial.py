@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from tabmill.core.status import Status
 from tabmill.learners.base import mean_of_log
 from tabmill.scoring.tree import Exponentiate, Member, Node, exponentiate
-from tabmill.search.candidate import Candidate, JobResult, Status
+from tabmill.search.candidate import Candidate, JobResult
 from tabmill.search.feature_sets import SLOW_TO_SCORE
 from tabmill.search.fold_runner import FoldRunner
 from tabmill.validation.out_of_fold import OutOfFold

@@ -8,11 +8,12 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from tabmill.core.status import Status
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.ranges import Choice, Search
 from tabmill.search.blend import PRICE_OF_COST
-from tabmill.search.candidate import Candidate, Status
+from tabmill.search.candidate import Candidate
 from tabmill.search.portfolio import PORTFOLIO
 from tabmill.search.race import Race
 from tabmill.search.result import Tuned

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.duplicates import find_duplicates
-from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each
+from tabmill.core.parallel import each
 from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import RowStep
@@ -50,7 +50,7 @@ class DropSparseRows(RowStep):
     def resample(self, names: list[str], training: Training) -> Training:
         def missing(name: str) -> np.ndarray | bool:
             column = training.table[name]
-            if column.dtype == pl.Float64 and len(column) < ROWS_WORTH_A_THREAD:
+            if column.dtype == pl.Float64:
                 return np.isnan(as_floats(column))
             return column.has_nulls() and column.is_null().to_numpy()
 

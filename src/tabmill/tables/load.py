@@ -10,7 +10,7 @@ from tabmill.tables.rows import all_that_fit, concat_cells
 from tabmill.tables.sources import ReadOptions, batches_of
 
 
-def load(
+def load_cells(
     source: Any,
     *,
     sheet: str | int | None = None,

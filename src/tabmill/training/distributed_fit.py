@@ -55,7 +55,8 @@ def beyond_the_sample(
             searched, ending = replace(searched, interrupted=True), "The rest was interrupted."
         # Whatever befalls the cluster, the sample's model is still worth saving.
         except Exception as failure:
-            ending = f"Fitting on all rows failed, so the model is the sample's: {failure}"
+            cause = failure.message if isinstance(failure, InputError) else failure
+            ending = f"Fitting on all rows failed, so the model is the sample's: {cause}"
     message = (
         f"Training on all {source.rows:,} rows needs about {in_units(source.whole.size)} of memory "
         f"and the limit is {in_units(memory_limit())}, so the search and the scores use a sample "

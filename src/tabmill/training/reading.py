@@ -24,7 +24,7 @@ from tabmill.schema.runtime.target import Target
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
 from tabmill.training.quantities import with_quantities
-from tabmill.training.sampling import FullTable, load_cells
+from tabmill.training.sampling import FullTable, load_or_sample
 
 NAMES_MANY = ("keep", "drop", "entity", "known")
 ROWS_KEPT_AS_TYPED, ROWS_WORTH_FREEING = 20, 20_000
@@ -63,7 +63,7 @@ class Source:
 
 
 def read_source(data: Any, options: Options) -> Source:
-    cells, whole = load_cells(data, options)
+    cells, whole = load_or_sample(data, options)
     options = _with_names_as_typed(options, cells)
     refuse_double_roles(options)
     rules = _rules(options, cells)

@@ -14,7 +14,7 @@ from tabmill.options import Options
 from tabmill.schema.infer.target import read_target
 from tabmill.schema.runtime.inputs import found_names
 from tabmill.tables.cells import Cells
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.tables.rows import concat_cells, rows_of
 from tabmill.tables.stream import estimate, stream
 
@@ -74,7 +74,7 @@ class _Sample:
     """The lowest tickets of each value of the target, unless it has too many values."""
 
 
-def load_cells(data: Any, options: Options) -> tuple[Cells, FullTable | None]:
+def load_or_sample(data: Any, options: Options) -> tuple[Cells, FullTable | None]:
     names = ("sheet", "header", "encoding", "query", "table")
     reading: dict[str, Any] = {name: getattr(options, name) for name in names}
     roles = (options.target, options.time, options.group, options.segment, *options.entity)
@@ -83,7 +83,7 @@ def load_cells(data: Any, options: Options) -> tuple[Cells, FullTable | None]:
     size *= PEAK_OVER_CELLS
     # A history with gaps in it would be another history.
     if size <= room() or rows <= FEWEST_ROWS or options.horizon:
-        return load(data, **reading), None
+        return load_cells(data, **reading), None
 
     batches = partial(stream, data, **reading)
     share = max(SHARE_OF_WHAT_FITS * room() / size, FEWEST_ROWS / rows)

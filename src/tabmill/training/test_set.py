@@ -18,7 +18,7 @@ from tabmill.schema.file_style import in_style_of, target_values
 from tabmill.schema.runtime.inputs import found_names, read_cells
 from tabmill.search.result import Predictions, TrainingResult
 from tabmill.steps.machinery.training import Training
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 from tabmill.training.reading import Source
 from tabmill.validation.metrics import METRICS
 from tabmill.validation.scores import assess
@@ -57,7 +57,7 @@ def _without_copies(test: Training, training: Training) -> tuple[Training, list[
 
 def _test_file(source: Source, training: Training) -> Training:
     options, target = source.options, source.target
-    cells = load(options.test, encoding=options.encoding, expected=[target.name])
+    cells = load_cells(options.test, encoding=options.encoding, expected=[target.name])
     roles = found_names(cells.frame.columns, list(filter(None, (options.weight, options.group))))
     reading = source.cleaned.reading.pruned(dict.fromkeys([*training.table, *roles]))
     sides = match_sides(source.sides, options.related)

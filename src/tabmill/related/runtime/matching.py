@@ -13,7 +13,7 @@ from tabmill.schema.runtime.inputs import found_names
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
 from tabmill.tables.files import is_url
-from tabmill.tables.load import load
+from tabmill.tables.load import load_cells
 
 
 def match_sides(
@@ -49,7 +49,7 @@ def _assigned(sides: list[RelatedTable], passed: Sequence[Any]) -> dict[RelatedT
     expected = [name for side in sides for name in side.keys]
     for item in passed:
         data, name = (item.data, item.name) if isinstance(item, Related) else (item, None)
-        cells = load(data, expected=expected)
+        cells = load_cells(data, expected=expected)
         named = [side for side in sides if side.name == name]
         claims[tuple(named or _most_alike(sides, cells, name or file_stem(data)))].append(cells)
     given: dict[RelatedTable, Cells] = {}
