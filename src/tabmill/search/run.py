@@ -41,8 +41,8 @@ from tabmill.validation.splits import DEFAULT_FOLDS, SplitConstraints, holdout
 
 SHARE_BEFORE_SEGMENTS = 0.5
 ENOUGH_ROWS_AT_RANDOM, MOST_ROWS_AT_RANDOM = 500, 20_000
-USUAL_BUDGET = 15.0
-"""A longer budget asks for accuracy first, so its blend may cost more at scoring."""
+USUAL_BUDGET, USUAL_ROWS = 15.0, 4000
+SMALL_TABLE_ALLOWANCE = 2.5
 
 
 @dataclass
@@ -148,7 +148,7 @@ class Searcher:
             runner.splits, runner.target, runner.training.weights, runner.setup.loss
         )
         blends = not wants_one_model(self.options)
-        generosity = max(1.0, (self.options.budget or 0) / USUAL_BUDGET) ** 1.5
+        generosity = _generosity(self.options.budget, len(runner.target))
         with self.pool.opened(runner) as submit:
             yield Race(
                 runner,
@@ -213,6 +213,17 @@ class Searcher:
 def wants_one_model(options: Options) -> bool:
     """Whether the user named one learner, and one that people choose in order to read it."""
     return len(options.learners) == 1 and learner_named(options.learners[0]).readable
+
+
+def _generosity(budget: float | None, rows: int) -> float:
+    """How many times more than usual the blend may cost at scoring.
+
+    A budget that is long, in seconds or for the size of the table, asks for accuracy first.
+    """
+    if budget is None:
+        return 1.0
+    for_size = min(max(USUAL_ROWS / rows, 1.0), SMALL_TABLE_ALLOWANCE)
+    return float(max(1.0, (budget / USUAL_BUDGET) ** 1.5 * for_size))
 
 
 def _fall_back(race: Race) -> list[Finding]:
