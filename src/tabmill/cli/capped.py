@@ -11,6 +11,7 @@ import re
 import select
 import signal
 import sys
+from functools import cache
 
 BAD_INPUT = 2
 WATCHED = "TABMILL_WATCHED"
@@ -23,8 +24,12 @@ _REFUSED = re.compile(
 _PR_SET_PDEATHSIG = 1
 
 
+@cache
 def _cap() -> int | None:
-    """The bytes that `ulimit` allows, if it sets a limit. Only Linux enforces one."""
+    """The bytes that `ulimit` allows, if it sets a limit. Only Linux enforces one.
+
+    It is asked at the start, since `resource` may be past importing once memory has run out.
+    """
     if sys.platform != "linux":
         return None
     import resource
@@ -40,7 +45,7 @@ def needs_child() -> bool:
     """
     if pipe := os.environ.pop(WATCHED, None):
         atexit.register(os.write, int(pipe), b".")
-    return not pipe and _cap() is not None
+    return _cap() is not None and not pipe
 
 
 def is_lack_of_memory(failure: BaseException) -> bool:

@@ -76,7 +76,7 @@ def count_terms(texts: pl.Series, analyzer: Analyzer) -> Counts:
     """How often each of these texts, none of them null, holds each term."""
     split = texts.str.split(TAG_SEPARATOR if analyzer == "tags" else " ")
     piece_codes, pieces = factorize(split.explode().drop_nulls())
-    lengths = np.append(split.list.len().to_numpy(), 0)
+    lengths = np.append(split.list.len().to_numpy().astype(np.int64), 0)
     text_pieces = _ragged(piece_codes, lengths, len(pieces))
 
     cut = list(map(_RULES[analyzer], pieces.to_list()))

@@ -49,9 +49,8 @@ def cross_validation(constraints: SplitConstraints, folds: int, repeats: int = 1
     _refuse_too_few(constraints, folds, f"{folds} folds", "Lower --folds")
     if constraints.times is not None:
         # Folds that had only the first sixth to learn from would say little of the final model.
-        made = folds_of(periods(constraints.times, folds + (folds + 1) // 2), forward=True)[1:][
-            -folds:
-        ]
+        parts = periods(constraints.times, folds + (folds + 1) // 2)
+        made = folds_of(parts, forward=True)[1:][-folds:]
         return _forward(constraints, made, f"{counted(len(made), 'fold')} forward in time")
     dealings = [constraints.dealt(folds, repeat) for repeat in range(repeats)]
     times = f", {repeats} times over" if repeats > 1 else ""
@@ -141,12 +140,9 @@ def _parts_within(constraints: SplitConstraints, folds: list[Fold]) -> np.ndarra
 
 
 def _refuse_too_few(constraints: SplitConstraints, needed: int, purpose: str, cure: str) -> None:
-    grouped = constraints.groups is not None
-    units = (
-        len(np.unique(constraints.groups))
-        if constraints.groups is not None
-        else len(constraints.target)
-    )
+    groups = constraints.groups
+    grouped = groups is not None
+    units = len(constraints.target if groups is None else np.unique(groups))
     if units < needed:
         raise InputError(
             f"The table has {counted(units, 'group' if grouped else 'row')}, too few for "

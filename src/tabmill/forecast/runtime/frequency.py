@@ -105,7 +105,8 @@ class Frequency(Record, tag="Frequency"):
             return units + 60 * offsets.astype(np.int64) * self.in_utc
         if self.unit == "month":
             first, after = ((units + n).astype("M8[M]").astype("M8[D]") for n in (0, 1))
-            wanted = np.minimum(first + self.day - 1, after - 1)
+            day = np.timedelta64(1, "D")
+            wanted = np.minimum(first + (self.day - 1) * day, after - day)
             dates = np.busday_offset(
                 wanted, 0, "preceding" if self.day > 15 else "following", self.weekdays
             )

@@ -1,9 +1,11 @@
 """Decides whether a column holds numbers, and how they are written."""
 
+import math
 import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -145,8 +147,9 @@ def _may_hold_numbers(column: RawColumn) -> bool:
     few = len(column.sample) < NUMBERS_THAT_PROVE_A_UNIT
     if few and all(map(_GRADE.fullmatch, column.sample)):
         return False
-    numbers = sum(qualified_form(text) is not None or text.isdigit() for text in column.sample)
-    return numbers > 0 and 3 * numbers >= len(column.sample)
+    numbers = (text for text in column.sample if text.isdigit() or qualified_form(text))
+    a_third = max(math.ceil(len(column.sample) / 3), 1)
+    return len(list(islice(numbers, a_third))) == a_third
 
 
 def _styles(column: RawColumn) -> list[NumberStyle]:
