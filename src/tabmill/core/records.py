@@ -45,6 +45,9 @@ class Record:
         # Cached properties hold closures and native handles, which are rebuilt on demand.
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
+    def verify(self) -> None:
+        """Raise if fields that were read from a file contradict each other."""
+
     def unsavable(self) -> str | None:
         """The name of the user's own object that this record wraps, if a file cannot hold it."""
         return None

@@ -45,6 +45,7 @@ def score_with_plan(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[
     if (companions := companions_of(reading)) and companions.issubset(cells.frame.columns):
         reading = for_cleaned(reading)
     table, notes = read_cells(reading, cells, sides)
+    scorer.runner.expect(table.height)
     return Batch(cells, table, scorer.runner.predict(table, Context(sides)), notes, sides)
 
 

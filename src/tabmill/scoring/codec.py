@@ -150,6 +150,7 @@ class Decoder:
             names = {saved: name for name, saved in record.saved_names().items()}
             values = {names[saved]: self._decode(value) for saved, value in entry["fields"].items()}
             self._records.append(record(**values))
+            self._records[-1].verify()
         return self._decode(document["root"])
 
     def _decode(self, value: Any) -> Any:

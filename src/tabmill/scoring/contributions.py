@@ -18,8 +18,8 @@ from tabmill.scoring.tree import Adjustment, Blend, Features, Member, Node, Rout
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-CELLS_IN_A_CHUNK = 2_000_000
-MOST_ROWS_IN_A_CHUNK = 1_000
+CELLS_IN_A_PIECE = 2_000_000
+MOST_ROWS_IN_A_PIECE = 1_024
 MOST_DENSE_FEATURES = 5_000
 TIMES_DEARER_THAN_SCORING = 100
 STEPS_AMONG_CLASSES = 8
@@ -34,23 +34,27 @@ def contributions(
     `table` is what `scorer.reading` made. With several classes, `outputs` picks each row's class.
     """
     explainer = _Explainer(scorer)
-    table = table.select(scorer.runner.program.inputs)
+    scorer.runner.expect(table.height, explain=True)
     picked = np.zeros(table.height, np.intp) if outputs is None else outputs
     base, values = np.empty(table.height), np.empty((len(explainer.columns), table.height))
-    size = explainer.rows_in_a_chunk(scorer.target.width)
+    size = explainer.rows_in_a_piece(scorer.target.width)
 
-    def explain(start: int) -> None:
-        rows = slice(start, start + size)
-        features = scorer.runner.features(table.take(rows), context)
-        predicted = scorer.tree.predict(features)
-        found = explainer.explain_node(scorer.tree, features)
+    def explain(features: Features, first: int, start: int) -> None:
+        own = {node: matrix[start : start + size] for node, matrix in features.items()}
+        predicted = scorer.tree.predict(own)
+        found = explainer.explain_node(scorer.tree, own)
+        rows = slice(first + start, first + start + len(predicted))
         wanted = (np.arange(len(predicted)), picked[rows])
         base[rows], values.T[rows] = _make_additive(
             found.base[wanted], found.values[wanted], predicted[wanted]
         )
 
+    first = 0
     with one_blas_thread:
-        each(explain, range(0, table.height, size), table.height * TIMES_DEARER_THAN_SCORING)
+        for chunk in scorer.runner.chunks(table):
+            work = partial(explain, scorer.runner.features(chunk, context), first)
+            each(work, range(0, chunk.height, size), chunk.height * TIMES_DEARER_THAN_SCORING)
+            first += chunk.height
     return base, dict(zip(explainer.columns, values, strict=True))
 
 
@@ -95,10 +99,10 @@ class _Explainer:
         shape = (len(behind), len(self.columns))
         return csr_array((1 / counts.repeat(counts), columns, starts), shape=shape)
 
-    def rows_in_a_chunk(self, width: int) -> int:
+    def rows_in_a_piece(self, width: int) -> int:
         widest = max(min(len(member.typical), MOST_DENSE_FEATURES) for member in self.shares)
         cells = width * max(widest, len(self.columns), width)
-        return min(max(CELLS_IN_A_CHUNK // cells, 1), MOST_ROWS_IN_A_CHUNK)
+        return min(max(CELLS_IN_A_PIECE // cells, 1), MOST_ROWS_IN_A_PIECE)
 
     def explain_node(self, node: Node, features: Features) -> Contributions:
         match node:

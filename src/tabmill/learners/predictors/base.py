@@ -84,6 +84,10 @@ class Predictor(Record, ABC):
         """Roughly the microseconds for each row of a batch, judged from the model's size alone."""
         return 10.0
 
+    def tree_work(self, *, explain: bool) -> float:
+        """The microseconds for each row that the tree engine would save most of."""
+        return 0.0
+
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """What each feature adds to `raw`.
 

@@ -1,14 +1,21 @@
 """Boosted trees in LightGBM's text format."""
 
-import re
 import threading
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tabmill.learners.predictors.base import Contributions, Matrix, Predictor, in_blocks, to_dense
+from tabmill.learners.predictors.engine import startup
+from tabmill.learners.predictors.engine.forest import Forest
 from tabmill.learners.predictors.native import NativeModel, Output, descent_cost
+
+if TYPE_CHECKING:
+    from tabmill.learners.predictors.engine.blocks import BlockForest
+
+TIMES_DEARER_TO_EXPLAIN = 100
 
 
 class Booster(Predictor, tag="Booster"):
@@ -17,6 +24,23 @@ class Booster(Predictor, tag="Booster"):
     text: bytes
     shifts: np.ndarray
     scale: float = 1.0
+
+    def verify(self) -> None:
+        self._forest.verify()
+        if self._forest.width != len(self.shifts):
+            raise ValueError("Each output needs a shift.")
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest(self.text)
+
+    @cached_property
+    def _blocks(self) -> "BlockForest":
+        return startup.for_blocks(self._forest, self._forest.values[None])
+
+    def _is_for_blocks(self, features: Matrix, fewest: int) -> bool:
+        is_long = features.shape[0] >= fewest
+        return is_long and startup.is_worth_loading() and len(self._forest.feature) > 0
 
     @cached_property
     def _sums(self) -> NativeModel:
@@ -31,30 +55,37 @@ class Booster(Predictor, tag="Booster"):
         """LightGBM writes to a model as it prepares to explain, so threads must not share one."""
         own = self._by_thread
         if not hasattr(own, "model"):
-            size = len(self.shifts) * (self._sums.features + 1)
+            size = len(self.shifts) * (self._forest.features + 1)
             own.model = NativeModel(self.text, Output.SHAPLEY, size)
         return own.model
 
     def raw(self, features: Matrix) -> np.ndarray:
-        sums = in_blocks(self._sums, features, slow=True)
+        if self._is_for_blocks(features, startup.FEWEST_ROWS_TO_SUM) and self._blocks.can_sum:
+            sums = in_blocks(self._blocks.sums, features)
+        else:
+            sums = in_blocks(self._sums, features, slow=True)
         return sums + self.shifts if self.scale == 1 else sums * self.scale + self.shifts
 
     def rescaled(self, scale: float, shift: float) -> "Booster":
         return replace(self, shifts=self.shifts * scale + shift, scale=self.scale * scale)
 
     def used_features(self) -> np.ndarray:
-        return np.unique(self._numbers(b"split_feature"))
+        return np.unique(self._forest.feature)
 
     def cost(self) -> float:
-        return descent_cost(self._numbers(b"num_leaves"))
+        return descent_cost(self._forest.sizes)
+
+    def tree_work(self, *, explain: bool) -> float:
+        return self.cost() * (TIMES_DEARER_TO_EXPLAIN if explain else 1)
 
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """Tree SHAP, measured from the mean prediction in training."""
         rows, columns = features.shape
-        found = self._shapley(to_dense(features)).reshape(rows, len(self.shifts), columns + 1)
-        found *= self.scale
-        return Contributions(found[:, :, -1] + self.shifts, found[:, :, :-1])
-
-    def _numbers(self, key: bytes) -> np.ndarray:
-        lines = re.findall(rb"\n%b=(.*)" % key, self.text)
-        return np.array(b" ".join(lines).split(), dtype=np.intp)
+        if self._is_for_blocks(features, startup.FEWEST_ROWS_TO_EXPLAIN):
+            mean, values = self._blocks.shapley(to_dense(features))
+            base = np.tile(mean, (rows, 1))
+        else:
+            found = self._shapley(to_dense(features)).reshape(rows, len(self.shifts), columns + 1)
+            base, values = found[:, :, -1], found[:, :, :-1]
+        values *= self.scale
+        return Contributions(base * self.scale + self.shifts, values)

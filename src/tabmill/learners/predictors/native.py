@@ -17,12 +17,12 @@ import msgspec
 import numpy as np
 
 from tabmill.core.errors import InputError
+from tabmill.learners.predictors.engine.forest import GAPS_ARE_NAN, GAPS_GO_LEFT
 from tabmill.learners.predictors.library import last_error, library_for
 
 SETTINGS = b"num_threads=1 verbosity=-1"
 FLOAT32 = 0
 EVERY_ROUND = (0, -1)
-GAPS_ARE_NAN, GAPS_GO_LEFT = 8, 2
 MICROSECONDS_A_SPLIT = 0.006
 
 

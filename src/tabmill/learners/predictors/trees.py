@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tabmill.learners.predictors.base import Contributions, Matrix, Predictor, in_blocks, to_dense
+from tabmill.learners.predictors.engine import startup
+from tabmill.learners.predictors.engine.forest import Forest
 from tabmill.learners.predictors.native import (
     NativeModel,
     Nodes,
@@ -15,6 +18,9 @@ from tabmill.learners.predictors.native import (
     model_text,
     tree_text,
 )
+
+if TYPE_CHECKING:
+    from tabmill.learners.predictors.engine.blocks import BlockForest
 
 
 class Trees(Predictor, tag="Trees"):
@@ -35,13 +41,25 @@ class Trees(Predictor, tag="Trees"):
         roots = np.cumsum([0] + [len(tree.left) for tree in trees[:-1]])
         return cls("identity", features, roots, *map(np.concatenate, zip(*trees, strict=True)))
 
+    def verify(self) -> None:
+        Forest(self._text).verify()
+        if len(self.values) != len(self.left):
+            raise ValueError("Each node needs a value.")
+
     @cached_property
-    def _leaves(self) -> NativeModel:
+    def _text(self) -> bytes:
         unvalued = np.zeros(len(self.left), np.int8)
         arrays = (self.feature, self.threshold, self.gaps_left, self.left, self.right, unvalued)
         trees = zip(*(np.split(array, self.roots[1:]) for array in arrays), strict=True)
-        text = model_text((tree_text(Nodes(*tree)) for tree in trees), self.features)
-        return NativeModel(text, Output.LEAVES, len(self.roots))
+        return model_text((tree_text(Nodes(*tree)) for tree in trees), self.features)
+
+    @cached_property
+    def _leaves(self) -> NativeModel:
+        return NativeModel(self._text, Output.LEAVES, len(self.roots))
+
+    @cached_property
+    def _blocks(self) -> "BlockForest":
+        return startup.for_blocks(Forest(self._text), self.values[self.left < 0].T)
 
     @cached_property
     def _leaf_nodes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -66,6 +84,9 @@ class Trees(Predictor, tag="Trees"):
         return self.values.take(self._reached(features).T, axis=0).sum(axis=0) / len(self.roots)
 
     def raw(self, features: Matrix) -> np.ndarray:
+        is_long = features.shape[0] >= startup.FEWEST_ROWS_TO_SUM
+        if is_long and startup.is_worth_loading() and len(self.left) > len(self.roots):
+            return in_blocks(self._blocks.sums, features) / len(self.roots)
         return in_blocks(self._mean_leaf, features)
 
     def rescaled(self, scale: float, shift: float) -> "Trees":
@@ -78,6 +99,9 @@ class Trees(Predictor, tag="Trees"):
         nodes, starts = self._leaf_nodes
         # A forest's trees are lopsided, and too large for the processor's nearest caches.
         return 2 * descent_cost(np.diff(starts, append=len(nodes)))
+
+    def tree_work(self, *, explain: bool) -> float:
+        return 0.0 if explain else self.cost()
 
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """Each split on the way to a leaf credits its feature with the change that it made."""
