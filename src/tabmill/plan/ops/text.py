@@ -174,7 +174,9 @@ class Redact(ColumnOp, tag="Redact"):
 
     def cell(self, value: Any) -> str | None:
         text = level_of(value)
-        return text and LONG_NUMBER.sub(_unless_decimal, EMAIL.sub("EMAIL", text))
+        if text and "@" in text:
+            text = EMAIL.sub("EMAIL", text)
+        return text and LONG_NUMBER.sub(_unless_decimal, text)
 
 
 def _unless_decimal(found: re.Match[str]) -> str:

@@ -19,7 +19,7 @@ class Forest:
     """
 
     def __init__(self, text: bytes) -> None:
-        self._text = text.partition(b"\nend of trees")[0]
+        self._text, self._end = text, text.index(b"\nend of trees")
         (self.features,) = (self._numbers(b"max_feature_idx", [1]) + 1).tolist()
         (self.width,) = self._numbers(b"num_tree_per_iteration", [1]).tolist()
         self.sizes = self._numbers(b"num_leaves", [1] * self._text.count(b"\nTree="))
@@ -107,7 +107,7 @@ class Forest:
         return np.where(children < 0, leaves, start + children)
 
     def _lines(self, key: bytes, counts: Sequence[int] | np.ndarray) -> list[bytes]:
-        lines = re.findall(rb"\n%b=(.*)" % key, self._text)
+        lines = re.compile(rb"\n%b=(.*)" % key).findall(self._text, 0, self._end)
         _require(np.array_equal([line.count(b" ") + bool(line) for line in lines], counts))
         return lines
 

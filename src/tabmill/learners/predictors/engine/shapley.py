@@ -9,9 +9,10 @@ leaf adds to j's Shapley value
 That is a polynomial of degree less than the path's number of features, so Gauss-Legendre quadrature
 on half as many points is exact. Products grow on the way down a tree and are summed on the way up,
 so each point takes two passes over the splits. Where a feature recurs, an edge undoes the last edge
-on that feature. A row can stand in three ways to an edge: it follows it and all earlier edges on the
-feature (in), leaves it here (out), or left an earlier one (off). So each edge needs a table of five
-terms for each point, where a table of every pattern of a leaf's conditions doubles with its depth.
+on that feature. A row can stand in three ways to an edge: it follows it and all earlier edges on
+the feature (in), leaves it here (out), or left an earlier one (off). So each edge needs five terms
+for each point, where a table of the patterns of a leaf's conditions would double with its depth.
+with its depth.
 """
 
 import numpy as np
