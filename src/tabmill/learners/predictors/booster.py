@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabmill.learners.predictors.base import Contributions, Matrix, Predictor, in_blocks, to_dense
+from tabmill.learners.predictors.base import (
+    PRICED_SHARE_OF_TREE_WORK,
+    Contributions,
+    Matrix,
+    Predictor,
+    in_blocks,
+    to_dense,
+)
 from tabmill.learners.predictors.engine import startup
 from tabmill.learners.predictors.engine.forest import Forest
 from tabmill.learners.predictors.native import NativeModel, Output, descent_cost
@@ -73,10 +80,10 @@ class Booster(Predictor, tag="Booster"):
         return np.unique(self._forest.feature)
 
     def cost(self) -> float:
-        return descent_cost(self._forest.sizes)
+        return PRICED_SHARE_OF_TREE_WORK * self.tree_work(explain=False)
 
     def tree_work(self, *, explain: bool) -> float:
-        return self.cost() * (TIMES_DEARER_TO_EXPLAIN if explain else 1)
+        return descent_cost(self._forest.sizes) * (TIMES_DEARER_TO_EXPLAIN if explain else 1)
 
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """Tree SHAP, measured from the mean prediction in training."""

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabmill.learners.predictors.base import Contributions, Matrix, Predictor, in_blocks, to_dense
+from tabmill.learners.predictors.base import (
+    PRICED_SHARE_OF_TREE_WORK,
+    Contributions,
+    Matrix,
+    Predictor,
+    in_blocks,
+    to_dense,
+)
 from tabmill.learners.predictors.engine import startup
 from tabmill.learners.predictors.engine.forest import Forest
 from tabmill.learners.predictors.native import (
@@ -96,12 +103,12 @@ class Trees(Predictor, tag="Trees"):
         return np.unique(self.feature[self.left >= 0])
 
     def cost(self) -> float:
-        nodes, starts = self._leaf_nodes
-        # A forest's trees are lopsided, and too large for the processor's nearest caches.
-        return 2 * descent_cost(np.diff(starts, append=len(nodes)))
+        return PRICED_SHARE_OF_TREE_WORK * self.tree_work(explain=False)
 
     def tree_work(self, *, explain: bool) -> float:
-        return 0.0 if explain else self.cost()
+        nodes, starts = self._leaf_nodes
+        # A forest's trees are lopsided, and too large for the processor's nearest caches.
+        return 0.0 if explain else 2 * descent_cost(np.diff(starts, append=len(nodes)))
 
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """Each split on the way to a leaf credits its feature with the change that it made."""
