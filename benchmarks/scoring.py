@@ -22,6 +22,7 @@ import tabmill
 
 TABLES = "telco_churn,ames_housing,hmeq,employee_salaries"
 RECORDS = {"tabmill": 1_000, "skrub": 20}
+ROWS_EXPLAINED = 10_000
 
 
 def cells_of(data, name):
@@ -66,11 +67,14 @@ def measured(entry, cells, folder, budget, rows):
         seconds(getattr(model, method), long),
         seconds(lambda: theirs(pd.read_csv(long, low_memory=False))),
     ]
+    some = pl.read_csv(long, infer_schema=False, n_rows=ROWS_EXPLAINED)
+    reasons = min(seconds(lambda: model.predict_table(some, reasons=3)) for _ in range(2))
     return [
         *(f"{microseconds:,.0f}" for microseconds in record),
         f"{record[1] / record[0]:.0f}x",
         *(f"{taken:.2f}" for taken in file),
         f"{file[1] / file[0]:.1f}x",
+        f"{reasons:.2f}",
         f"{(folder / 'model.tabmill').stat().st_size / 1e3:,.0f}",
     ]
 
@@ -85,7 +89,7 @@ def main():
     warnings.simplefilter("ignore")
     print(
         f"| table | record, µs | skrub | ratio | {given.rows:,} rows, s | skrub | ratio "
-        "| model, kB |\n|---|" + "--:|" * 7
+        f"| reasons for {ROWS_EXPLAINED:,} rows, s | model, kB |\n|---|" + "--:|" * 8
     )
     for name in given.only.split(","):
         with tempfile.TemporaryDirectory() as folder:

@@ -1,12 +1,16 @@
 """A float matrix through boosted trees, on one core: tabmill's engine against LightGBM.
 
-    python benchmarks/trees.py [--rows 100000]
+    python benchmarks/trees.py [--rows 100000] [--lleaves PYTHON]
 
 The features are generated: skewed numbers, counts, flags, gaps and, where it says so, categories.
 Times are the best of three for tabmill, after the trees are prepared, and of one for LightGBM.
+lleaves needs `llvmlite<0.45`, so give the interpreter of an environment that has it. It is timed
+after compiling, on the models that compile in under a minute.
 """
 
 import argparse
+import subprocess
+import tempfile
 import timeit
 
 import lightgbm
@@ -26,6 +30,13 @@ MODELS = [
     (100, 1000, False),
 ]
 COLUMNS, LEAVES_EXPLAINED = 20, 5_000_000
+MOST_LEAVES_COMPILED = 20_000
+LLEAVES = """
+import timeit, lleaves, numpy
+model, features = lleaves.Model("model.txt"), numpy.load("features.npy")
+model.compile()
+print(min(timeit.repeat(lambda: model.predict(features, n_jobs=1), number=1, repeat=3)))
+"""
 
 
 def generated(rows, rng):
@@ -37,7 +48,14 @@ def generated(rows, rng):
     return features.astype(np.float32), target + rng.normal(size=rows)
 
 
-def measured(trees, leaves, categories, rows):
+def lleaves_seconds(python, model, features):
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_model(f"{folder}/model.txt")
+        np.save(f"{folder}/features.npy", features.astype(np.float64))
+        return float(subprocess.check_output([python, "-c", LLEAVES], cwd=folder))
+
+
+def measured(trees, leaves, categories, rows, lleaves):
     rng = np.random.default_rng(0)
     data = lightgbm.Dataset(*generated(10_000, rng), categorical_feature=[0, 1, 2] * categories)
     settings = {"num_leaves": leaves, "min_data_in_leaf": 5, "max_bin": 127, "verbosity": -1}
@@ -59,20 +77,24 @@ def measured(trees, leaves, categories, rows):
     with limited_to(1):
         sums = compared(ours.raw)
         shapley = compared(lambda t: ours.contributions(t, t[0]).values, pred_contrib=True)
-    return [f"{trees:,}", f"{leaves:,}", "yes" if categories else "no", *sums, *shapley]
+    peer = ""
+    if lleaves and trees * leaves <= MOST_LEAVES_COMPILED:
+        peer = f"{1e6 * lleaves_seconds(lleaves, theirs, features) / rows / float(sums[0]):.1f}x"
+    return [f"{trees:,}", f"{leaves:,}", "yes" if categories else "no", *sums, peer, *shapley]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    rows = parser.parse_args().rows
+    parser.add_argument("--lleaves", metavar="PYTHON")
+    given = parser.parse_args()
     startup.MICROSECONDS_WORTH_LOADING = 0
     print(
-        "| trees | leaves | categories | µs a row | ratio | largest gap | Shapley, µs a row "
-        "| ratio | largest gap |\n|" + "--:|" * 9
+        "| trees | leaves | categories | µs a row | LightGBM | largest gap | lleaves "
+        "| Shapley, µs a row | LightGBM | largest gap |\n|" + "--:|" * 10
     )
     for model in MODELS:
-        print("|", " | ".join(measured(*model, rows)), "|", flush=True)
+        print("|", " | ".join(measured(*model, given.rows, given.lleaves)), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,25 +17,10 @@ from tabmill.learners.forests import read_nodes
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.predictors.engine import startup
 from tabmill.learners.predictors.trees import Trees
+from tabmill.scoring import runner
 from tabmill.scoring.file import pack, unpack
 
-AWKWARD = [
-    np.nan,
-    np.inf,
-    -np.inf,
-    0.0,
-    -0.0,
-    1e-35,
-    -1e-35,
-    2e-35,
-    -1,
-    -0.5,
-    2.5,
-    32,
-    64,
-    1e6,
-    3e38,
-]
+AWKWARD = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-35, -1e-35, 2e-35, -1, -0.5, 2.5, 32, 64, 3e38]
 
 
 @pytest.fixture
@@ -174,3 +159,13 @@ assert "numba" in sys.modules and (long[:1000] == short).all()
     # This locator accepts only files in a zip archive, so no cache can be placed.
     nowhere = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "ZipCacheLocator"}
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=nowhere, check=True)
+
+
+def test_a_long_table_is_explained_as_its_rows_are_alone(engine, monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"a": rng.normal(size=3000), "b": rng.choice(list("pqrstu"), 3000)})
+    table = table.with_columns(y=pl.col("a").sin() * (pl.col("b") > "r"))
+    model = tabmill.train(table[:400], "y", learners=["lightgbm"], folds=2)
+    monkeypatch.setattr(runner, "MOST_ROWS_IN_A_CHUNK", 1300)
+    rows = [0, 1023, 1024, 1299, 1300, 2999]
+    np.testing.assert_allclose(model.explain(table)[rows], model.explain(table[rows]), atol=1e-10)

@@ -114,7 +114,8 @@ class Forest:
     def _numbers(
         self, key: bytes, counts: Sequence[int] | np.ndarray, kind: type = np.int64
     ) -> np.ndarray:
-        numbers = np.fromstring(b" ".join(filter(None, self._lines(key, counts))), kind, sep=" ")
+        spelled = b" ".join(filter(None, self._lines(key, counts)))
+        numbers: np.ndarray = np.fromstring(spelled, kind, sep=" ")
         _require(len(numbers) == np.sum(counts))
         return numbers
 

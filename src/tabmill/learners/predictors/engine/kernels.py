@@ -5,7 +5,7 @@ spares Numba's test for negative ones.
 """
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def compiled(function: Function) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
     try:
         return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:
@@ -118,17 +118,19 @@ def descend(
         count = rows if starts[tree + 1] > start else 0
         for row in range(rows):
             nodes[row], moving[row] = 0 if count else ~0, row
+        own_splits, own_limits = splits[start:], limits[start:]
         while count:
-            kept = 0
             for place in range(count):
                 one = moving[place]
-                split = np.uint64(start + nodes[one])
-                value = block[one, np.uint32(splits[split, 2])]
-                right = (value > limits[split]) | ((value != value) & (splits[split, 3] > 0))
-                nodes[one] = child = splits[split, np.uint32(right)]
-                moving[np.uint64(kept)] = one
-                kept += child >= 0
-            count = kept
+                at = np.uint32(nodes[one])
+                value = block[one, np.uint32(own_splits[at, 2])]
+                right = (value > own_limits[at]) | ((value != value) & (own_splits[at, 3] > 0))
+                nodes[one] = own_splits[at, np.uint32(right)]
+            kept = np.uint32(0)
+            for place in range(count):
+                moving[kept] = one = moving[place]
+                kept = np.uint32(kept + (nodes[one] >= 0))
+            count = int(kept)
         for output in range(span):
             own, total = values[output, start + tree :], sums[(tree * span + output) % len(sums)]
             for row in range(rows):

@@ -12,7 +12,6 @@ so each point takes two passes over the splits. Where a feature recurs, an edge 
 on that feature. A row can stand in three ways to an edge: it follows it and all earlier edges on
 the feature (in), leaves it here (out), or left an earlier one (off). So each edge needs five terms
 for each point, where a table of the patterns of a leaf's conditions would double with its depth.
-with its depth.
 """
 
 import numpy as np
