@@ -15,22 +15,40 @@ DIGITS_OF_A_CELL = 6
 
 def reasons(values: Mapping[str, np.ndarray], cells: Table, count: int) -> list[pl.Series]:
     """Each row's first reason, its second and so on: null once no other column contributes."""
-    names = list(values)
-    sizes = np.zeros((cells.height, len(names) + 1))
-    for position, name in enumerate(names):
-        np.abs(values[name], out=sizes[:, position + 1])
-    ranked = []
-    for _ in range(count):
+    height, ranked = cells.height, _ranked(list(values.values()), cells.height, count).ravel()
+    places, subjects, amounts = [], [], []
+    for position, name in enumerate(values, 1):
+        if len(own := np.flatnonzero(ranked == position)):
+            places.append(own)
+            subjects.append(_subjects(name, cells, own % height))
+            amounts.append(values[name][own % height])
+    texts = pl.Series(dtype=pl.String).extend_constant(None, len(ranked))
+    if places:
+        worded = pl.concat(subjects) + _amounts(np.concatenate(amounts))
+        texts = texts.scatter(np.concatenate(places), worded)
+    return [texts.slice(rank * height, height) for rank in range(count)]
+
+
+def _ranked(columns: list[np.ndarray], height: int, count: int) -> np.ndarray:
+    """Of shape (count, rows): the column with each rank, counted from 1, or 0 for none."""
+    sizes = np.zeros((height, len(columns) + 1))
+    for position, column in enumerate(columns, 1):
+        np.abs(column, out=sizes[:, position])
+    ranked = np.empty((count, height), np.int32)
+    for largest in ranked:
         # The first column stays zero, and so wins when nothing is left.
-        largest = sizes.argmax(axis=1)
-        sizes[np.arange(cells.height), largest] = 0
-        texts = pl.Series(dtype=pl.String).extend_constant(None, cells.height)
-        for position in np.unique(largest[largest > 0]):
-            name, rows = names[position - 1], np.flatnonzero(largest == position)
-            subjects = f"{name} = " + _cells(cells[name].gather(rows)) if name in cells else name
-            texts = texts.scatter(rows, subjects + _amounts(values[name][rows]))
-        ranked.append(texts)
+        largest[:] = sizes.argmax(axis=1)
+        sizes[np.arange(height), largest] = 0
     return ranked
+
+
+def _subjects(name: str, cells: Table, rows: np.ndarray) -> pl.Series:
+    if name not in cells:
+        return pl.Series([name]).new_from_index(0, len(rows))
+    column = cells[name].gather(rows)
+    distinct = column.unique()
+    texts = [f"{name} = {_cell(value)}" for value in distinct.to_list()]
+    return column.replace_strict(distinct, texts, return_dtype=pl.String)
 
 
 def _amounts(values: np.ndarray) -> pl.Series:
@@ -39,12 +57,6 @@ def _amounts(values: np.ndarray) -> pl.Series:
     distinct, codes = np.unique(np.rint(values * 10**decimals) / 10**decimals, return_inverse=True)
     texts = [f": {v:+,.0f}" if abs(v) >= 10 else f": {v:+#.2g}" for v in distinct.tolist()]
     return pl.Series(texts).gather(codes)
-
-
-def _cells(column: pl.Series) -> pl.Series:
-    distinct = column.unique()
-    texts = [_cell(value) for value in distinct.to_list()]
-    return column.replace_strict(distinct, texts, return_dtype=pl.String)
 
 
 def _cell(value: object) -> str:
