@@ -7,3 +7,9 @@ def no_real_clock():
     """For the whole session, since fixtures of a module's scope train models too."""
     with fake_clock():
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_tree_work(monkeypatch):
+    """Otherwise the tests before this one would decide which code scores its trees."""
+    monkeypatch.setattr("tabmill.learners.predictors.engine.startup._microseconds", 0.0)
