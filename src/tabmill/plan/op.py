@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from tabmill.core.records import Record
 from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.context import Context
-from tabmill.plan.table import Column, as_floats
+from tabmill.plan.table import Column, as_floats, as_series
 
 
 class Op(Record, ABC):
@@ -23,6 +23,9 @@ class Op(Record, ABC):
 
     reads_side: ClassVar[bool] = False
     """Its outputs come from a related table or a history, so they stand for themselves."""
+
+    reads_deferred: ClassVar[bool] = False
+    """`apply` takes any `Column`, so that arrays need not become series on the way to it."""
 
     @property
     @abstractmethod
@@ -71,6 +74,32 @@ class ColumnOp(Op):
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         return [self.cell(cells[0])]
+
+
+class StackableOp(ColumnOp):
+    """An op of which many can run in one call, on their short columns of numbers stacked."""
+
+    reads_deferred = True
+
+    @property
+    def can_stack(self) -> bool:
+        return True
+
+    @classmethod
+    def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
+        """Each op's output for its row of `values`. A subclass does not inherit this."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]: ...
+
+    def column(self, values: pl.Series) -> pl.Series:
+        return as_series(self.apply([values], Context())[0])
+
+
+def for_each_row(parameters: Sequence[Any]) -> np.ndarray:
+    """Stacked ops' parameters, shaped to broadcast along their rows."""
+    return np.array(parameters, np.float64)[:, None]
 
 
 class WideOp(Op):

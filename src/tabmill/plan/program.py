@@ -11,6 +11,7 @@ import polars as pl
 from tabmill.core.parallel import each
 from tabmill.plan.context import Context
 from tabmill.plan.op import ColumnOp, Op
+from tabmill.plan.stacks import run_stacked
 from tabmill.plan.table import Block, BlockColumn, Column, Deferred, Table, as_series
 
 
@@ -46,23 +47,26 @@ class Program:
         self.results: list[dict[str, int]] = []
         self._stage_after = [0] * len(self.inputs)
         given = {name: slot for slot, name in enumerate(self.inputs)}
-        calls: dict[tuple[Op, tuple[int, ...]], Call] = {}
+        first_written: dict[tuple[Op, tuple[int, ...]], int] = {}
         for plan in plans:
             slots = dict(given)
             for op in plan.ops:
-                key = (op, tuple([slots[name] for name in op.inputs]))
-                call = calls.get(key) or calls.setdefault(key, self._schedule(*key))
-                slots.update(zip(op.outputs, call.written, strict=True))
+                key, outputs = (op, tuple(map(slots.__getitem__, op.inputs))), op.outputs
+                if (first := first_written.get(key)) is None:
+                    first = first_written[key] = self._schedule(*key, len(outputs))
+                for slot, name in enumerate(outputs, first):
+                    slots[name] = slot
             self.results.append({name: slots[name] for name in plan.outputs})
 
-    def _schedule(self, op: Op, reads: tuple[int, ...]) -> Call:
-        stage = max([self._stage_after[slot] for slot in reads], default=0)
+    def _schedule(self, op: Op, reads: tuple[int, ...], width: int) -> int:
+        """Put the op in the earliest stage that it can run in, and give its first slot."""
+        stage = max(map(self._stage_after.__getitem__, reads)) if reads else 0
         first = len(self._stage_after)
-        self._stage_after += [stage + 1] * len(op.outputs)
+        self._stage_after += [stage + 1] * width
         if stage == len(self.stages):
             self.stages.append([])
-        self.stages[stage].append(Call(op, reads, slice(first, len(self._stage_after))))
-        return self.stages[stage][-1]
+        self.stages[stage].append(Call(op, reads, slice(first, first + width)))
+        return first
 
     @property
     def size(self) -> int:
@@ -81,11 +85,14 @@ class Program:
         slots += [Zeros(table.height)] * (self.size - len(slots))
 
         def perform(call: Call) -> list[Column]:
-            made = call.op.apply([as_series(slots[slot]) for slot in call.reads], context)
-            return as_columns(made)
+            given: list[Any] = [slots[slot] for slot in call.reads]
+            if not call.op.reads_deferred:
+                given = list(map(as_series, given))
+            return as_columns(call.op.apply(given, context))
 
         for stage in self.stages:
-            for call, made in zip(stage, each(perform, stage, table.height), strict=True):
+            calls = run_stacked(stage, slots, table.height)
+            for call, made in zip(calls, each(perform, calls, table.height), strict=True):
                 slots[call.writes] = made
         return slots
 

@@ -1,6 +1,5 @@
 """The columns that flow through a plan."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -14,13 +13,23 @@ from tabmill.core.sampling import sample_rows
 from tabmill.learners.predictors.base import Matrix
 
 LARGEST_FEATURE = 1e30
+FLOAT = pl.Float64()
+
+LONGEST_STACKED = 5_000
+"""Up to this many rows, a call costs more than its work, so like columns share one call."""
+
+_ARRAY_TYPES = {"d": FLOAT, "?": pl.Boolean(), "i": pl.Int32()}
+_NUMBER_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8})
 
 
-class Deferred(ABC):
-    """A column that becomes a series only if an op asks for it."""
+class Deferred:
+    """A column that becomes a series only if an op asks for it.
 
-    @abstractmethod
-    def load(self) -> pl.Series: ...
+    It is no ABC, because `isinstance` is asked of every column and is far slower for those.
+    """
+
+    def load(self) -> pl.Series:
+        raise NotImplementedError
 
     @cached_unlocked
     def series(self) -> pl.Series:
@@ -29,6 +38,15 @@ class Deferred(ABC):
     @property
     def dtype(self) -> pl.DataType:
         return self.series.dtype
+
+    @property
+    def in_numpy(self) -> bool:
+        """Whether `floats` is quicker to reach than `series`."""
+        return False
+
+    def floats(self) -> np.ndarray:
+        """What `as_floats` gives for the series. It must not be written to."""
+        return as_floats(self.series)
 
 
 class Block:
@@ -61,11 +79,16 @@ class BlockColumn(Deferred):
 
     @property
     def dtype(self) -> pl.DataType:
-        return pl.Float64()
+        return FLOAT
 
 
-class Floats(Deferred):
-    """An op's array, with NaN for missing. It reaches a matrix or pandas without a detour."""
+class Array(Deferred):
+    """An op's bool, int32 or float64 values, with NaN for missing.
+
+    They reach the next op, a matrix or pandas without a detour.
+    """
+
+    in_numpy = True
 
     def __init__(self, values: np.ndarray) -> None:
         self.values = values
@@ -75,7 +98,10 @@ class Floats(Deferred):
 
     @property
     def dtype(self) -> pl.DataType:
-        return pl.Float64()
+        return _ARRAY_TYPES[self.values.dtype.char]
+
+    def floats(self) -> np.ndarray:
+        return self.values.astype(np.float64, copy=False)
 
 
 Column = pl.Series | Deferred
@@ -89,14 +115,43 @@ def as_series(column: Column) -> pl.Series:
 
 def as_floats(series: pl.Series) -> np.ndarray:
     """A number or boolean column as float64, with NaN for null. The result may be read-only."""
-    floats = series if series.dtype == pl.Float64 else series.cast(pl.Float64)
+    floats = series if is_float64(series) else series.cast(pl.Float64)
     # Filling first is quicker than `to_numpy` alone on a long column, and slower on a short one.
     is_long = floats.has_nulls() and len(floats) >= ROWS_WORTH_A_THREAD
     return (floats.fill_null(np.nan) if is_long else floats).to_numpy()
 
 
 def floats_of(column: Column) -> np.ndarray:
-    return column.values if isinstance(column, Floats) else as_floats(as_series(column))
+    if isinstance(column, Deferred):
+        return column.floats()
+    return as_floats(as_series(column))
+
+
+def is_float64(column: Column) -> bool:
+    # Comparing Polars' types takes several times as long, which a wide table notices.
+    return type(column.dtype) is pl.Float64
+
+
+def holds_plain_numbers(column: Column) -> bool:
+    """Whether the column holds floats or signed whole numbers."""
+    return type(column.dtype) in _NUMBER_TYPES
+
+
+def suits_numpy(column: Column) -> bool:
+    """Whether these are numbers on which NumPy is quicker, counting the cost of getting there."""
+    if not holds_plain_numbers(column):
+        return False
+    if isinstance(column, Deferred) and column.in_numpy:
+        return True
+    # On a short column, NumPy is done before Polars has woken its threads.
+    return len(as_series(column)) < ROWS_WORTH_A_THREAD
+
+
+def series_of_rows(stacked: np.ndarray) -> list[pl.Series]:
+    """A series for each row of a matrix, with null for NaN. Slicing is quicker than converting."""
+    count, height = stacked.shape
+    whole = pl.Series(stacked.ravel(), nan_to_null=True)
+    return [whole.slice(place * height, height) for place in range(count)]
 
 
 class Table(Mapping[str, pl.Series]):
@@ -124,6 +179,10 @@ class Table(Mapping[str, pl.Series]):
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def floats(self, name: str) -> np.ndarray:
+        """A number or boolean column as float64, with NaN for null. It must not be written to."""
+        return floats_of(self.columns[name])
 
     def select(self, names: Iterable[str]) -> "Table":
         return Table({name: self.columns[name] for name in names}, self.height)

@@ -10,7 +10,7 @@ from tabmill.core.parallel import each
 from tabmill.kinds import NUMERIC
 from tabmill.plan.ops.project import Project
 from tabmill.plan.program import as_columns
-from tabmill.plan.table import Table, as_floats
+from tabmill.plan.table import Table
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import Learned, Step
 from tabmill.steps.machinery.training import Training
@@ -24,7 +24,7 @@ def _centre_columns(table: Table) -> tuple[np.ndarray, np.ndarray]:
     names, centred = list(table), np.empty((table.height, len(table)), order="F")
 
     def centre(position: int) -> float:
-        values, (mean,) = fill_gaps(as_floats(table[names[position]])[:, None])
+        values, (mean,) = fill_gaps(table.floats(names[position])[:, None])
         np.subtract(values[:, 0], mean, out=centred[:, position])
         return mean
 

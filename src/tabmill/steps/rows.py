@@ -7,7 +7,7 @@ import polars as pl
 
 from tabmill.core.duplicates import find_duplicates
 from tabmill.core.parallel import each
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import is_float64
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import RowStep
 from tabmill.steps.machinery.training import Training
@@ -49,9 +49,9 @@ class DropSparseRows(RowStep):
 
     def resample(self, names: list[str], training: Training) -> Training:
         def missing(name: str) -> np.ndarray | bool:
+            if is_float64(training.table.columns[name]):
+                return np.isnan(training.table.floats(name))
             column = training.table[name]
-            if column.dtype == pl.Float64:
-                return np.isnan(as_floats(column))
             return column.has_nulls() and column.is_null().to_numpy()
 
         gaps = np.zeros(training.table.height, np.min_scalar_type(len(names)))

@@ -8,7 +8,6 @@ import polars as pl
 from tabmill.core.errors import InputError, quoted
 from tabmill.core.parallel import each
 from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS
-from tabmill.plan.table import as_floats
 from tabmill.ranges import Between, Choice, Search
 from tabmill.steps.machinery.base import Learned, Step, TaskName
 from tabmill.steps.machinery.training import Training
@@ -65,21 +64,20 @@ class SelectByScore(Step):
         self, name: str, against: relevance.Relevance, training: Training
     ) -> tuple[float, float]:
         """The score, and the merit by which columns are ranked."""
-        column = training.table[name]
         if self.method == "mutual_information":
-            score = relevance.mutual_information(against.crosstab(column))
+            score = relevance.mutual_information(against.crosstab(training.table[name]))
         elif self.method != "chi_square":
-            score = getattr(against.variation(column), self.method)
+            score = getattr(against.variation(training.table.floats(name)), self.method)
         elif training.has_kind(name, STRINGS):
-            table = against.crosstab(column)
+            table = against.crosstab(training.table[name])
             return _with_z_score(relevance.chi_square(table), relevance.degrees_of_freedom(table))
-        elif (as_floats(column) < 0).any():
+        elif ((values := training.table.floats(name)) < 0).any():
             raise InputError(
                 f"chi_square reads numbers as counts, but {quoted(name)} has negative ones. "
                 'Put ScaleMinMax or Bin first, or use method="anova".'
             )
         else:
-            variation = against.variation(column)
+            variation = against.variation(values)
             return _with_z_score(variation.chi_square, variation.groups - 1)
         return score, score
 
@@ -142,13 +140,13 @@ class SelectUncorrelated(Step):
         table, against = training.table.select(names), relevance.Relevance(training)
         if self.method == "spearman":
             table = table.with_columns({name: table[name].rank() for name in names})
-        found = each(lambda name: against.variation(table[name]), names, table.height)
+        found = each(lambda name: against.variation(table.floats(name)), names, table.height)
         merits = [[getattr(one, merit) for one in found] for merit in ("fisher", "rows", "total")]
         ranked, variation = rank_columns(names, merits, table), dict(zip(names, found, strict=True))
         centred = np.zeros((len(names), table.height))
         for name, row in zip(ranked, centred, strict=True):
             if variation[name].total:
-                np.subtract(as_floats(table[name]), variation[name].mean, out=row)
+                np.subtract(table.floats(name), variation[name].mean, out=row)
         known = np.isfinite(centred)
         if known.all():
             return ranked, Centred(centred.T, None)

@@ -1,22 +1,37 @@
 """Ops for missing cells."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD
+from tabmill.plan.context import Context
 from tabmill.plan.levels import factorize, level_of
-from tabmill.plan.op import ColumnOp
-from tabmill.plan.table import as_floats
+from tabmill.plan.op import StackableOp, for_each_row
+from tabmill.plan.table import Array, Column, as_floats, as_series, floats_of, suits_numpy
 
 
-class Fill(ColumnOp, tag="Fill"):
+class Fill(StackableOp, tag="Fill"):
     """Put `value` in missing cells. An `int` keeps whole numbers whole; text makes levels."""
 
     value: bool | int | float | str
 
-    def column(self, values: pl.Series) -> pl.Series:
+    def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
+        if self.can_stack and suits_numpy(columns[0]):
+            return [Array(_filled(floats_of(columns[0]), self.value))]
+        return [self._fill_series(as_series(columns[0]))]
+
+    @property
+    def can_stack(self) -> bool:
+        return isinstance(self.value, float)
+
+    @classmethod
+    def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
+        return list(map(Array, _filled(values, for_each_row([op.value for op in ops]))))
+
+    def _fill_series(self, values: pl.Series) -> Column:
         is_text = values.dtype in (pl.String, pl.Enum, pl.Categorical)
         if isinstance(self.value, str) or (is_text and values.null_count() < len(values)):
             level = str(level_of(self.value))
@@ -25,9 +40,7 @@ class Fill(ColumnOp, tag="Fill"):
             values = values.cast(pl.Boolean)
         elif isinstance(self.value, float) or not values.dtype.is_integer():
             if len(values) < ROWS_WORTH_A_THREAD:
-                # On a short column, NumPy is done before Polars has woken its threads.
-                floats = as_floats(values)
-                return pl.Series(np.where(np.isnan(floats), self.value, floats))
+                return Array(_filled(as_floats(values), self.value))
             values = values.cast(pl.Float64)
         return values.fill_null(self.value) if values.has_nulls() else values
 
@@ -37,6 +50,10 @@ class Fill(ColumnOp, tag="Fill"):
         if value is None:
             return self.value if isinstance(self.value, bool) else float(self.value)
         return value
+
+
+def _filled(values: np.ndarray, filler: Any) -> np.ndarray:
+    return np.where(np.isnan(values), filler, values)
 
 
 def _able_to_hold(values: pl.Series, level: str) -> pl.Series:
@@ -50,11 +67,17 @@ def _able_to_hold(values: pl.Series, level: str) -> pl.Series:
     return levels.extend_constant(None, 1).gather(codes)
 
 
-class IsMissing(ColumnOp, tag="IsMissing"):
+class IsMissing(StackableOp, tag="IsMissing"):
     """True where the cell is missing."""
 
-    def column(self, values: pl.Series) -> pl.Series:
-        return values.is_null()
+    def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
+        if suits_numpy(columns[0]):
+            return [Array(np.isnan(floats_of(columns[0])))]
+        return [as_series(columns[0]).is_null()]
+
+    @classmethod
+    def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
+        return list(map(Array, np.isnan(values)))
 
     def cell(self, value: Any) -> bool:
         return value is None

@@ -11,7 +11,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.levels import codes_in, level_of
 from tabmill.plan.op import WideOp
 from tabmill.plan.ops.dates import elapsed_days, elapsed_days_one
-from tabmill.plan.table import Column, Floats, as_floats
+from tabmill.plan.table import Array, Column, as_floats, as_series, floats_of
 
 Tree = tuple[Any, ...]
 """`(name, *arguments)`. A name in `OPERATIONS` takes trees. The leaves are `("constant", x)`, and
@@ -80,18 +80,18 @@ def _among(column: pl.Series, levels: Sequence[str]) -> np.ndarray:
     return answers.take(codes_in(column, pl.Series(levels, dtype=pl.String)))
 
 
-def _leaf(tree: Tree, columns: Sequence[pl.Series]) -> np.ndarray:
-    column = columns[tree[1]]
+def _leaf(tree: Tree, columns: Sequence[Column]) -> np.ndarray:
+    if tree[0] == "number":
+        return floats_of(columns[tree[1]])
+    column = as_series(columns[tree[1]])
     match tree[0]:
-        case "number":
-            return as_floats(column)
         case "days":
             return elapsed_days(column)
         case "blank":
             return as_floats(column.is_null())
         case "among":
             return _among(column, tree[2])
-    return as_floats(column.cast(pl.String) == columns[tree[2]].cast(pl.String))
+    return as_floats(column.cast(pl.String) == as_series(columns[tree[2]]).cast(pl.String))
 
 
 def _leaf_one(tree: Tree, cells: Sequence[Any]) -> float:
@@ -129,10 +129,13 @@ class Formula(WideOp, tag="Formula"):
     tree: Tree
     boolean: bool = False
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Column]:
+    reads_deferred = True
+
+    def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
         with np.errstate(all="ignore"):
             values = _value(self.tree, _leaf, columns)
-        made = Floats(_finite(values))
+        # A bare column would share its cells with its source.
+        made = Array(_finite(values.astype(np.float64, copy=self.tree[0] == "number")))
         return [made.series.cast(pl.Boolean) if self.boolean else made]
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:

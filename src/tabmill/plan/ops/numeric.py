@@ -5,25 +5,29 @@ from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from itertools import zip_longest
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from tabmill.plan.context import Context
 from tabmill.plan.levels import from_codes
-from tabmill.plan.op import ColumnOp, WideOp
-from tabmill.plan.table import Floats, as_floats
+from tabmill.plan.op import StackableOp, WideOp, for_each_row
+from tabmill.plan.table import Array, Column, as_series, floats_of
 
 LARGEST_EXPONENT = 300.0
 MOST_EDGES_COMPARED = 200
 """Up to here, comparing every cell with each edge is quicker than a search for each cell."""
 
+MOST_EDGES_STACKED = 32
+"""Every column of a stack pays for as many edges as the one with the most."""
+
 ROWS_IN_CACHE = 2**15
 """From here, interpolating blocks that fit the processor's cache is quicker than `np.interp`."""
 
 
-class NumberOp(ColumnOp):
+class NumberOp(StackableOp):
     """A function of one number, written for an array and for a float."""
 
     @abstractmethod
@@ -33,11 +37,8 @@ class NumberOp(ColumnOp):
     @abstractmethod
     def number(self, value: float) -> float | None: ...
 
-    def column(self, values: pl.Series) -> pl.Series:
-        return self.apply([values], Context())[0].series
-
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Floats]:
-        return [Floats(self.array(as_floats(columns[0])))]
+    def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
+        return [Array(self.array(floats_of(columns[0])))]
 
     def cell(self, value: Any) -> float | None:
         return None if value is None else self.number(float(value))
@@ -50,12 +51,21 @@ class Affine(NumberOp, tag="Affine"):
     scale: float
 
     def array(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):
-            moved = values - self.centre
-            return np.multiply(moved, 1 / self.scale, out=moved)
+        return _affine(values, self.centre, self.scale)
+
+    @classmethod
+    def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
+        centres = for_each_row([op.centre for op in ops])
+        return list(map(Array, _affine(values, centres, for_each_row([op.scale for op in ops]))))
 
     def number(self, value: float) -> float:
         return (value - self.centre) * (1 / self.scale)
+
+
+def _affine(values: np.ndarray, centre: Any, scale: Any) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        moved = values - centre
+        return np.multiply(moved, 1 / scale, out=moved)
 
 
 class Clip(NumberOp, tag="Clip"):
@@ -66,6 +76,11 @@ class Clip(NumberOp, tag="Clip"):
 
     def array(self, values: np.ndarray) -> np.ndarray:
         return values.clip(self.low, self.high)
+
+    @classmethod
+    def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
+        lows, highs = for_each_row([op.low for op in ops]), for_each_row([op.high for op in ops])
+        return list(map(Array, values.clip(lows, highs)))
 
     def number(self, value: float) -> float:
         return min(max(value, self.low), self.high)
@@ -86,6 +101,10 @@ class SignedLog(NumberOp, tag="SignedLog"):
 
     def array(self, values: np.ndarray) -> np.ndarray:
         return signed_log(values)
+
+    @classmethod
+    def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
+        return list(map(Array, signed_log(values)))
 
     def number(self, value: float) -> float:
         return math.copysign(math.log1p(abs(value)), value)
@@ -175,17 +194,32 @@ class Interpolate(NumberOp, tag="Interpolate"):
         return heights[0 if left < 0 else -1]
 
 
-class Bucket(ColumnOp, tag="Bucket"):
+class Bucket(StackableOp, tag="Bucket"):
     """How many of the rising `edges` a number reaches, or the label at that position."""
 
     edges: tuple[float, ...]
     labels: tuple[str, ...] = ()
 
-    def column(self, values: pl.Series) -> pl.Series:
-        codes = pl.Series(buckets(as_floats(values), self.edges).astype(np.int32))
-        if values.has_nulls():
-            codes = codes.set(values.is_null(), None)
-        return from_codes(codes, pl.Series(self.labels)) if self.labels else codes
+    def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
+        values = floats_of(columns[0])
+        gaps = np.isnan(values)
+        return [self._output(buckets(values, self.edges).astype(np.int32), gaps, gaps.any())]
+
+    @property
+    def can_stack(self) -> bool:
+        return len(self.edges) <= MOST_EDGES_STACKED
+
+    @classmethod
+    def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
+        # No value reaches NaN, so it pads the shorter lists of edges.
+        padded = zip_longest(*[op.edges for op in ops], fillvalue=np.nan)
+        codes = buckets(values, [for_each_row(edges) for edges in padded]).astype(np.int32)
+        gaps = np.isnan(values)
+        return list(map(cls._output, ops, codes, gaps, gaps.any(axis=1)))
+
+    def _output(self, codes: np.ndarray, gaps: np.ndarray, has_gaps: Any) -> Column:
+        made = pl.Series(codes).set(pl.Series(gaps), None) if has_gaps else Array(codes)
+        return from_codes(as_series(made), pl.Series(self.labels)) if self.labels else made
 
     def cell(self, value: Any) -> float | str | None:
         if value is None:
@@ -194,11 +228,11 @@ class Bucket(ColumnOp, tag="Bucket"):
         return self.labels[position] if self.labels else float(position)
 
 
-def buckets(values: np.ndarray, edges: Sequence[float] | np.ndarray) -> np.ndarray:
+def buckets(values: np.ndarray, edges: Sequence[Any] | np.ndarray) -> np.ndarray:
     """How many of the rising edges each value reaches. The answer for NaN is arbitrary."""
     if len(edges) > MOST_EDGES_COMPARED:
         return np.searchsorted(edges, values, side="right")
-    reached = np.zeros(len(values), np.uint8)
+    reached = np.zeros(values.shape, np.uint8)
     for edge in edges:
         reached += (values >= edge).view(np.uint8)
     return reached
@@ -209,8 +243,10 @@ class Ramps(WideOp, tag="Ramps"):
 
     knots: np.ndarray
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> np.ndarray:
-        ramps = as_floats(columns[0]) - self.knots[:-1, None]
+    reads_deferred = True
+
+    def apply(self, columns: Sequence[Column], context: Context) -> np.ndarray:
+        ramps = floats_of(columns[0]) - self.knots[:-1, None]
         ramps /= (self.knots[1:] - self.knots[:-1])[:, None]
         return ramps.clip(0.0, 1.0, out=ramps).T
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from tabmill.plan.context import Context
 from tabmill.plan.op import MatrixOp
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import Column, floats_of
 
 ROWS_AT_A_TIME = 8192
 
@@ -19,9 +18,11 @@ class Project(MatrixOp, tag="Project"):
     axes: np.ndarray
     """A row for each source and a column for each output."""
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> np.ndarray:
+    reads_deferred = True
+
+    def apply(self, columns: Sequence[Column], context: Context) -> np.ndarray:
         """A few rows at a time, so that a long table is never copied whole."""
-        floats = [as_floats(column) for column in columns]
+        floats = [floats_of(column) for column in columns]
         made = np.empty((len(floats[0]), len(self.names)), order="F")
         for start in range(0, len(made), ROWS_AT_A_TIME):
             rows = slice(start, start + ROWS_AT_A_TIME)

@@ -283,8 +283,9 @@ class BaseTransformer(BaseEstimator):
             if set(frame.names) != set(self.plan_.inputs):
                 frame.names = list(self.plan_.inputs)
         table = frame.table()
+        columns = table.columns
         for name in self._pruned_plan.inputs:
-            if name not in table:
+            if name not in columns:
                 raise InputError(
                     f"there is no column {quoted(name)}, which was there in training. "
                     + suggestion(name, table)
@@ -292,9 +293,9 @@ class BaseTransformer(BaseEstimator):
         changed = {
             name: conform_columns(name, table[name], dtype)
             for name, dtype in _expected(self._learned_by_step).items()
-            if name in table and table.columns[name].dtype != dtype
+            if name in columns and _differs(columns[name].dtype, dtype)
         }
-        return table.with_columns(changed)
+        return table.with_columns(changed) if changed else table
 
     def _library(self, frame: InputFrame) -> str:
         asked = getattr(self, "_output", None) or get_config()["transform_output"]
@@ -321,6 +322,10 @@ class BaseTransformer(BaseEstimator):
             for step, learned in self._learned_by_step
             for piece in getattr(learned, part)
         )
+
+
+def _differs(held: pl.DataType, expected: pl.DataType) -> bool:
+    return not (type(held) is type(expected) is pl.Float64) and held != expected
 
 
 def _expected(learned_by_step: LearnedByStep) -> dict[str, pl.DataType]:

@@ -10,9 +10,24 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize
-from tabmill.plan.table import BlockColumn, Column, Deferred, Table, as_series
+from tabmill.plan.stacks import in_batches
+from tabmill.plan.table import (
+    FLOAT,
+    LONGEST_STACKED,
+    Array,
+    BlockColumn,
+    Deferred,
+    Table,
+    as_floats,
+    as_series,
+    series_of_rows,
+)
 from tabmill.tables.frames import is_pandas, series_from_numpy, series_from_pandas, without_nan
+
+CELLS_FETCHED = 2**18
+"""Enough to share the cost of a call, and few enough to waste where one column was wanted."""
 
 SourceOf = Callable[[str], str | None]
 """For an output's name, the input column that it was made from."""
@@ -25,14 +40,20 @@ class InputColumn(Deferred):
         self.frame, self.position = frame, position
 
     def load(self) -> pl.Series:
-        cells = self.frame.column(self.position)
-        series = series_of(cells)
-        has_no_type = series.null_count() == len(series) and str(cells.dtype) == "object"
-        return pl.Series([None] * len(series)) if has_no_type else series
+        return self.frame.series(self.position)
 
     @property
     def dtype(self) -> pl.DataType:
-        return self.frame.known_type(self.position) or self.series.dtype
+        return self.frame.known_types[self.position] or self.series.dtype
+
+    @property
+    def in_numpy(self) -> bool:
+        return self.frame.library != "polars" and self.frame.is_float[self.position]
+
+    def floats(self) -> np.ndarray:
+        if self.frame.is_float[self.position]:
+            return self.frame.floats(self.position)
+        return super().floats()
 
 
 class InputFrame(ABC):
@@ -40,8 +61,13 @@ class InputFrame(ABC):
 
     library: ClassVar[str]
 
-    def __init__(self, data: Any, labels: Sequence[Any] | None) -> None:
-        self.data, self.labels = data, labels
+    def __init__(
+        self, data: Any, labels: Sequence[Any] | None, known_types: Sequence[pl.DataType | None]
+    ) -> None:
+        """`known_types` has each column's type in a table, if it shows without converting."""
+        self.data, self.labels, self.known_types = data, labels, known_types
+        self.is_float = [type(dtype) is pl.Float64 for dtype in known_types]
+        self._floats: dict[int, np.ndarray] = {}
         self.height, self.width = data.shape
         self.is_named = labels is not None and all(isinstance(label, str) for label in labels)
         self.names = (
@@ -57,9 +83,31 @@ class InputFrame(ABC):
     @abstractmethod
     def column(self, position: int) -> Any: ...
 
+    def series(self, position: int) -> pl.Series:
+        cells = self.column(position)
+        series = series_of(cells)
+        has_no_type = series.null_count() == len(series) and str(cells.dtype) == "object"
+        return pl.Series([None] * len(series)) if has_no_type else series
+
+    def floats(self, position: int) -> np.ndarray:
+        """A column of floats, read-only. Short ones are fetched with their neighbours."""
+        if position not in self._floats:
+            positions = self._float_neighbours(position)
+            stacked = np.ascontiguousarray(self.stack_floats(positions), np.float64).view()
+            stacked.flags.writeable = False
+            if self.height >= ROWS_WORTH_A_THREAD:
+                return stacked[0]
+            self._floats.update(zip(positions, stacked, strict=True))
+        return self._floats[position]
+
+    def _float_neighbours(self, position: int) -> list[int]:
+        count = 1 if self.height >= ROWS_WORTH_A_THREAD else CELLS_FETCHED // (self.height + 1)
+        first = position - position % count
+        return [p for p in range(first, min(first + count, self.width)) if self.is_float[p]]
+
     @abstractmethod
-    def known_type(self, position: int) -> pl.DataType | None:
-        """The column's type in a table, if that can be told without converting it."""
+    def stack_floats(self, positions: list[int]) -> np.ndarray:
+        """A row for each of these columns of floats, with NaN for missing."""
 
     @abstractmethod
     def take(self, rows: np.ndarray) -> Any: ...
@@ -73,14 +121,23 @@ class PolarsInput(InputFrame):
     library = "polars"
 
     def __init__(self, data: pl.DataFrame) -> None:
-        super().__init__(data, data.columns)
         self._columns, self._types = data.get_columns(), data.dtypes
+        known = [None if type(dtype) is pl.Decimal else dtype for dtype in self._types]
+        super().__init__(data, data.columns, known)
 
     def column(self, position: int) -> pl.Series:
         return self._columns[position]
 
-    def known_type(self, position: int) -> pl.DataType | None:
-        return None if self._types[position].is_decimal() else self._types[position]
+    def series(self, position: int) -> pl.Series:
+        column = self._columns[position].alias("")
+        return _nan_as_null(column) if self.is_float[position] else series_of(column)
+
+    def stack_floats(self, positions: list[int]) -> np.ndarray:
+        if len(positions) == 1:
+            return as_floats(self._columns[positions[0]].alias(""))[None]
+        if len(positions) == self.width:
+            return self.data.to_numpy().T
+        return pl.DataFrame([self._columns[position] for position in positions]).to_numpy().T
 
     def take(self, rows: np.ndarray) -> pl.DataFrame:
         if not is_increasing(rows):
@@ -98,13 +155,13 @@ class MatrixInput(InputFrame):
     library = "default"
 
     def __init__(self, data: np.ndarray) -> None:
-        super().__init__(data, None)
+        super().__init__(data, None, [FLOAT if data.dtype == np.float64 else None] * data.shape[1])
 
     def column(self, position: int) -> np.ndarray:
         return self.data[:, position]
 
-    def known_type(self, position: int) -> pl.DataType | None:
-        return pl.Float64() if self.data.dtype == np.float64 else None
+    def stack_floats(self, positions: list[int]) -> np.ndarray:
+        return self.data[:, positions[0] : positions[-1] + 1].T
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         return self.data[rows]
@@ -165,18 +222,25 @@ def series_of(values: Any) -> pl.Series:
     series = values.alias("")
     if series.dtype.is_decimal():
         return series.cast(pl.Float64)
+    return _nan_as_null(series) if series.dtype.is_float() else series
+
+
+def _nan_as_null(floats: pl.Series) -> pl.Series:
     # A sum is much the quickest way to learn that there is no NaN.
-    return without_nan(series) if series.dtype.is_float() and math.isnan(series.sum()) else series
+    return without_nan(floats) if math.isnan(floats.sum()) else floats
 
 
 def column_runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
-    """Neighbouring columns, by the block or given frame that holds them, or else None."""
+    """Neighbouring columns, by their block, their given frame or their arrays' type, or None."""
 
-    def holder(entry: tuple[str, Column]) -> Any:
+    def holder(entry: tuple[str, Any]) -> Any:
         column = entry[1]
-        if isinstance(column, BlockColumn):
+        kind = type(column)
+        if kind is Array:
+            return column.values.dtype.char
+        if kind is BlockColumn:
             return column.block
-        return column.frame if isinstance(column, InputColumn) else None
+        return column.frame if kind is InputColumn else None
 
     for held_by, run in groupby(table.columns.items(), holder):
         names, columns = zip(*run, strict=True)
@@ -184,16 +248,20 @@ def column_runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
 
 
 def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) -> pl.DataFrame:
-    columns = []
-    for name, column in table.columns.items():
-        if isinstance(column, InputColumn) and isinstance(column.frame, PolarsInput):
-            series = column.frame.column(column.position)
+    made: list[pl.Series] = []
+    for holder, names, columns in column_runs(table):
+        if isinstance(holder, PolarsInput):
+            run = [holder.column(column.position) for column in columns]
+        elif isinstance(holder, str) and table.height <= LONGEST_STACKED:
+            batches = in_batches([column.values for column in columns], table.height)
+            run = [series for some in batches for series in series_of_rows(np.array(some))]
         else:
-            series = as_series(column)
-            if isinstance(series.dtype, pl.Enum):
-                series = _levels_like(series, type_before(name))
-        columns.append(series.alias(name))
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=table.height)
+            run = [
+                _levels_like(series, type_before(name)) if type(series.dtype) is pl.Enum else series
+                for name, series in zip(names, map(as_series, columns), strict=True)
+            ]
+        made += map(pl.Series.alias, run, names)
+    return pl.DataFrame(made) if made else pl.DataFrame(height=table.height)
 
 
 def _levels_like(levels: pl.Series, before: pl.DataType | None) -> pl.Series:

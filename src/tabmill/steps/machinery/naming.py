@@ -21,6 +21,8 @@ class Namer:
 
     def distinct(self, learned: Learned, *, chained: bool = False) -> Learned:
         """With `chained`, an op that reads an earlier output's name always means that output."""
+        if len(learned.ops) == 1 and self._claim_as_named(learned.ops[0]):
+            return learned
         renamed: dict[str, str] = {}
         behind: dict[str, frozenset[str]] = {}
         ops = []
@@ -38,6 +40,14 @@ class Namer:
         if all(new is old for new, old in zip(ops, learned.ops, strict=True)):
             return learned
         return _following(replace(learned, ops=ops), renamed, self.given)
+
+    def _claim_as_named(self, op: Op) -> bool:
+        """The usual case, in short: one output, which replaces its input or has a free name."""
+        outputs = op.outputs
+        if len(outputs) != 1 or (outputs[0] in self.taken and outputs[0] not in op.inputs):
+            return False
+        self.taken.add(outputs[0])
+        return True
 
     def _claimed(self, wanted: tuple[str, ...], own: frozenset[str]) -> tuple[str, ...]:
         claimed: dict[str, None] = {}

@@ -1,7 +1,6 @@
 """The pandas side of the boundary. It is imported only when pandas is in use."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -12,31 +11,44 @@ import polars as pl
 from tabmill.core.errors import InputError, listed
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.levels import factorize, from_codes, level_of
-from tabmill.plan.table import Block, Column, Table, as_floats, as_series, floats_of
+from tabmill.plan.table import (
+    FLOAT,
+    LONGEST_STACKED,
+    Array,
+    Block,
+    Column,
+    Table,
+    as_floats,
+    as_series,
+    floats_of,
+    is_float64,
+    series_of_rows,
+)
 from tabmill.steps.machinery.frames import InputFrame, SourceOf, column_runs, series_of
 
-_KNOWN_TYPES = {"float64": pl.Float64(), "int64": pl.Int64(), "bool": pl.Boolean()}
+_KNOWN_TYPES: dict[type, pl.DataType] = {
+    np.dtypes.Float64DType: FLOAT,
+    np.dtypes.Int64DType: pl.Int64(),
+    np.dtypes.BoolDType: pl.Boolean(),
+    pd.StringDtype: pl.String(),
+}
 
 
 class PandasInput(InputFrame):
     library = "pandas"
 
     def __init__(self, data: pd.DataFrame) -> None:
-        super().__init__(data, data.columns.tolist())
+        self._types = data.dtypes.tolist()
+        known = [_KNOWN_TYPES.get(type(dtype)) for dtype in self._types]
+        super().__init__(data, data.columns.tolist(), known)
+        self._series: dict[int, pl.Series] = {}
         if len(set(self.names)) < self.width:
             repeated = {name: None for name in self.names if self.names.count(name) > 1}
             raise InputError(f"several columns are named {listed(repeated)}. Rename them.")
-        self._types = data.dtypes.tolist()
-
-    @cached_property
-    def _floats(self) -> np.ndarray | None:
-        """A short frame of floats as a matrix, whose columns are far quicker to reach."""
-        is_short = self.height < ROWS_WORTH_A_THREAD
-        return self.data.to_numpy() if is_short and set(self._types) == {np.dtype(float)} else None
 
     def column(self, position: int) -> Any:
-        if self._floats is not None:
-            return self._floats[:, position]
+        if self.is_float[position]:
+            return self.floats(position)
         column = self.data[self.data.columns[position]]
         if not isinstance(column.dtype, pd.CategoricalDtype):
             return column
@@ -46,11 +58,21 @@ class PandasInput(InputFrame):
             labels = pl.Series([level_of(label) for label in labels], dtype=pl.String)
         return from_codes(column.array.codes, labels.extend_constant(None, 1))
 
-    def known_type(self, position: int) -> pl.DataType | None:
-        dtype = self._types[position]
-        if isinstance(dtype, pd.StringDtype):
-            return pl.String()
-        return _KNOWN_TYPES.get(dtype.type.__name__) if isinstance(dtype, np.dtype) else None
+    def series(self, position: int) -> pl.Series:
+        if not (self.is_float[position] and self.height <= LONGEST_STACKED):
+            return super().series(position)
+        if position not in self._series:
+            positions = self._float_neighbours(position)
+            made = series_of_rows(self.stack_floats(positions).astype(np.float64, copy=False))
+            self._series.update(zip(positions, made, strict=True))
+        return self._series[position]
+
+    def stack_floats(self, positions: list[int]) -> np.ndarray:
+        if len(positions) == self.width:
+            return self.data.to_numpy().T
+        if len(positions) == 1:
+            return self.data[self.data.columns[positions[0]]].to_numpy()[None]
+        return self.data.iloc[:, _compact(positions)].to_numpy().T
 
     def take(self, rows: np.ndarray) -> pd.DataFrame:
         return self.data.take(rows)
@@ -59,9 +81,9 @@ class PandasInput(InputFrame):
         types = dict(zip(self.names, self._types, strict=True))
         index = self.data.index if index is None else index
         frame = to_pandas(table, index, lambda name: types.get(source_of(name) or ""))
-        labels = dict(zip(self.names, self.labels or (), strict=True))
         # scikit-learn refuses a frame whose labels are partly text.
-        if not self.is_named and all(name in labels for name in table):
+        if not self.is_named and all(name in types for name in table):
+            labels = dict(zip(self.names, self.labels or (), strict=True))
             frame.columns = [labels[name] for name in table]
         return frame
 
@@ -71,7 +93,7 @@ def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd
     pieces = list(_pieces(table, index, type_before))
     if not pieces:
         return pd.DataFrame(index=index)
-    frame = pd.concat(pieces, axis=1, ignore_index=True)
+    frame = pd.concat(pieces, axis=1, ignore_index=True) if pieces[1:] else pieces[0]
     frame.columns = list(table)
     return frame
 
@@ -90,8 +112,10 @@ def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iter
             dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="F")
             wanted = dense[:, _compact([column.index for column in columns])]
             yield pd.DataFrame(np.require(wanted, requirements="W"), index, copy=False)
+        elif holder == "d" and not is_long:
+            yield pd.DataFrame(np.array([column.values for column in columns]).T, index, copy=False)
         else:
-            for are_floats, run in groupby(names, lambda n: table.columns[n].dtype == pl.Float64):
+            for are_floats, run in groupby(names, lambda name: is_float64(table.columns[name])):
                 if are_floats and not is_long:
                     yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
                     continue
@@ -120,15 +144,17 @@ def _compact(positions: list[int]) -> slice | list[int]:
 
 
 def _array_of(column: Column, before: Any) -> Any:
-    if column.dtype == pl.Float64:
+    if is_float64(column):
         return np.require(floats_of(column), requirements="W")
+    was_nullable = isinstance(before, pd.api.extensions.ExtensionDtype) and before.kind in "iub"
+    if isinstance(column, Array) and not was_nullable:
+        return column.values
     series = as_series(column)
     dtype = series.dtype
     if dtype in (pl.String, pl.Enum, pl.Categorical):
         return _levels_like(series, before)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone).array
-    was_nullable = isinstance(before, pd.api.extensions.ExtensionDtype) and before.kind in "iub"
     if dtype == pl.Boolean and (was_nullable or series.has_nulls()):
         return pd.arrays.BooleanArray(*_masked(series, False))
     if dtype.is_integer() and was_nullable:

@@ -101,7 +101,7 @@ def expected_types(
 
     Numbers taken as levels count as text, and an empty column as whatever the step takes.
     """
-    types = {}
+    types, takes_levels = {}, _takes_levels(accepts)
     for name in names:
         column = training.table[name]
         dtype = column.dtype
@@ -109,7 +109,7 @@ def expected_types(
             if accepts >= {Kind.NUMBER, Kind.CATEGORY}:
                 continue
             dtype = next((t for kind, t in _USUAL_TYPES.items() if kind in accepts), pl.String())
-        as_levels = _takes_levels(accepts) and sort_of(dtype) == "numbers"
+        as_levels = takes_levels and sort_of(dtype) == "numbers"
         types[name] = pl.String() if as_levels else dtype
     return types
 

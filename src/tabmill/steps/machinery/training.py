@@ -95,7 +95,7 @@ class Training:
 
     def _plain_kind(self, name: str) -> Kind | None:
         dtype = self.table.columns[name].dtype
-        if dtype.is_numeric() or dtype == pl.Null:
+        if type(dtype) is pl.Float64 or dtype.is_numeric() or dtype == pl.Null:
             return Kind.NUMBER
         if dtype == pl.Boolean:
             return Kind.BOOLEAN

@@ -88,8 +88,8 @@ class Relevance:
     def _square(self, values: np.ndarray) -> float:
         return _dot(values, values if self.weights is None else values * self.weights)
 
-    def variation(self, column: pl.Series) -> Variation:
-        values, known, counts = as_floats(column), None, self._complete
+    def variation(self, values: np.ndarray) -> Variation:
+        known, counts = None, self._complete
         with np.errstate(all="ignore"):
             square = self._square(values)
         if not np.isfinite(square):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import as_floats, is_float64
 
 MOST_UNSORTED_QUESTIONS = 12
 """Up to this many quantiles or counts of a long column are found more quickly without sorting."""
@@ -26,7 +26,8 @@ class WeightedSample:
             column = column.drop_nulls()
         values = as_floats(column)
         usable = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
-        if not usable.all():
+        self._whole = column
+        if np.count_nonzero(usable) < len(usable):
             values, weights = values[usable], None if weights is None else weights[usable]
         self.is_empty = not len(values)
         self.values: np.ndarray = np.zeros(1) if self.is_empty else values
@@ -42,10 +43,15 @@ class WeightedSample:
     def deviation(self) -> float:
         """The standard deviation, which is 0 if the values differ only by rounding."""
         if self.weights is None:
-            deviation = cast(float, pl.Series(self.values).std(ddof=0))
+            deviation = cast(float, self._series().std(ddof=0))
         else:
             deviation = math.sqrt(np.average((self.values - self.mean) ** 2, weights=self.weights))
         return deviation if deviation > 4 * math.ulp(self.mean) else 0.0
+
+    def _series(self) -> pl.Series:
+        whole = self._whole
+        is_same = len(whole) == len(self.values) and is_float64(whole) and whole.n_chunks() == 1
+        return whole if is_same and not self.is_empty else pl.Series(self.values)
 
     @cached_unlocked
     def ends(self) -> tuple[float, float]:
