@@ -9,7 +9,7 @@ import polars as pl
 
 from tabmill.core.parallel import cached_unlocked
 
-FEW_ENOUGH_FOR_PYTHON = 1_000
+FEW_ENOUGH_FOR_PYTHON = 2_500
 """More texts are matched by their 64-bit hashes, which is several times quicker. Among a million
 levels, the chance that any two share one is 1 in 37 million."""
 

@@ -24,9 +24,6 @@ class Op(Record, ABC):
     reads_side: ClassVar[bool] = False
     """Its outputs come from a related table or a history, so they stand for themselves."""
 
-    reads_deferred: ClassVar[bool] = False
-    """`apply` takes any `Column`, so that arrays need not become series on the way to it."""
-
     @property
     @abstractmethod
     def inputs(self) -> tuple[str, ...]: ...
@@ -78,8 +75,6 @@ class ColumnOp(Op):
 
 class StackableOp(ColumnOp):
     """An op of which many can run in one call, on their short columns of numbers stacked."""
-
-    reads_deferred = True
 
     @property
     def can_stack(self) -> bool:

@@ -12,7 +12,7 @@ from tabmill.core.parallel import each
 from tabmill.plan.context import Context
 from tabmill.plan.op import ColumnOp, Op
 from tabmill.plan.stacks import run_stacked
-from tabmill.plan.table import Block, BlockColumn, Column, Deferred, Table, as_series
+from tabmill.plan.table import Block, BlockColumn, Column, Deferred, Table, given_to
 
 
 class Runnable(Protocol):
@@ -85,9 +85,7 @@ class Program:
         slots += [Zeros(table.height)] * (self.size - len(slots))
 
         def perform(call: Call) -> list[Column]:
-            given: list[Any] = [slots[slot] for slot in call.reads]
-            if not call.op.reads_deferred:
-                given = list(map(as_series, given))
+            given = given_to(call.op.apply, [slots[slot] for slot in call.reads])
             return as_columns(call.op.apply(given, context))
 
         for stage in self.stages:

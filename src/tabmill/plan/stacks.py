@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from tabmill.plan.op import Op
-from tabmill.plan.table import LONGEST_STACKED, Column, floats_of, holds_plain_numbers
+from tabmill.plan.table import LONGEST_STACKED, Column, holds_plain_numbers, stack_floats
 
 FEWEST_STACKED = 4
 CELLS_IN_CACHE = 2**16
@@ -27,7 +25,7 @@ def run_stacked(
             continue
         able = [c for c in alike if c.op.can_stack and holds_plain_numbers(slots[c.reads[0]])]
         for some in in_batches(able, height):
-            values = np.array([floats_of(slots[call.reads[0]]) for call in some])
+            values = stack_floats([slots[call.reads[0]] for call in some])
             made = kind.apply_stacked([call.op for call in some], values)
             for call, column in zip(some, made, strict=True):
                 slots[call.writes.start] = column

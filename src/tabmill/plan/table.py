@@ -1,9 +1,9 @@
 """The columns that flow through a plan."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ import polars as pl
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
 from tabmill.core.sampling import sample_rows
 from tabmill.learners.predictors.base import Matrix
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 LARGEST_FEATURE = 1e30
 FLOAT = pl.Float64()
@@ -127,6 +129,40 @@ def floats_of(column: Column) -> np.ndarray:
     return as_floats(as_series(column))
 
 
+def stack_floats(columns: Sequence[Column]) -> np.ndarray:
+    """A row of floats for each column. It must not be written to."""
+    rows = [floats_of(column) for column in columns]
+    return rows[0][None] if len(rows) == 1 else np.array(rows)
+
+
+def in_numpy(column: Column) -> TypeGuard[Deferred]:
+    return isinstance(column, Deferred) and column.in_numpy
+
+
+def null_count(column: Column) -> int:
+    if in_numpy(column):
+        return int(np.count_nonzero(np.isnan(column.floats())))
+    return as_series(column).null_count()
+
+
+def is_all_null(column: Column, height: int) -> bool:
+    if height and in_numpy(column):
+        first = column.floats()[0]
+        return first != first and null_count(column) == height
+    return null_count(column) == height
+
+
+def takes_deferred(method: Method) -> Method:
+    """Marks an `apply` or `learn` that takes any `Column`. One that overrides it gets series."""
+    vars(method)["takes_deferred"] = True
+    return method
+
+
+def given_to(method: Callable[..., Any], columns: list[Column]) -> list[Any]:
+    """The columns in the form that the method takes."""
+    return columns if hasattr(method, "takes_deferred") else list(map(as_series, columns))
+
+
 def is_float64(column: Column) -> bool:
     # Comparing Polars' types takes several times as long, which a wide table notices.
     return type(column.dtype) is pl.Float64
@@ -141,7 +177,7 @@ def suits_numpy(column: Column) -> bool:
     """Whether these are numbers on which NumPy is quicker, counting the cost of getting there."""
     if not holds_plain_numbers(column):
         return False
-    if isinstance(column, Deferred) and column.in_numpy:
+    if in_numpy(column):
         return True
     # On a short column, NumPy is done before Polars has woken its threads.
     return len(as_series(column)) < ROWS_WORTH_A_THREAD

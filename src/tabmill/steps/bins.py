@@ -5,12 +5,12 @@ from itertools import pairwise
 from typing import Annotated, Literal
 
 import numpy as np
-import polars as pl
 
 from tabmill.core.errors import InputError
 from tabmill.kinds import NUMERIC, Kind
 from tabmill.plan.levels import level_of
 from tabmill.plan.ops.numeric import Bucket, Ramps
+from tabmill.plan.table import Column, takes_deferred
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.training import Training
@@ -60,7 +60,8 @@ class Bin(ColumnStep):
     def wants_target(self) -> bool:
         return self.strategy == "tree"
 
-    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+    @takes_deferred
+    def learn(self, name: str, column: Column, training: Training) -> Learned:
         if self.strategy == "tree" and training.target is None:
             raise InputError('strategy="tree" needs the target. Call fit(X, y).')
         binner = _BINNERS[self.strategy](column, training)
@@ -123,7 +124,8 @@ class EncodePiecewise(ColumnStep):
     accepts = NUMERIC
     replaces = True
 
-    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+    @takes_deferred
+    def learn(self, name: str, column: Column, training: Training) -> Learned:
         knots = WeightedSample(column, training.weights).knots(np.arange(self.bins + 1) / self.bins)
         names = tuple([f"{name}_piece{piece}" for piece in range(1, len(knots))])
         if not names:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
+import numpy as np
 import polars as pl
 
 from tabmill.core.errors import warn
 from tabmill.kinds import ANY_KIND, Kind
-from tabmill.plan.table import Table
+from tabmill.plan.table import Table, as_floats
 from tabmill.ranges import Between, Search
 from tabmill.schema.clean import clean
 from tabmill.schema.redundancy import find_uninformative
@@ -100,7 +101,7 @@ def _kind(name: str, training: Training) -> Kind:
 
 
 def _could_identify(head: pl.Series) -> bool:
-    if head.dtype.is_float() and not head.equals(head.floor()):
+    if head.dtype.is_float() and ((values := as_floats(head)) > np.floor(values)).any():
         return False
     return not head.dtype.is_temporal() and 2 * head.n_unique() > len(head)
 

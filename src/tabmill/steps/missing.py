@@ -9,6 +9,7 @@ from tabmill.core.errors import InputError, quoted
 from tabmill.kinds import NUMERIC, STRINGS
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.ops.fill import Fill, IsMissing
+from tabmill.plan.table import Column, as_series, in_numpy, null_count, takes_deferred
 from tabmill.ranges import Choice
 from tabmill.selectors import Selector
 from tabmill.steps.machinery.base import ColumnStep, Learned
@@ -33,8 +34,9 @@ class FlagMissing(ColumnStep):
 
     reads_any_type = True
 
-    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
-        missing = column.null_count()
+    @takes_deferred
+    def learn(self, name: str, column: Column, training: Training) -> Learned:
+        missing = null_count(column)
         if not (missing or self.always):
             return Learned()
         flag = IsMissing(name, output=f"{name}_missing")
@@ -62,25 +64,27 @@ class Impute(ColumnStep):
 
     accepts = NUMERIC | STRINGS
 
-    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+    @takes_deferred
+    def learn(self, name: str, column: Column, training: Training) -> Learned:
         if self.value is not None and self.strategy != "constant":
             raise InputError('value is used only with strategy="constant". Pass that too.')
-        if column.dtype in (pl.String, pl.Enum, pl.Categorical):
-            value: bool | float | str = self._level(name, column, training.weights)
+        column = column if in_numpy(column) else as_series(column)
+        if isinstance(column.dtype, pl.String | pl.Enum | pl.Categorical):
+            value: bool | float | str = self._level(name, as_series(column), training.weights)
         else:
             value = self._number(name, column, training.weights)
-        facts = {"column": name, "missing": column.null_count(), "value": value}
+        facts = {"column": name, "missing": null_count(column), "value": value}
         return Learned([Fill(name, value)], facts=[facts])
 
     @property
     def _names_columns(self) -> bool:
         return self.columns is not None and not isinstance(self.columns, Selector)
 
-    def _number(self, name: str, column: pl.Series, weights: np.ndarray | None) -> float | str:
-        is_flag = column.dtype == pl.Boolean
+    def _number(self, name: str, column: Column, weights: np.ndarray | None) -> float | str:
+        is_flag = type(column.dtype) is pl.Boolean
         if self.strategy in ("zero", "constant"):
             if isinstance(self.value, str) and self._names_columns:
-                return self._text_among_numbers(name, column)
+                return self._text_among_numbers(name, as_series(column))
             value = 0.0 if self.value is None or isinstance(self.value, str) else float(self.value)
         elif self.strategy == "mode" or is_flag:
             value = WeightedSample(column, weights).mode

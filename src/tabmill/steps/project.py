@@ -1,5 +1,6 @@
 """Principal components."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -10,7 +11,8 @@ from tabmill.core.parallel import each
 from tabmill.kinds import NUMERIC
 from tabmill.plan.ops.project import Project
 from tabmill.plan.program import as_columns
-from tabmill.plan.table import Table
+from tabmill.plan.stacks import in_batches
+from tabmill.plan.table import Table, stack_floats
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import Learned, Step
 from tabmill.steps.machinery.training import Training
@@ -21,14 +23,16 @@ from tabmill.steps.methods.ranking import resolve_count
 
 def _centre_columns(table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The columns less their means, with 0 for gaps, and those means. Each is copied only once."""
-    names, centred = list(table), np.empty((table.height, len(table)), order="F")
+    columns, centred = list(table.columns.values()), np.empty((table.height, len(table)), order="F")
 
-    def centre(position: int) -> float:
-        values, (mean,) = fill_gaps(table.floats(names[position])[:, None])
-        np.subtract(values[:, 0], mean, out=centred[:, position])
-        return mean
+    def centre(positions: Sequence[int]) -> np.ndarray:
+        some = slice(positions[0], positions[-1] + 1)
+        values, means = fill_gaps(stack_floats(columns[some]).T)
+        np.subtract(values, means, out=centred[:, some])
+        return means
 
-    return centred, np.array(each(centre, range(len(names)), table.height))
+    batches = list(in_batches(range(len(columns)), table.height))
+    return centred, np.concatenate(each(centre, batches, table.height))
 
 
 class ProjectPCA(Step):
@@ -81,7 +85,7 @@ class ProjectPCA(Step):
         """The axes to keep, and the share of the variance along each that was worked out."""
         is_count = isinstance(self.components, int | np.integer)
         count = resolve_count(self.components or 1, min(centred.shape)) if is_count else None
-        if not centred.any():
+        if not (centred[:1].any() or centred.any()):
             return np.eye(count or 1, centred.shape[1]), np.zeros(count or 1)
         with config_context(assume_finite=True):
             fitted = PCA(count, random_state=0).fit(centred)

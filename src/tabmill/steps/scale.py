@@ -4,7 +4,6 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import polars as pl
 from scipy.optimize import minimize_scalar
 from scipy.special import ndtr, ndtri
 
@@ -20,6 +19,7 @@ from tabmill.plan.ops.numeric import (
     YeoJohnson,
     signed_log,
 )
+from tabmill.plan.table import Column, as_series, floats_of, takes_deferred
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.training import Training
@@ -42,7 +42,8 @@ class NumberStep(ColumnStep):
 
     accepts = frozenset({Kind.NUMBER})
 
-    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+    @takes_deferred
+    def learn(self, name: str, column: Column, training: Training) -> Learned:
         ops, facts = self.learn_sample(name, WeightedSample(column, training.weights))
         return Learned(ops, facts=[{"column": name, **facts}])
 
@@ -152,11 +153,12 @@ class TransformLog(ColumnStep):
 
     accepts = frozenset({Kind.NUMBER})
 
-    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
-        if not self.plus_one and (column.cast(pl.Float64) <= 0).any():
+    @takes_deferred
+    def learn(self, name: str, column: Column, training: Training) -> Learned:
+        if not self.plus_one and (floats_of(column) <= 0).any():
             raise InputError(
-                f"column {quoted(name)} holds {column.min()!s}, which has no logarithm. "
-                "Pass plus_one=True."
+                f"column {quoted(name)} holds {as_series(column).min()!s}, which has no "
+                "logarithm. Pass plus_one=True."
             )
         op = SignedLog(name) if self.plus_one else Log(name)
         formula = "sign(x) log(1 + |x|)" if self.plus_one else "log(x)"

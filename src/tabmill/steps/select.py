@@ -8,6 +8,7 @@ import polars as pl
 from tabmill.core.errors import InputError, quoted
 from tabmill.core.parallel import each
 from tabmill.kinds import CATEGORICAL, NUMERIC, STRINGS
+from tabmill.plan.table import Table
 from tabmill.ranges import Between, Choice, Search
 from tabmill.steps.machinery.base import Learned, Step, TaskName
 from tabmill.steps.machinery.training import Training
@@ -54,32 +55,46 @@ class SelectByScore(Step):
             raise InputError('chi_square needs classes. For amounts, use method="anova".')
         if not training.table.height:
             return Learned()
-        against = relevance.Relevance(training)
-        scored = each(lambda name: self._score(name, against, training), names, against.rows)
-        ranked = rank_columns(names, [[merit for _, merit in scored]], training.table)
-        scores = {name: score for name, (score, _) in zip(names, scored, strict=True)}
+        against, table = relevance.Relevance(training), training.table
+        counted = [
+            name
+            for name in names
+            if self.method == "mutual_information"
+            or (self.method == "chi_square" and training.has_kind(name, STRINGS))
+        ]
+        found = each(
+            lambda n: self._score_counts(against.crosstab(table[n])), counted, table.height
+        )
+        scored = dict(zip(counted, found, strict=True))
+        numbers = table.select(name for name in names if name not in scored)
+        if self.method == "chi_square":
+            each(lambda name: _check_counts(name, numbers), list(numbers), table.height)
+        for name, variation in against.variations(numbers).items():
+            scored[name] = self._score_variation(variation)
+        ranked = rank_columns(names, [[scored[name][1] for name in names]], table)
+        scores = {name: score for name, (score, _) in scored.items()}
         return keep_best(ranked, resolve_count(self.k, len(names)), "score", scores)
 
-    def _score(
-        self, name: str, against: relevance.Relevance, training: Training
-    ) -> tuple[float, float]:
+    def _score_counts(self, table: np.ndarray) -> tuple[float, float]:
         """The score, and the merit by which columns are ranked."""
-        if self.method == "mutual_information":
-            score = relevance.mutual_information(against.crosstab(training.table[name]))
-        elif self.method != "chi_square":
-            score = getattr(against.variation(training.table.floats(name)), self.method)
-        elif training.has_kind(name, STRINGS):
-            table = against.crosstab(training.table[name])
+        if self.method == "chi_square":
             return _with_z_score(relevance.chi_square(table), relevance.degrees_of_freedom(table))
-        elif ((values := training.table.floats(name)) < 0).any():
-            raise InputError(
-                f"chi_square reads numbers as counts, but {quoted(name)} has negative ones. "
-                'Put ScaleMinMax or Bin first, or use method="anova".'
-            )
-        else:
-            variation = against.variation(values)
-            return _with_z_score(variation.chi_square, variation.groups - 1)
+        score = relevance.mutual_information(table)
         return score, score
+
+    def _score_variation(self, variation: relevance.Variation) -> tuple[float, float]:
+        if self.method == "chi_square":
+            return _with_z_score(variation.chi_square, variation.groups - 1)
+        score = getattr(variation, self.method)
+        return score, score
+
+
+def _check_counts(name: str, table: Table) -> None:
+    if np.count_nonzero(table.floats(name) < 0):
+        raise InputError(
+            f"chi_square reads numbers as counts, but {quoted(name)} has negative ones. "
+            'Put ScaleMinMax or Bin first, or use method="anova".'
+        )
 
 
 def _with_z_score(chi_square: float, freedom: int) -> tuple[float, float]:
@@ -140,9 +155,10 @@ class SelectUncorrelated(Step):
         table, against = training.table.select(names), relevance.Relevance(training)
         if self.method == "spearman":
             table = table.with_columns({name: table[name].rank() for name in names})
-        found = each(lambda name: against.variation(table.floats(name)), names, table.height)
+        variation = against.variations(table)
+        found = variation.values()
         merits = [[getattr(one, merit) for one in found] for merit in ("fisher", "rows", "total")]
-        ranked, variation = rank_columns(names, merits, table), dict(zip(names, found, strict=True))
+        ranked = rank_columns(names, merits, table)
         centred = np.zeros((len(names), table.height))
         for name, row in zip(ranked, centred, strict=True):
             if variation[name].total:

@@ -10,7 +10,15 @@ from tabmill.core.parallel import ROWS_WORTH_A_THREAD
 from tabmill.plan.context import Context
 from tabmill.plan.levels import factorize, level_of
 from tabmill.plan.op import StackableOp, for_each_row
-from tabmill.plan.table import Array, Column, as_floats, as_series, floats_of, suits_numpy
+from tabmill.plan.table import (
+    Array,
+    Column,
+    as_floats,
+    as_series,
+    floats_of,
+    suits_numpy,
+    takes_deferred,
+)
 
 
 class Fill(StackableOp, tag="Fill"):
@@ -18,6 +26,7 @@ class Fill(StackableOp, tag="Fill"):
 
     value: bool | int | float | str
 
+    @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
         if self.can_stack and suits_numpy(columns[0]):
             return [Array(_filled(floats_of(columns[0]), self.value))]
@@ -53,7 +62,11 @@ class Fill(StackableOp, tag="Fill"):
 
 
 def _filled(values: np.ndarray, filler: Any) -> np.ndarray:
-    return np.where(np.isnan(values), filler, values)
+    """`filler` is one number, or one for each row of a stack."""
+    # Writing only to the gaps spares `np.where`'s mispredicted branches.
+    filled, gaps = values.copy(), np.flatnonzero(np.isnan(values))
+    filled.ravel()[gaps] = filler.take(gaps // values.shape[1]) if values.ndim > 1 else filler
+    return filled
 
 
 def _able_to_hold(values: pl.Series, level: str) -> pl.Series:
@@ -70,6 +83,7 @@ def _able_to_hold(values: pl.Series, level: str) -> pl.Series:
 class IsMissing(StackableOp, tag="IsMissing"):
     """True where the cell is missing."""
 
+    @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
         if suits_numpy(columns[0]):
             return [Array(np.isnan(floats_of(columns[0])))]

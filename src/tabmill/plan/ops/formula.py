@@ -11,7 +11,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.levels import codes_in, level_of
 from tabmill.plan.op import WideOp
 from tabmill.plan.ops.dates import elapsed_days, elapsed_days_one
-from tabmill.plan.table import Array, Column, as_floats, as_series, floats_of
+from tabmill.plan.table import Array, Column, as_floats, as_series, floats_of, takes_deferred
 
 Tree = tuple[Any, ...]
 """`(name, *arguments)`. A name in `OPERATIONS` takes trees. The leaves are `("constant", x)`, and
@@ -129,8 +129,7 @@ class Formula(WideOp, tag="Formula"):
     tree: Tree
     boolean: bool = False
 
-    reads_deferred = True
-
+    @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
         with np.errstate(all="ignore"):
             values = _value(self.tree, _leaf, columns)

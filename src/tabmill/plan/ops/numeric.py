@@ -14,7 +14,7 @@ import polars as pl
 from tabmill.plan.context import Context
 from tabmill.plan.levels import from_codes
 from tabmill.plan.op import StackableOp, WideOp, for_each_row
-from tabmill.plan.table import Array, Column, as_series, floats_of
+from tabmill.plan.table import Array, Column, as_series, floats_of, takes_deferred
 
 LARGEST_EXPONENT = 300.0
 MOST_EDGES_COMPARED = 200
@@ -37,6 +37,7 @@ class NumberOp(StackableOp):
     @abstractmethod
     def number(self, value: float) -> float | None: ...
 
+    @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
         return [Array(self.array(floats_of(columns[0])))]
 
@@ -200,6 +201,7 @@ class Bucket(StackableOp, tag="Bucket"):
     edges: tuple[float, ...]
     labels: tuple[str, ...] = ()
 
+    @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
         values = floats_of(columns[0])
         gaps = np.isnan(values)
@@ -243,8 +245,7 @@ class Ramps(WideOp, tag="Ramps"):
 
     knots: np.ndarray
 
-    reads_deferred = True
-
+    @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> np.ndarray:
         ramps = floats_of(columns[0]) - self.knots[:-1, None]
         ramps /= (self.knots[1:] - self.knots[:-1])[:, None]

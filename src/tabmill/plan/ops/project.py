@@ -6,7 +6,7 @@ import numpy as np
 
 from tabmill.plan.context import Context
 from tabmill.plan.op import MatrixOp
-from tabmill.plan.table import Column, floats_of
+from tabmill.plan.table import Column, floats_of, takes_deferred
 
 ROWS_AT_A_TIME = 8192
 
@@ -18,8 +18,7 @@ class Project(MatrixOp, tag="Project"):
     axes: np.ndarray
     """A row for each source and a column for each output."""
 
-    reads_deferred = True
-
+    @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> np.ndarray:
         """A few rows at a time, so that a long table is never copied whole."""
         floats = [floats_of(column) for column in columns]

@@ -1,8 +1,12 @@
 """Decides which spellings in a column are one level, and what to call it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
+
+import numpy as np
+import polars as pl
 
 from tabmill.kinds import Kind
 from tabmill.schema.infer.column import ColumnReading, RawColumn
@@ -17,10 +21,12 @@ from tabmill.schema.runtime.spellings import (
 
 FEWEST_LEVELS_OF_AN_OPEN_SET = 20
 LEVELS_LOOKED_AT = 500
+TEXTS_WORTH_POLARS = 5_000
 NO_ANSWER = {"missing", "unknown", "undefined", "unspecified", "none", "blank", "not available"}
 _MIXED_CASE_KEY = re.compile(
     r"(?=.*[a-z])(?=.*[\da-z][A-Z])(?=.*\d|(.*[a-z][A-Z]){2})[\w+/=-]{6,64}"
 )
+_TIDY = r"^[!-~]+(?: [!-~]+)*$"
 _DECIMAL = re.compile(r"[A-Z]?\d+\.\d+")
 _ALLELES = re.compile(r"(?:([a-z])\1)+")
 
@@ -31,7 +37,7 @@ def read_levels(
     """The column as levels. `markers` mean missing, unless the user gave their own."""
     markers = markers if column.markers is None else column.markers
     spellings = _spellings(column, MARKERS_AMONG_WORDS if markers is None else markers)
-    if markers is None and _is_yes_or_no([text for text in spellings if fold_case(text) != "na"]):
+    if markers is None and _is_yes_or_no(text for text in spellings if fold_case(text) != "na"):
         markers = (*MARKERS_AMONG_WORDS, "na")
         spellings = _spellings(column, markers)
     merge = not _are_exact(spellings) if column.rule.merge is None else column.rule.merge
@@ -59,12 +65,29 @@ def read_codes(column: RawColumn) -> ColumnReading:
 
 
 def _spellings(column: RawColumn, markers: tuple[str, ...]) -> Counter[str]:
-    absent = {"", *markers}
+    absent, texts, counts = {"", *markers}, column.raw.texts, column.raw.counts
+    if len(texts) >= TEXTS_WORTH_POLARS:
+        return _spellings_in_bulk(texts, counts, absent)
     spellings = Counter[str]()
-    for text, count in zip(column.raw.texts.to_list(), column.raw.counts.tolist(), strict=True):
-        if fold_case(text) not in absent and (tidy := tidy_text(text)):
-            spellings[tidy] += count
+    for text, count in zip(texts.to_list(), counts.tolist(), strict=True):
+        if spelling := _spelling(text, absent):
+            spellings[spelling] += count
     return spellings
+
+
+def _spelling(text: str, absent: set[str]) -> str:
+    return "" if fold_case(text) in absent else tidy_text(text)
+
+
+def _spellings_in_bulk(texts: pl.Series, counts: np.ndarray, absent: set[str]) -> Counter[str]:
+    """Only the texts that might be untidy or absent are looked at one by one."""
+    doubtful = (~texts.str.contains(_TIDY) | texts.str.to_lowercase().is_in(absent)).arg_true()
+    if len(doubtful):
+        spelled = [_spelling(text, absent) for text in texts.gather(doubtful).to_list()]
+        texts = texts.clone().scatter(doubtful, spelled)
+    rows = pl.DataFrame({"text": texts, "count": counts}).filter(pl.col("text") != "")
+    totals = rows.group_by("text", maintain_order=True).sum()
+    return Counter(dict(zip(totals["text"].to_list(), totals["count"].to_list(), strict=True)))
 
 
 def _are_exact(spellings: Counter[str]) -> bool:
@@ -77,10 +100,12 @@ def _are_exact(spellings: Counter[str]) -> bool:
     return 0 < 2 * len(whole) <= len(decimals) and 2 * len(decimals) > len(some)
 
 
-def _is_yes_or_no(texts: list[str]) -> bool:
-    if not all(spelling_key(text) in TRUTH for text in texts):
-        return False
-    keys = set(map(spelling_key, texts))
+def _is_yes_or_no(texts: Iterable[str]) -> bool:
+    keys = set()
+    for key in map(spelling_key, texts):
+        if key not in TRUTH:
+            return False
+        keys.add(key)
     return keys in ({"y", "n"}, {"t", "f"}) or any(len(key) > 1 for key in keys)
 
 
@@ -90,15 +115,19 @@ def _merged(spellings: Counter[str]) -> tuple[list[str], dict[str, str]]:
     def commonest(texts: list[str]) -> str:
         return min(texts, key=lambda text: (-spellings[text], len(text), text))
 
-    groups = defaultdict[str, list[str]](list)
-    for text in spellings:
-        groups[spelling_key(text)].append(text)
+    # Only a key with several spellings gets a list, since a million lists take seconds.
+    first: dict[str, str] = {}
+    shared: dict[str, list[str]] = {}
+    for text, key in zip(spellings, map(spelling_key, spellings), strict=True):
+        if (earlier := first.setdefault(key, text)) is not text:
+            shared.setdefault(key, [earlier]).append(text)
     levels = []
-    for key, texts in groups.items():
-        if len(texts) > 1 and _case_matters(key, texts):
-            levels += texts
+    for key, text in first.items():
+        if key not in shared:
+            levels.append(text)
         else:
-            levels.append(commonest(texts) if texts[1:] else texts[0])
+            texts = shared[key]
+            levels += texts if _case_matters(key, texts) else [commonest(texts)]
     if _is_yes_or_no(levels):
         names = {}
         for truth in (True, False):
@@ -106,7 +135,9 @@ def _merged(spellings: Counter[str]) -> tuple[list[str], dict[str, str]]:
                 names[truth] = commonest([text for text in texts if text[1:]] or texts)
         return list(names.values()), {k: names[own] for k, own in TRUTH.items() if own in names}
     initials = _initials(levels)
-    return [level for level in levels if level.casefold() not in initials], initials
+    if initials:
+        levels = [level for level in levels if level.casefold() not in initials]
+    return levels, initials
 
 
 def _case_matters(key: str, texts: list[str]) -> bool:

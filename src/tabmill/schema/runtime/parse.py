@@ -3,7 +3,7 @@
 import re
 import zlib
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import field
 from enum import StrEnum, auto
 from functools import cached_property
@@ -172,12 +172,16 @@ class Parse(Op):
     def absence(self, text: str) -> CellOutcome | None:
         return self.absent.get(fold_case(text))
 
-    def parse_each(self, raw: Raw) -> tuple[list[Any], dict[CellOutcome, np.ndarray]]:
-        """The value for each of `raw.texts` and then for null, and the rows of each outcome."""
-        values, outcomes = [], OutcomeCollector(raw)
-        for index, text in enumerate([*raw.texts.to_list(), None]):
-            (value,), outcome = self.parse_one(text, raw.from_pandas)
-            values.append(value)
+    def parse_each(
+        self, raw: Raw, unchanged: Container[str] = ()
+    ) -> tuple[list[Any], dict[CellOutcome, np.ndarray]]:
+        """The value for each of `raw.texts` and then for null, and the rows of each outcome.
+
+        Texts among `unchanged` are known to be their own values.
+        """
+        values, outcomes = [*raw.texts.to_list(), None], OutcomeCollector(raw)
+        for index in [index for index, text in enumerate(values) if text not in unchanged]:
+            (values[index],), outcome = self.parse_one(values[index], raw.from_pandas)
             if outcome:
                 outcomes.set(index, outcome)
         return values, outcomes.rows()

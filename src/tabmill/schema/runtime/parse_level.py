@@ -97,7 +97,7 @@ class ParseLevel(Parse, tag="ParseLevel"):
         return None
 
     def parse(self, raw: Raw) -> Parsed:
-        levels, outcomes = self.parse_each(raw)
+        levels, outcomes = self.parse_each(raw, self._known)
         return Parsed([from_codes(raw.codes, pl.Series(levels, dtype=pl.String))], outcomes)
 
 

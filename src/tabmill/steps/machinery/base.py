@@ -14,6 +14,7 @@ from tabmill.kinds import ANY_KIND, Kind
 from tabmill.plan.context import Context
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
+from tabmill.plan.table import given_to
 from tabmill.ranges import Choice, Search
 from tabmill.steps.machinery.estimator import BaseTransformer, naming_in_errors
 from tabmill.steps.machinery.learned import Learned, LearnedByStep, Prepared, merge_learned
@@ -185,7 +186,8 @@ class ColumnStep(Step):
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         def one(name: str) -> Learned:
-            learned = self.learn(name, training.table[name], training)
+            (column,) = given_to(self.learn, [training.table.columns[name]])
+            learned = self.learn(name, column, training)
             if isinstance(learned, Learned):
                 return learned
             return Learned([learned] if isinstance(learned, Op) else learned)

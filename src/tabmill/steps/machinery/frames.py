@@ -48,7 +48,9 @@ class InputColumn(Deferred):
 
     @property
     def in_numpy(self) -> bool:
-        return self.frame.library != "polars" and self.frame.is_float[self.position]
+        frame = self.frame
+        is_near = frame.height < ROWS_WORTH_A_THREAD or frame.library != "polars"
+        return is_near and frame.is_float[self.position]
 
     def floats(self) -> np.ndarray:
         if self.frame.is_float[self.position]:
@@ -95,7 +97,8 @@ class InputFrame(ABC):
             positions = self._float_neighbours(position)
             stacked = np.ascontiguousarray(self.stack_floats(positions), np.float64).view()
             stacked.flags.writeable = False
-            if self.height >= ROWS_WORTH_A_THREAD:
+            if self.height >= ROWS_WORTH_A_THREAD and self.library == "polars":
+                # It is a copy if the column has gaps, and long ones are not worth their memory.
                 return stacked[0]
             self._floats.update(zip(positions, stacked, strict=True))
         return self._floats[position]
@@ -251,8 +254,11 @@ def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) ->
     made: list[pl.Series] = []
     for holder, names, columns in column_runs(table):
         if isinstance(holder, PolarsInput):
-            run = [holder.column(column.position) for column in columns]
-        elif isinstance(holder, str) and table.height <= LONGEST_STACKED:
+            for name, column in zip(names, columns, strict=True):
+                given = holder.column(column.position)
+                made.append(given if given.name == name else given.alias(name))
+            continue
+        if isinstance(holder, str) and table.height <= LONGEST_STACKED:
             batches = in_batches([column.values for column in columns], table.height)
             run = [series for some in batches for series in series_of_rows(np.array(some))]
         else:

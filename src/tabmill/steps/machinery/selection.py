@@ -9,6 +9,7 @@ import polars as pl
 
 from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.kinds import ANY_KIND, CATEGORICAL, STRINGS, Kind
+from tabmill.plan.table import as_series, in_numpy, is_all_null
 from tabmill.ranges import Choice, Search
 from tabmill.selectors import Selector
 from tabmill.steps.machinery.training import Training
@@ -103,9 +104,9 @@ def expected_types(
     """
     types, takes_levels = {}, _takes_levels(accepts)
     for name in names:
-        column = training.table[name]
-        dtype = column.dtype
-        if column.null_count() == len(column):
+        column = training.table.columns[name]
+        dtype = column.dtype if in_numpy(column) else as_series(column).dtype
+        if is_all_null(column, training.table.height):
             if accepts >= {Kind.NUMBER, Kind.CATEGORY}:
                 continue
             dtype = next((t for kind, t in _USUAL_TYPES.items() if kind in accepts), pl.String())

@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-import polars as pl
 from sklearn.tree import DecisionTreeRegressor
 
 from tabmill.core.parallel import cached_unlocked
 from tabmill.plan.ops.numeric import buckets
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import Column, floats_of
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
@@ -22,7 +21,7 @@ SMALLEST_LEAF = 0.02
 class Binner(ABC):
     """One strategy for placing the edges of bins in one column."""
 
-    def __init__(self, column: pl.Series, training: Training) -> None:
+    def __init__(self, column: Column, training: Training) -> None:
         self.column, self.training = column, training
         self.sample = WeightedSample(column, training.weights)
 
@@ -39,7 +38,8 @@ class Binner(ABC):
         """How many training rows each bin holds."""
         if self.sample.is_empty:
             return np.zeros(len(edges) + 1, np.intp)
-        return np.diff(self._positions(edges))
+        positions = self._positions(edges)
+        return positions[1:] - positions[:-1]
 
     def _positions(self, edges: np.ndarray) -> np.ndarray:
         return np.concatenate([[0], self.sample.positions(edges), [len(self.sample.values)]])
@@ -84,7 +84,10 @@ class UniformBinner(Binner):
 
     def edges(self, bins: int) -> np.ndarray:
         low, high = self.sample.ends
-        return np.unique(np.linspace(low, high, bins + 1)[1:-1]) if low < high else np.empty(0)
+        if low == high:
+            return np.empty(0)
+        edges = np.arange(1, bins) * ((high - low) / bins) + low
+        return edges if (edges[1:] > edges[:-1]).all() else np.unique(edges)
 
 
 class QuantileBinner(Binner):
@@ -98,7 +101,7 @@ class QuantileBinner(Binner):
         if repeated.any():
             above = self._midway(sample.ordered.searchsorted(edges[repeated], side="right"))
             edges = np.union1d(edges, above)
-        return edges[np.diff(sample.positions(edges), prepend=0) > 0]
+        return edges[self.counts(edges)[:-1] > 0]
 
 
 class KMeansBinner(Binner):
@@ -166,7 +169,7 @@ class TreeBinner(Binner):
     @cached_unlocked
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The usable rows' values, weights and centred targets."""
-        values, weights = as_floats(self.column), self.training.weights
+        values, weights = floats_of(self.column), self.training.weights
         weights = np.ones(len(values)) if weights is None else weights
         usable = np.isfinite(values) & (weights > 0)
         weights, targets = weights[usable], self.training.targets[usable]

@@ -8,8 +8,9 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
+from tabmill.core.parallel import each
 from tabmill.plan.levels import tally
-from tabmill.plan.table import Table, as_floats
+from tabmill.plan.table import Column, Table, as_series, floats_of, in_numpy
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import Learned
 from tabmill.steps.methods.elbow import curve
@@ -24,9 +25,17 @@ def resolve_count(k: float, columns: int) -> int:
     return min(max(int(wanted), 1), columns)
 
 
-def _fingerprint(column: pl.Series) -> int:
+def _fingerprint(column: Column) -> int:
+    column = column if in_numpy(column) else as_series(column)
     is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
-    return zlib.crc32((as_floats(column) if is_number else tally(column).codes).data)
+    return zlib.crc32((_canonical(column) if is_number else tally(as_series(column)).codes).data)
+
+
+def _canonical(column: Column) -> np.ndarray:
+    """The floats with one pattern of bits for every gap, since a NaN may have either sign."""
+    values = floats_of(column)
+    gaps = np.isnan(values)
+    return np.where(gaps, np.nan, values) if gaps.any() else np.ascontiguousarray(values)
 
 
 def rank_columns(
@@ -36,10 +45,14 @@ def rank_columns(
     tied = defaultdict(list)
     for name, *merit in zip(names, *merits, strict=True):
         tied[tuple(-float(f"{value:.9e}") for value in merit)].append(name)
-    for group in tied.values():
-        if len(group) > 1:
-            group.sort(key=lambda name: (_fingerprint(table[name]), name))
-    return [name for merit in sorted(tied) for name in tied[merit]]
+    level = [name for group in tied.values() if len(group) > 1 for name in group]
+    found = each(lambda name: _fingerprint(table.columns[name]), level, table.height)
+    fingerprints = dict(zip(level, found, strict=True))
+    return [
+        name
+        for merit in sorted(tied)
+        for name in sorted(tied[merit], key=lambda name: (fingerprints.get(name), name))
+    ]
 
 
 def keep_best(ranked: list[str], count: int, heading: str, scores: dict[str, float]) -> Learned:

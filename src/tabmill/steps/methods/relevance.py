@@ -1,14 +1,18 @@
 """How much one column says about the target."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tabmill.core.parallel import each
 from tabmill.core.statistics import quantile_edges
 from tabmill.plan.levels import tally
-from tabmill.plan.table import as_floats
+from tabmill.plan.stacks import in_batches
+from tabmill.plan.table import Column, Table, as_floats, stack_floats
 from tabmill.steps.machinery.training import Training
 
 VALUES_THAT_PLACE_BINS = 10_000
@@ -69,13 +73,19 @@ class Relevance:
         return design if self.weights is None else design * self.weights
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
-        """Weighted sums: within each class, or else plain, times the target and its square."""
+        """Weighted sums: within each class, or else plain, times the target and its square.
+
+        There is a row for each sum, and a column for each of the stacked columns in `values`.
+        """
         if not self.is_amount and self._width > 2:
             weighted = values if self.weights is None else values * self.weights
-            return np.bincount(self._classes, weighted, self._width)
-        whole = values.sum() if self.weights is None else _dot(values, self.weights)
-        parts = [_dot(row, values) for row in self._design]
+            return np.array([np.bincount(self._classes, row, self._width) for row in weighted]).T
+        whole = values.sum(axis=1) if self.weights is None else _dot(values, self.weights)
+        parts = [_dot(values, row) for row in self._design]
         return np.array([whole, *parts] if self.is_amount else [whole - parts[0], parts[0]])
+
+    def _whole(self, sums: np.ndarray) -> np.ndarray:
+        return sums[0] if self.is_amount else sums.sum(axis=0)
 
     @cached_property
     def _width(self) -> int:
@@ -83,42 +93,48 @@ class Relevance:
 
     @cached_property
     def _complete(self) -> np.ndarray:
-        return self._sums(np.ones(self.rows))
+        return self._sums(np.ones((1, self.rows)))
 
-    def _square(self, values: np.ndarray) -> float:
+    def _square(self, values: np.ndarray) -> np.ndarray:
         return _dot(values, values if self.weights is None else values * self.weights)
 
-    def variation(self, values: np.ndarray) -> Variation:
-        known, counts = None, self._complete
-        with np.errstate(all="ignore"):
-            square = self._square(values)
-        if not np.isfinite(square):
+    def variations(self, table: Table) -> dict[str, Variation]:
+        """Of each of these columns of numbers."""
+
+        def of_batch(columns: Sequence[Column]) -> list[Variation]:
+            with np.errstate(all="ignore"):
+                return self._variations(stack_floats(columns))
+
+        batches = list(in_batches(list(table.columns.values()), self.rows))
+        return dict(zip(table, chain(*each(of_batch, batches, self.rows)), strict=True))
+
+    def _variations(self, values: np.ndarray) -> list[Variation]:
+        known, counts = None, self._complete.repeat(len(values), axis=1)
+        square = self._square(values)
+        if not np.isfinite(square).all():
             known = np.isfinite(values)
             values, counts = np.where(known, values, 0), self._sums(known.astype(np.float64))
             square = self._square(values)
-        rows = counts[0] if self.is_amount else counts.sum()
-        if rows <= 0:
-            return Variation(0, 0, 0, 0, 0)
-        sums = self._sums(values)
-        mean = left = (sums[0] if self.is_amount else sums.sum()) / rows
-        if rows * mean**2 > 0.999 * square:
+        rows, sums = self._whole(counts), self._sums(values)
+        mean = left = np.where(rows > 0, self._whole(sums) / rows, 0)
+        if (is_far := rows * mean**2 > 0.999 * square).any():
             # So far from 0, rounding would swamp the sums unless the values are centred first.
-            values = values - mean if known is None else (values - mean) * known
+            values = values - np.where(is_far, mean, 0)[:, None]
+            values = values if known is None else values * known
             sums, square = self._sums(values), self._square(values)
-            left = (sums[0] if self.is_amount else sums.sum()) / rows
+            left = self._whole(sums) / rows
         total = square - rows * left**2
-        if total <= rows * (1e-14 * mean) ** 2:
-            return Variation(0, 0, mean, rows, 0)
-        groups = 2 if self.is_amount else int((counts > 1e-9).sum())
-        explained = self._explained(sums - left * counts, counts) if groups > 1 else 0.0
-        return Variation(explained, total, mean, rows, groups)
+        is_flat = (rows <= 0) | (total <= rows * (1e-14 * mean) ** 2)
+        groups = np.where(is_flat, 0, 2 if self.is_amount else (counts > 1e-9).sum(axis=0))
+        explained = np.where(groups > 1, self._explained(sums - left * counts, counts), 0)
+        parts = explained, np.where(is_flat, 0, total), mean, rows, groups
+        return list(map(Variation, *[part.tolist() for part in parts]))
 
-    def _explained(self, sums: np.ndarray, counts: np.ndarray) -> float:
+    def _explained(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
         if not self.is_amount:
-            held = counts > 1e-9
-            return float((sums[held] ** 2 / counts[held]).sum())
+            return np.where(counts > 1e-9, sums**2 / counts, 0).sum(axis=0)
         spread = counts[2] - counts[1] ** 2 / counts[0]
-        return float(sums[1] ** 2 / spread) if spread > 1e-12 * counts[2] else 0.0
+        return np.where(spread > 1e-12 * counts[2], sums[1] ** 2 / spread, 0)
 
     def crosstab(self, column: pl.Series) -> np.ndarray:
         """Rows by level (or bin of a number, gaps apart) and class, without empty lines."""
@@ -130,9 +146,9 @@ class Relevance:
         return table[table.any(axis=1)][:, table.any(axis=0)]
 
 
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
+def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     # BLAS would start threads of its own inside each of ours.
-    return float(np.einsum("i,i", left, right))
+    return np.einsum("...i,...i", left, right)
 
 
 def _bin_codes(values: np.ndarray) -> np.ndarray:

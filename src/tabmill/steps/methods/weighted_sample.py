@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
-from tabmill.plan.table import as_floats, is_float64
+from tabmill.plan.table import Column, as_series, floats_of, in_numpy
 
 MOST_UNSORTED_QUESTIONS = 12
 """Up to this many quantiles or counts of a long column are found more quickly without sorting."""
@@ -20,15 +20,16 @@ class WeightedSample:
     Without any such value, it is a single 0, so that every statistic exists.
     """
 
-    def __init__(self, column: pl.Series, weights: np.ndarray | None = None) -> None:
-        if weights is None and column.has_nulls() and len(column) >= ROWS_WORTH_A_THREAD:
+    def __init__(self, column: Column, weights: np.ndarray | None = None) -> None:
+        if weights is None and not in_numpy(column):
+            series = as_series(column)
             # On a long column, Polars drops gaps more quickly than a NumPy mask does.
-            column = column.drop_nulls()
-        values = as_floats(column)
+            is_long = series.has_nulls() and len(series) >= ROWS_WORTH_A_THREAD
+            column = series.drop_nulls() if is_long else series
+        values = floats_of(column)
         usable = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
-        self._whole = column
         if np.count_nonzero(usable) < len(usable):
-            values, weights = values[usable], None if weights is None else weights[usable]
+            values, weights = _kept(values, usable), None if weights is None else weights[usable]
         self.is_empty = not len(values)
         self.values: np.ndarray = np.zeros(1) if self.is_empty else values
         self.weights: np.ndarray | None = None if self.is_empty else weights
@@ -43,15 +44,10 @@ class WeightedSample:
     def deviation(self) -> float:
         """The standard deviation, which is 0 if the values differ only by rounding."""
         if self.weights is None:
-            deviation = cast(float, self._series().std(ddof=0))
+            deviation = cast(float, pl.Series(self.values).std(ddof=0))
         else:
             deviation = math.sqrt(np.average((self.values - self.mean) ** 2, weights=self.weights))
         return deviation if deviation > 4 * math.ulp(self.mean) else 0.0
-
-    def _series(self) -> pl.Series:
-        whole = self._whole
-        is_same = len(whole) == len(self.values) and is_float64(whole) and whole.n_chunks() == 1
-        return whole if is_same and not self.is_empty else pl.Series(self.values)
 
     @cached_unlocked
     def ends(self) -> tuple[float, float]:
@@ -123,6 +119,12 @@ class WeightedSample:
         ordered = self.ordered
         starts = np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]]))
         return float(ordered[starts[np.diff(self.rows_before(starts)).argmax()]])
+
+
+def _kept(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    if len(values) < ROWS_WORTH_A_THREAD:
+        return values[mask]
+    return pl.Series(values).filter(pl.Series(mask)).to_numpy()
 
 
 def _neighbours(values: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
