@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.parallel import cached_unlocked
+from tabmill.plan.table import ROWS_IN_CACHE, in_blocks
 
 FEW_ENOUGH_FOR_PYTHON = 2_500
 """More texts are matched by their 64-bit hashes, which is several times quicker. Among a million
@@ -15,6 +16,9 @@ levels, the chance that any two share one is 1 in 37 million."""
 
 ROWS_WORTH_HASHING = 10_000
 """From here, hashing once to find both levels and codes repays the cost of setting up."""
+
+MOST_EARLY_LEVELS = 2_000
+"""With more levels than this in the first rows, many others are likely to follow."""
 
 USUAL_TABLE_BITS, LARGEST_TABLE_BITS = 16, 21
 
@@ -43,9 +47,7 @@ def factorize(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
     if dtype == pl.Categorical:
         return factorize(column.cast(pl.String))
     if dtype == pl.String and len(column) >= ROWS_WORTH_HASHING:
-        hashes = column.hash()
-        distinct = _present(column.gather(hashes.arg_unique()))
-        return _Index(distinct).codes_of_hashes(hashes), distinct
+        return _factorize_by_hash(column, column.hash())
     distinct = _present(column.unique(maintain_order=True))
     if dtype == pl.String:
         return _Index(distinct).codes(column), distinct
@@ -56,6 +58,23 @@ def factorize(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
         return np.zeros(len(column), np.intp), levels
     positions = pl.Series(np.arange(len(distinct)))
     return _filled(column.replace_strict(distinct, positions, default=None), len(levels)), levels
+
+
+def _factorize_by_hash(texts: pl.Series, hashes: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """Where the first rows hold nearly every level, only the rows that they miss are searched."""
+    firsts = hashes.head(ROWS_IN_CACHE).arg_unique()
+    is_worth_it = len(texts) >= 4 * ROWS_IN_CACHE and len(firsts) <= MOST_EARLY_LEVELS
+    if not is_worth_it and len(texts) > ROWS_IN_CACHE:
+        firsts = hashes.arg_unique()
+    levels = _present(texts[firsts])
+    codes = _Index(levels).codes_of_hashes(hashes)
+    if not is_worth_it or codes.max() <= len(levels):
+        return codes, levels
+    late = np.flatnonzero(codes >= len(levels))
+    late_hashes = hashes[late]
+    later = _present(texts[late[late_hashes.arg_unique().to_numpy()]])
+    codes[late] = len(levels) + _Index(later).codes_of_hashes(late_hashes)
+    return codes, pl.concat([levels, later], rechunk=True)
 
 
 class LevelCounts(NamedTuple):
@@ -115,7 +134,13 @@ class Matcher:
 
 def from_codes(codes: np.ndarray | pl.Series, labels: pl.Series) -> pl.Series:
     """An Enum column with `labels[code]` in each row. Labels may repeat or be null."""
-    return labels.cast(pl.Enum(_present(labels).unique(maintain_order=True))).gather(codes)
+    levels = as_enum(labels)
+    # Indexing spares the query that `gather` runs, but it cannot take null codes.
+    return levels[codes] if isinstance(codes, np.ndarray) else levels.gather(codes)
+
+
+def as_enum(labels: pl.Series) -> pl.Series:
+    return labels.cast(pl.Enum(_present(labels).unique(maintain_order=True)))
 
 
 def relabel(column: pl.Series, label: Callable[[str], str | None]) -> pl.Series:
@@ -144,7 +169,7 @@ class _Index:
         return {level: code for code, level in enumerate([*self.levels.to_list(), None])}
 
     def codes_of_hashes(self, hashes: pl.Series) -> np.ndarray:
-        return self._finder(hashes.to_numpy())
+        return in_blocks(self._finder, hashes.to_numpy())
 
     @cached_unlocked
     def _finder(self) -> Callable[[np.ndarray], np.ndarray]:

@@ -20,6 +20,9 @@ FLOAT = pl.Float64()
 LONGEST_STACKED = 5_000
 """Up to this many rows, a call costs more than its work, so like columns share one call."""
 
+ROWS_IN_CACHE = 2**15
+"""Several passes over a long column are quicker in blocks that fit the processor's cache."""
+
 _ARRAY_TYPES = {"d": FLOAT, "?": pl.Boolean(), "i": pl.Int32()}
 _NUMBER_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8})
 
@@ -76,8 +79,12 @@ class BlockColumn(Deferred):
     def __init__(self, block: Block, index: int) -> None:
         self.block, self.index = block, index
 
+    @property
+    def values(self) -> np.ndarray:
+        return self.block.column(self.index)
+
     def load(self) -> pl.Series:
-        return pl.Series(self.block.column(self.index), nan_to_null=True)
+        return pl.Series(self.values, nan_to_null=True)
 
     @property
     def dtype(self) -> pl.DataType:
@@ -175,12 +182,22 @@ def holds_plain_numbers(column: Column) -> bool:
 
 def suits_numpy(column: Column) -> bool:
     """Whether these are numbers on which NumPy is quicker, counting the cost of getting there."""
-    if not holds_plain_numbers(column):
-        return False
-    if in_numpy(column):
-        return True
     # On a short column, NumPy is done before Polars has woken its threads.
-    return len(as_series(column)) < ROWS_WORTH_A_THREAD
+    return holds_plain_numbers(column) and (
+        in_numpy(column) or len(as_series(column)) < ROWS_WORTH_A_THREAD
+    )
+
+
+def in_blocks(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    """`work(values)`, for work that gives one result for each value, a block at a time."""
+    first = work(values[:ROWS_IN_CACHE])
+    if len(values) <= ROWS_IN_CACHE:
+        return first
+    made = np.empty(len(values), first.dtype)
+    made[:ROWS_IN_CACHE] = first
+    for start in range(ROWS_IN_CACHE, len(values), ROWS_IN_CACHE):
+        made[start : start + ROWS_IN_CACHE] = work(values[start : start + ROWS_IN_CACHE])
+    return made
 
 
 def series_of_rows(stacked: np.ndarray) -> list[pl.Series]:

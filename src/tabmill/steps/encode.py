@@ -47,11 +47,11 @@ class EncodeOneHot(ColumnStep):
     def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
         _, levels, counts = found = tally(column)
         kept = pick_commonest(levels, counts[:-1], counts[:-1] >= self.min_count, self.max_levels)
-        kept = kept[_sorted_order(levels.gather(kept))]
+        kept = kept[_sorted_order(levels[kept])]
         has_other, has_null = len(kept) < len(levels), bool(counts[-1])
         if self.drop_binary and len(kept) == 2 and not has_other and not has_null:
             kept = kept[1:]
-        shown = levels.gather(kept)
+        shown = levels[kept]
         labels = [*shown.to_list(), *["other"] * has_other, *["missing"] * has_null]
         if not labels:
             return Learned()
@@ -97,7 +97,7 @@ class EncodeOrdinal(ColumnStep):
         if self.order == "frequency":
             order = order[np.argsort(-counts[order], kind="stable")]
         order = order[counts[order] >= self.min_count]
-        return self._number_levels(name, levels.gather(order), found.codes_among(order))
+        return self._number_levels(name, levels[order], found.codes_among(order))
 
     def _learn_listed(self, name: str, column: pl.Series) -> Learned:
         given = pl.Series([level_of(level) for level in self.order], dtype=pl.String)

@@ -38,7 +38,7 @@ class GroupRare(ColumnStep):
         shares = counts[:-1] / max(counts[:-1].sum(), 1)
         kept = shares >= self.min_share
         positions = np.flatnonzero(kept)[levels.filter(kept).arg_sort().to_numpy()]
-        op = KeepLevels(name, levels.gather(positions), self.label)
+        op = KeepLevels(name, levels[positions], self.label)
         facts = {"column": name, "level": levels, "share": shares, "kept": kept}
         return Learned(
             [op],

@@ -62,11 +62,7 @@ class Fill(StackableOp, tag="Fill"):
 
 
 def _filled(values: np.ndarray, filler: Any) -> np.ndarray:
-    """`filler` is one number, or one for each row of a stack."""
-    # Writing only to the gaps spares `np.where`'s mispredicted branches.
-    filled, gaps = values.copy(), np.flatnonzero(np.isnan(values))
-    filled.ravel()[gaps] = filler.take(gaps // values.shape[1]) if values.ndim > 1 else filler
-    return filled
+    return np.where(np.isnan(values), filler, values)
 
 
 def _able_to_hold(values: pl.Series, level: str) -> pl.Series:

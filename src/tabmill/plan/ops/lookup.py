@@ -9,7 +9,7 @@ import polars as pl
 
 from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.context import Context
-from tabmill.plan.levels import Matcher, codes_in, from_codes, level_of, relabel
+from tabmill.plan.levels import Matcher, as_enum, codes_in, level_of, relabel
 from tabmill.plan.op import ColumnOp, WideOp
 
 WIDEST_DENSE = 64
@@ -86,8 +86,12 @@ class KeepLevels(ColumnOp, tag="KeepLevels"):
     levels: pl.Series
     other: str
 
+    @cached_property
+    def _labels(self) -> pl.Series:
+        return as_enum(pl.concat([self.levels, pl.Series([None, self.other])]))
+
     def at(self, codes: np.ndarray) -> pl.Series:
-        return from_codes(codes, pl.concat([self.levels, pl.Series([None, self.other])]))
+        return self._labels[codes]
 
     def column(self, values: pl.Series) -> pl.Series:
         return self.at(codes_in(values, self.levels))

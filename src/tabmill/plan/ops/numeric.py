@@ -14,7 +14,15 @@ import polars as pl
 from tabmill.plan.context import Context
 from tabmill.plan.levels import from_codes
 from tabmill.plan.op import StackableOp, WideOp, for_each_row
-from tabmill.plan.table import Array, Column, as_series, floats_of, takes_deferred
+from tabmill.plan.table import (
+    ROWS_IN_CACHE,
+    Array,
+    Column,
+    as_series,
+    floats_of,
+    in_blocks,
+    takes_deferred,
+)
 
 LARGEST_EXPONENT = 300.0
 MOST_EDGES_COMPARED = 200
@@ -23,8 +31,11 @@ MOST_EDGES_COMPARED = 200
 MOST_EDGES_STACKED = 32
 """Every column of a stack pays for as many edges as the one with the most."""
 
-ROWS_IN_CACHE = 2**15
-"""From here, interpolating blocks that fit the processor's cache is quicker than `np.interp`."""
+MOST_VALUES_SEARCHED = 3_000
+"""Up to here, a search for each value is quicker than a call for each edge."""
+
+GRID_CELLS = 2**14
+"""A long column finds its lines on an even grid, on which few cells hold a knot."""
 
 
 class NumberOp(StackableOp):
@@ -173,12 +184,26 @@ class Interpolate(NumberOp, tag="Interpolate"):
     def array(self, values: np.ndarray) -> np.ndarray:
         if len(values) < ROWS_IN_CACHE and len(self.knots) > 1:
             return np.interp(values, self.knots, self.heights)
-        blocks = np.array_split(values, len(values) // ROWS_IN_CACHE + 1)
-        return np.concatenate([self._interpolate(block) for block in blocks])
+        of_knots = self._grid_cells(self.knots)
+        lines = of_knots[1:].searchsorted(np.arange(GRID_CELLS + 1))
+        lines[of_knots] = -1
+        return in_blocks(lambda block: self._interpolate(block, lines), values)
 
-    def _interpolate(self, values: np.ndarray) -> np.ndarray:
+    def _grid_cells(self, inside: np.ndarray) -> np.ndarray:
+        low, high = self.knots[0], self.knots[-1]
+        with np.errstate(all="ignore"):
+            cells = ((inside - low) * (GRID_CELLS / (high - low))).astype(np.intp)
+        return cells.clip(0, GRID_CELLS, out=cells)
+
+    def _interpolate(self, values: np.ndarray, lines: np.ndarray) -> np.ndarray:
+        """`lines` has the line that crosses each cell of the grid, or -1 if it holds a knot."""
         inside = values.clip(self.knots[0], self.knots[-1])
-        line = buckets(inside, self.knots[1:]).astype(np.intp)
+        line = lines.take(self._grid_cells(inside))
+        unsure = np.flatnonzero(line < 0)
+        if len(unsure) > MOST_VALUES_SEARCHED:
+            line[unsure] = buckets(inside[unsure], self.knots[1:])
+        else:
+            line[unsure] = self.knots[1:].searchsorted(inside[unsure], side="right")
         slopes = np.append(np.diff(self.heights) / np.diff(self.knots), 0.0)
         return slopes.take(line) * (inside - self.knots.take(line)) + self.heights.take(line)
 

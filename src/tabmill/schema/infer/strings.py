@@ -46,13 +46,16 @@ def string_kind(column: pl.Series) -> Kind:
 
     Of the rules of `is_prose` it has only that for phrases, which it applies however few they are.
     """
-    cells = column.head(CELLS_GLANCED_AT).drop_nulls().cast(pl.String).to_list()
+    head = column.head(CELLS_GLANCED_AT).cast(pl.String)
+    cells = (head.drop_nulls() if head.has_nulls() else head).to_list()
     distinct = set(cells)
-    if 3 * sum(TAG_SEPARATOR in cell for cell in distinct) > len(distinct):
+    joined = " ".join(distinct)
+    tagged = sum(TAG_SEPARATOR in cell for cell in distinct) if TAG_SEPARATOR in joined else 0
+    if 3 * tagged > len(distinct):
         return Kind.TAGS
-    words = sum(len(cell.split()) for cell in distinct)
     varied = len(distinct) > MOSTLY_DISTINCT * len(cells)
-    return Kind.TEXT if varied and words >= WORDS_IN_A_PHRASE * len(distinct) else Kind.CATEGORY
+    is_text = varied and len(joined.split()) >= WORDS_IN_A_PHRASE * len(distinct)
+    return Kind.TEXT if is_text else Kind.CATEGORY
 
 
 def has_useful_words(levels: pl.Series) -> bool:

@@ -252,13 +252,14 @@ def column_runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
 
 def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) -> pl.DataFrame:
     made: list[pl.Series] = []
+    is_short = table.height <= LONGEST_STACKED
     for holder, names, columns in column_runs(table):
         if isinstance(holder, PolarsInput):
             for name, column in zip(names, columns, strict=True):
                 given = holder.column(column.position)
                 made.append(given if given.name == name else given.alias(name))
             continue
-        if isinstance(holder, str) and table.height <= LONGEST_STACKED:
+        if holder is not None and not isinstance(holder, InputFrame) and is_short:
             batches = in_batches([column.values for column in columns], table.height)
             run = [series for some in batches for series in series_of_rows(np.array(some))]
         else:
@@ -275,8 +276,8 @@ def _levels_like(levels: pl.Series, before: pl.DataType | None) -> pl.Series:
         return levels
     if isinstance(before, pl.Categorical):
         return levels.cast(before)
-    if levels.has_nulls():
+    if levels.has_nulls() or len(levels) <= LONGEST_STACKED:
         return levels.cast(pl.String)
     # The same as the cast, in a third of the time.
     codes, labels = factorize(levels)
-    return labels.gather(codes)
+    return labels[codes]
