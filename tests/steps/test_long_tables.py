@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 from tabmill import steps
+from tabmill.plan.levels import factorize
+from tabmill.plan.ops.numeric import Interpolate
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
 ROWS = 70_001
@@ -72,3 +74,20 @@ def test_cross_fitting_does_not_leak():
     keys, target = rng.integers(0, ROWS // 3, ROWS), rng.integers(0, 2, ROWS)
     encoded = steps.EncodeTarget(["key"]).fit_transform(pl.DataFrame({"key": keys}), target)
     assert roc_auc_score(target, encoded["key"]) == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("late", [[], [None], ["new", None, "newer", "new"]])
+def test_levels_that_first_appear_late_keep_their_order(late):
+    cells = ["b", "a"] * 70_000 + late
+    codes, levels = factorize(pl.Series(cells))
+    assert levels.to_list() == [cell for cell in dict.fromkeys(cells) if cell]
+    assert levels.extend_constant(None, 1).gather(codes).to_list() == cells
+
+
+@pytest.mark.parametrize("spread", [0.1, 6.0])
+def test_a_long_column_is_interpolated_as_numpy_does(spread):
+    values = np.random.default_rng(0).lognormal(0, spread, 150_000)
+    knots, heights = np.sort(values[:60]), np.arange(60.0) ** 2
+    values[-3:] = np.nan, np.inf, -np.inf
+    made = Interpolate("x", knots, heights).array(values)
+    np.testing.assert_allclose(made, np.interp(values, knots, heights), rtol=1e-9)

@@ -63,7 +63,7 @@ def factorize(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
 def _factorize_by_hash(texts: pl.Series, hashes: pl.Series) -> tuple[np.ndarray, pl.Series]:
     """Where the first rows hold nearly every level, only the rows that they miss are searched."""
     firsts = hashes.head(ROWS_IN_CACHE).arg_unique()
-    is_worth_it = len(texts) >= 4 * ROWS_IN_CACHE and len(firsts) <= MOST_EARLY_LEVELS
+    is_worth_it = len(texts) >= 2 * ROWS_IN_CACHE and len(firsts) <= MOST_EARLY_LEVELS
     if not is_worth_it and len(texts) > ROWS_IN_CACHE:
         firsts = hashes.arg_unique()
     levels = _present(texts[firsts])

@@ -2,13 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from tabmill.plan.op import Op
-from tabmill.plan.table import LONGEST_STACKED, Column, holds_plain_numbers, stack_floats
+from tabmill.plan.table import (
+    LONGEST_STACKED,
+    ROWS_IN_CACHE,
+    Column,
+    holds_plain_numbers,
+    stack_floats,
+)
 
-FEWEST_STACKED = 4
-CELLS_IN_CACHE = 2**16
+Item = TypeVar("Item")
+
+FEWEST_STACKED = 6
+"""Fewer ops do not repay the copy that stacks their columns."""
 
 
 def run_stacked(
@@ -33,7 +41,7 @@ def run_stacked(
     return [call for call in calls if id(call) not in done]
 
 
-def in_batches(columns: Sequence[Any], height: int) -> Iterator[Sequence[Any]]:
+def in_batches(columns: Sequence[Item], height: int) -> Iterator[Sequence[Item]]:
     """As many columns at a time as fit the processor's cache."""
-    count = max(CELLS_IN_CACHE // max(height, 1), 1)
+    count = max(ROWS_IN_CACHE // max(height, 1), 1)
     return (columns[start : start + count] for start in range(0, len(columns), count))

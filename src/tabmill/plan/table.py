@@ -20,7 +20,7 @@ FLOAT = pl.Float64()
 LONGEST_STACKED = 5_000
 """Up to this many rows, a call costs more than its work, so like columns share one call."""
 
-ROWS_IN_CACHE = 2**15
+ROWS_IN_CACHE = 2**16
 """Several passes over a long column are quicker in blocks that fit the processor's cache."""
 
 _ARRAY_TYPES = {"d": FLOAT, "?": pl.Boolean(), "i": pl.Int32()}
@@ -79,12 +79,8 @@ class BlockColumn(Deferred):
     def __init__(self, block: Block, index: int) -> None:
         self.block, self.index = block, index
 
-    @property
-    def values(self) -> np.ndarray:
-        return self.block.column(self.index)
-
     def load(self) -> pl.Series:
-        return pl.Series(self.values, nan_to_null=True)
+        return pl.Series(self.block.column(self.index), nan_to_null=True)
 
     @property
     def dtype(self) -> pl.DataType:

@@ -15,7 +15,6 @@ from tabmill.plan.context import Context
 from tabmill.plan.levels import from_codes
 from tabmill.plan.op import StackableOp, WideOp, for_each_row
 from tabmill.plan.table import (
-    ROWS_IN_CACHE,
     Array,
     Column,
     as_series,
@@ -34,6 +33,7 @@ MOST_EDGES_STACKED = 32
 MOST_VALUES_SEARCHED = 3_000
 """Up to here, a search for each value is quicker than a call for each edge."""
 
+ROWS_WORTH_A_GRID = 2**15
 GRID_CELLS = 2**14
 """A long column finds its lines on an even grid, on which few cells hold a knot."""
 
@@ -182,7 +182,7 @@ class Interpolate(NumberOp, tag="Interpolate"):
     heights: np.ndarray
 
     def array(self, values: np.ndarray) -> np.ndarray:
-        if len(values) < ROWS_IN_CACHE and len(self.knots) > 1:
+        if len(values) < ROWS_WORTH_A_GRID and len(self.knots) > 1:
             return np.interp(values, self.knots, self.heights)
         of_knots = self._grid_cells(self.knots)
         lines = of_knots[1:].searchsorted(np.arange(GRID_CELLS + 1))

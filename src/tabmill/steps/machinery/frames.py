@@ -17,6 +17,7 @@ from tabmill.plan.table import (
     FLOAT,
     LONGEST_STACKED,
     Array,
+    Block,
     BlockColumn,
     Deferred,
     Table,
@@ -250,6 +251,12 @@ def column_runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
         yield held_by, list(names), list(columns)
 
 
+def compact_positions(positions: list[int]) -> slice | list[int]:
+    """A slice where there is one, because taking by slice copies nothing."""
+    first, end = positions[0], positions[0] + len(positions)
+    return slice(first, end) if positions == list(range(first, end)) else positions
+
+
 def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) -> pl.DataFrame:
     made: list[pl.Series] = []
     is_short = table.height <= LONGEST_STACKED
@@ -259,7 +266,10 @@ def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) ->
                 given = holder.column(column.position)
                 made.append(given if given.name == name else given.alias(name))
             continue
-        if holder is not None and not isinstance(holder, InputFrame) and is_short:
+        if isinstance(holder, Block) and isinstance(holder.matrix, np.ndarray) and is_short:
+            wanted = compact_positions([column.index for column in columns])
+            run = series_of_rows(holder.matrix.T[wanted])
+        elif isinstance(holder, str) and is_short:
             batches = in_batches([column.values for column in columns], table.height)
             run = [series for some in batches for series in series_of_rows(np.array(some))]
         else:

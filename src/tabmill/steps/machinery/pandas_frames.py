@@ -24,7 +24,13 @@ from tabmill.plan.table import (
     is_float64,
     series_of_rows,
 )
-from tabmill.steps.machinery.frames import InputFrame, SourceOf, column_runs, series_of
+from tabmill.steps.machinery.frames import (
+    InputFrame,
+    SourceOf,
+    column_runs,
+    compact_positions,
+    series_of,
+)
 
 _KNOWN_TYPES: dict[type, pl.DataType] = {
     np.dtypes.Float64DType: FLOAT,
@@ -72,7 +78,7 @@ class PandasInput(InputFrame):
             return self.data.to_numpy().T
         if len(positions) == 1:
             return self.data[self.data.columns[positions[0]]].to_numpy()[None]
-        return self.data.iloc[:, _compact(positions)].to_numpy().T
+        return self.data.iloc[:, compact_positions(positions)].to_numpy().T
 
     def take(self, rows: np.ndarray) -> pd.DataFrame:
         return self.data.take(rows)
@@ -80,7 +86,13 @@ class PandasInput(InputFrame):
     def from_table(self, table: Table, source_of: SourceOf, index: Any) -> pd.DataFrame:
         types = dict(zip(self.names, self._types, strict=True))
         index = self.data.index if index is None else index
-        frame = to_pandas(table, index, lambda name: types.get(source_of(name) or ""))
+        # Tracing an output to its source takes time, and plain numbers have no type to hand on.
+        is_plain = all(
+            dtype.kind in "fiub" and isinstance(dtype, np.dtype) for dtype in self._types
+        )
+        frame = to_pandas(
+            table, index, lambda name: None if is_plain else types.get(source_of(name) or "")
+        )
         # scikit-learn refuses a frame whose labels are partly text.
         if not self.is_named and all(name in types for name in table):
             labels = dict(zip(self.names, self.labels or (), strict=True))
@@ -99,20 +111,27 @@ def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd
 
 
 def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
+    def needs_mask(name: str) -> bool:
+        return _is_nullable(type_before(name))
+
     is_long = table.height >= ROWS_WORTH_A_THREAD
     for holder, names, columns in column_runs(table):
         if isinstance(holder, PandasInput):
             positions = [column.position for column in columns]
             # Taking long columns one by one spares a copy of them all.
-            is_scattered = is_long and isinstance(_compact(positions), list)
+            is_scattered = is_long and isinstance(compact_positions(positions), list)
             for some in [[position] for position in positions] if is_scattered else [positions]:
-                yield holder.data.iloc[:, _compact(some)].set_axis(index)
+                yield holder.data.iloc[:, compact_positions(some)].set_axis(index)
         elif isinstance(holder, Block):
             matrix = holder.matrix
             dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="F")
-            wanted = dense[:, _compact([column.index for column in columns])]
+            wanted = dense[:, compact_positions([column.index for column in columns])]
             yield pd.DataFrame(np.require(wanted, requirements="W"), index, copy=False)
-        elif holder == "d" and not is_long:
+        elif (
+            not is_long
+            and isinstance(holder, str)
+            and (holder == "d" or not any(map(needs_mask, names)))
+        ):
             yield pd.DataFrame(np.array([column.values for column in columns]).T, index, copy=False)
         else:
             for are_floats, run in groupby(names, lambda name: is_float64(table.columns[name])):
@@ -137,16 +156,10 @@ def _frames_of(arrays: list[Any], index: Any) -> Iterator[pd.DataFrame]:
             yield from (pd.Series(one, index, one.dtype, copy=False).to_frame() for one in run)
 
 
-def _compact(positions: list[int]) -> slice | list[int]:
-    """A slice where there is one, because taking by slice copies nothing."""
-    first, end = positions[0], positions[0] + len(positions)
-    return slice(first, end) if positions == list(range(first, end)) else positions
-
-
 def _array_of(column: Column, before: Any) -> Any:
     if is_float64(column):
         return np.require(floats_of(column), requirements="W")
-    was_nullable = isinstance(before, pd.api.extensions.ExtensionDtype) and before.kind in "iub"
+    was_nullable = _is_nullable(before)
     if isinstance(column, Array) and not was_nullable:
         return column.values
     series = as_series(column)
@@ -161,6 +174,10 @@ def _array_of(column: Column, before: Any) -> Any:
         return pd.arrays.IntegerArray(*_masked(series, 0))
     values = as_floats(series) if dtype.is_numeric() and series.has_nulls() else series.to_numpy()
     return np.require(values, requirements="W")
+
+
+def _is_nullable(dtype: Any) -> bool:
+    return isinstance(dtype, pd.api.extensions.ExtensionDtype) and dtype.kind in "iub"
 
 
 def _masked(series: pl.Series, filler: int) -> tuple[np.ndarray, np.ndarray]:
