@@ -1,10 +1,9 @@
 """The columns that flow through a plan."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,14 +12,29 @@ from tabmill.core.parallel import ROWS_WORTH_A_THREAD, cached_unlocked
 from tabmill.core.sampling import sample_rows
 from tabmill.learners.predictors.base import Matrix
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 LARGEST_FEATURE = 1e30
+FLOAT = pl.Float64()
+
+LONGEST_STACKED = 5_000
+"""Up to this many rows, a call costs more than its work, so like columns share one call."""
+
+ROWS_IN_CACHE = 2**16
+"""Several passes over a long column are quicker in blocks that fit the processor's cache."""
+
+_ARRAY_TYPES = {"d": FLOAT, "?": pl.Boolean(), "i": pl.Int32()}
+_NUMBER_TYPES = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8})
 
 
-class Deferred(ABC):
-    """A column that becomes a series only if an op asks for it."""
+class Deferred:
+    """A column that becomes a series only if an op asks for it.
 
-    @abstractmethod
-    def load(self) -> pl.Series: ...
+    It is no ABC, because `isinstance` is asked of every column and is far slower for those.
+    """
+
+    def load(self) -> pl.Series:
+        raise NotImplementedError
 
     @cached_unlocked
     def series(self) -> pl.Series:
@@ -29,6 +43,15 @@ class Deferred(ABC):
     @property
     def dtype(self) -> pl.DataType:
         return self.series.dtype
+
+    @property
+    def in_numpy(self) -> bool:
+        """Whether `floats` is quicker to reach than `series`."""
+        return False
+
+    def floats(self) -> np.ndarray:
+        """What `as_floats` gives for the series. It must not be written to."""
+        return as_floats(self.series)
 
 
 class Block:
@@ -61,11 +84,16 @@ class BlockColumn(Deferred):
 
     @property
     def dtype(self) -> pl.DataType:
-        return pl.Float64()
+        return FLOAT
 
 
-class Floats(Deferred):
-    """An op's array, with NaN for missing. It reaches a matrix or pandas without a detour."""
+class Array(Deferred):
+    """An op's bool, int32 or float64 values, with NaN for missing.
+
+    They reach the next op, a matrix or pandas without a detour.
+    """
+
+    in_numpy = True
 
     def __init__(self, values: np.ndarray) -> None:
         self.values = values
@@ -75,7 +103,10 @@ class Floats(Deferred):
 
     @property
     def dtype(self) -> pl.DataType:
-        return pl.Float64()
+        return _ARRAY_TYPES[self.values.dtype.char]
+
+    def floats(self) -> np.ndarray:
+        return self.values.astype(np.float64, copy=False)
 
 
 Column = pl.Series | Deferred
@@ -89,14 +120,87 @@ def as_series(column: Column) -> pl.Series:
 
 def as_floats(series: pl.Series) -> np.ndarray:
     """A number or boolean column as float64, with NaN for null. The result may be read-only."""
-    floats = series if series.dtype == pl.Float64 else series.cast(pl.Float64)
+    floats = series if is_float64(series) else series.cast(pl.Float64)
     # Filling first is quicker than `to_numpy` alone on a long column, and slower on a short one.
     is_long = floats.has_nulls() and len(floats) >= ROWS_WORTH_A_THREAD
     return (floats.fill_null(np.nan) if is_long else floats).to_numpy()
 
 
 def floats_of(column: Column) -> np.ndarray:
-    return column.values if isinstance(column, Floats) else as_floats(as_series(column))
+    if isinstance(column, Deferred):
+        return column.floats()
+    return as_floats(as_series(column))
+
+
+def stack_floats(columns: Sequence[Column]) -> np.ndarray:
+    """A row of floats for each column. It must not be written to."""
+    rows = [floats_of(column) for column in columns]
+    return rows[0][None] if len(rows) == 1 else np.array(rows)
+
+
+def in_numpy(column: Column) -> TypeGuard[Deferred]:
+    return isinstance(column, Deferred) and column.in_numpy
+
+
+def null_count(column: Column) -> int:
+    if in_numpy(column):
+        return int(np.count_nonzero(np.isnan(column.floats())))
+    return as_series(column).null_count()
+
+
+def is_all_null(column: Column, height: int) -> bool:
+    if height and in_numpy(column):
+        first = column.floats()[0]
+        return first != first and null_count(column) == height
+    return null_count(column) == height
+
+
+def takes_deferred(method: Method) -> Method:
+    """Marks an `apply` or `learn` that takes any `Column`. One that overrides it gets series."""
+    vars(method)["takes_deferred"] = True
+    return method
+
+
+def given_to(method: Callable[..., Any], columns: list[Column]) -> list[Any]:
+    """The columns in the form that the method takes."""
+    return columns if hasattr(method, "takes_deferred") else list(map(as_series, columns))
+
+
+def is_float64(column: Column) -> bool:
+    # Comparing Polars' types takes several times as long, which a wide table notices.
+    return type(column.dtype) is pl.Float64
+
+
+def holds_plain_numbers(column: Column) -> bool:
+    """Whether the column holds floats or signed whole numbers."""
+    return type(column.dtype) in _NUMBER_TYPES
+
+
+def suits_numpy(column: Column) -> bool:
+    """Whether these are numbers on which NumPy is quicker, counting the cost of getting there."""
+    # On a short column, NumPy is done before Polars has woken its threads.
+    return holds_plain_numbers(column) and (
+        in_numpy(column) or len(as_series(column)) < ROWS_WORTH_A_THREAD
+    )
+
+
+def in_blocks(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    """`work(values)`, for work that gives one result for each value, a block at a time."""
+    first = work(values[:ROWS_IN_CACHE])
+    if len(values) <= ROWS_IN_CACHE:
+        return first
+    made = np.empty(len(values), first.dtype)
+    made[:ROWS_IN_CACHE] = first
+    for start in range(ROWS_IN_CACHE, len(values), ROWS_IN_CACHE):
+        made[start : start + ROWS_IN_CACHE] = work(values[start : start + ROWS_IN_CACHE])
+    return made
+
+
+def series_of_rows(stacked: np.ndarray) -> list[pl.Series]:
+    """A series for each row of a matrix, with null for NaN. Slicing is quicker than converting."""
+    count, height = stacked.shape
+    whole = pl.Series(stacked.ravel(), nan_to_null=True)
+    return [whole.slice(place * height, height) for place in range(count)]
 
 
 class Table(Mapping[str, pl.Series]):
@@ -124,6 +228,10 @@ class Table(Mapping[str, pl.Series]):
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def floats(self, name: str) -> np.ndarray:
+        """A number or boolean column as float64, with NaN for null. It must not be written to."""
+        return floats_of(self.columns[name])
 
     def select(self, names: Iterable[str]) -> "Table":
         return Table({name: self.columns[name] for name in names}, self.height)
