@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.parallel import cached_unlocked
-from tabmill.plan.table import ROWS_IN_CACHE, in_blocks
+from tabmill.plan.table import ROWS_IN_CACHE, map_blocks
 
 FEW_ENOUGH_FOR_PYTHON = 2_500
 """More texts are matched by their 64-bit hashes, which is several times quicker. Among a million
@@ -169,7 +169,7 @@ class _Index:
         return {level: code for code, level in enumerate([*self.levels.to_list(), None])}
 
     def codes_of_hashes(self, hashes: pl.Series) -> np.ndarray:
-        return in_blocks(self._finder, hashes.to_numpy())
+        return map_blocks(self._finder, hashes.to_numpy())
 
     @cached_unlocked
     def _finder(self) -> Callable[[np.ndarray], np.ndarray]:

@@ -184,7 +184,7 @@ def suits_numpy(column: Column) -> bool:
     )
 
 
-def in_blocks(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+def map_blocks(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
     """`work(values)`, for work that gives one result for each value, a block at a time."""
     first = work(values[:ROWS_IN_CACHE])
     if len(values) <= ROWS_IN_CACHE:

@@ -19,7 +19,7 @@ from tabmill.plan.table import (
     Column,
     as_series,
     floats_of,
-    in_blocks,
+    map_blocks,
     takes_deferred,
 )
 
@@ -187,7 +187,7 @@ class Interpolate(NumberOp, tag="Interpolate"):
         of_knots = self._grid_cells(self.knots)
         lines = of_knots[1:].searchsorted(np.arange(GRID_CELLS + 1))
         lines[of_knots] = -1
-        return in_blocks(lambda block: self._interpolate(block, lines), values)
+        return map_blocks(lambda block: self._interpolate(block, lines), values)
 
     def _grid_cells(self, inside: np.ndarray) -> np.ndarray:
         low, high = self.knots[0], self.knots[-1]
