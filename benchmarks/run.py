@@ -55,6 +55,7 @@ def commands(data, peers, results):
         "forecast": [[own, "forecast.py", data, "--peers", peer("forecast")]],
         "profile": [[own, "profile_speed.py", peer("profiling")]],
         "scoring": [[own, "scoring.py", data], [own, "service.py", data]],
+        "trees": [[own, "trees.py"]],
         "shapes": [[own, "shapes.py"]],
         "scale": [[own, "scale.py"]],
     }
