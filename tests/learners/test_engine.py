@@ -169,3 +169,12 @@ def test_a_long_table_is_explained_as_its_rows_are_alone(engine, monkeypatch):
     monkeypatch.setattr(runner, "MOST_ROWS_IN_A_CHUNK", 1300)
     rows = [0, 1023, 1024, 1299, 1300, 2999]
     np.testing.assert_allclose(model.explain(table)[rows], model.explain(table[rows]), atol=1e-10)
+
+
+def test_a_few_trees_are_priced_low_and_very_many_in_full():
+    _, few, _ = random_model(0, num_leaves=31)
+    head, _, rest = few.text.partition(b"\nTree=")
+    trees = b"\nTree=" + rest.partition(b"\nend of trees")[0]
+    many = replace(few, text=head + trees * 2000 + b"\nend of trees\n")
+    assert few.cost() == pytest.approx(few.tree_work(explain=False) / 4)
+    assert many.cost() == pytest.approx(2000 * few.tree_work(explain=False))

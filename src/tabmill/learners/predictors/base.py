@@ -21,8 +21,6 @@ ROWS_IN_A_BLOCK = 1_024
 ROWS_OF_SLOW_WORK_WORTH_A_THREAD = 200
 ORDERS_TRIED = 2
 MULTIPLICATIONS_A_MICROSECOND = 15_000
-PRICED_SHARE_OF_TREE_WORK = 0.25
-"""A long file pays less than this, but a record or a short file still pays all of it."""
 
 
 class Contributions(NamedTuple):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tabmill.learners.predictors.base import (
-    PRICED_SHARE_OF_TREE_WORK,
     Contributions,
     Matrix,
     Predictor,
@@ -17,7 +16,7 @@ from tabmill.learners.predictors.base import (
 )
 from tabmill.learners.predictors.engine import startup
 from tabmill.learners.predictors.engine.forest import Forest
-from tabmill.learners.predictors.native import NativeModel, Output, descent_cost
+from tabmill.learners.predictors.native import NativeModel, Output, descent_cost, price_of_trees
 
 if TYPE_CHECKING:
     from tabmill.learners.predictors.engine.blocks import BlockForest
@@ -80,7 +79,7 @@ class Booster(Predictor, tag="Booster"):
         return np.unique(self._forest.feature)
 
     def cost(self) -> float:
-        return PRICED_SHARE_OF_TREE_WORK * self.tree_work(explain=False)
+        return price_of_trees(self.tree_work(explain=False))
 
     def tree_work(self, *, explain: bool) -> float:
         return descent_cost(self._forest.sizes) * (TIMES_DEARER_TO_EXPLAIN if explain else 1)

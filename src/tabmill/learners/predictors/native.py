@@ -24,6 +24,7 @@ SETTINGS = b"num_threads=1 verbosity=-1"
 FLOAT32 = 0
 EVERY_ROUND = (0, -1)
 MICROSECONDS_A_SPLIT = 0.006
+LEAST_PRICED_SHARE, WORK_PRICED_IN_FULL = 0.25, 400.0
 
 
 class Output(IntEnum):
@@ -128,6 +129,15 @@ def tree_text(nodes: Nodes, counts: np.ndarray | None = None) -> bytes:
         b"%b=%b\n" % (key, msgspec.json.encode(values.tolist())[1:-1].replace(b",", b" "))
         for key, values in lines.items()
     )
+
+
+def price_of_trees(work: float) -> float:
+    """The part of their `descent_cost` that counts against trees in a blend.
+
+    A long file pays far less. But records, short files and training's own checks pay all of it,
+    which matters once the trees are very many.
+    """
+    return work * min(max(work / WORK_PRICED_IN_FULL, LEAST_PRICED_SHARE), 1.0)
 
 
 def descent_cost(leaves: np.ndarray) -> float:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tabmill.learners.predictors.base import (
-    PRICED_SHARE_OF_TREE_WORK,
     Contributions,
     Matrix,
     Predictor,
@@ -23,6 +22,7 @@ from tabmill.learners.predictors.native import (
     Output,
     descent_cost,
     model_text,
+    price_of_trees,
     tree_text,
 )
 
@@ -103,7 +103,7 @@ class Trees(Predictor, tag="Trees"):
         return np.unique(self.feature[self.left >= 0])
 
     def cost(self) -> float:
-        return PRICED_SHARE_OF_TREE_WORK * self.tree_work(explain=False)
+        return price_of_trees(self.tree_work(explain=False))
 
     def tree_work(self, *, explain: bool) -> float:
         nodes, starts = self._leaf_nodes
