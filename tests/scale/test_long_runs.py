@@ -59,8 +59,9 @@ def interrupted_at(stage, data="loans.csv", **options):
 
 def test_control_c_saves_the_best_model_so_far():
     Path("slow.toml").write_text("[settings.mlp]\nepochs = 5000000")
-    arguments = [*TRAIN, "linear,mlp", "--folds", "3", "--threads", "1", "--config", "slow.toml"]
-    with searching(arguments, fits=3) as process:
+    arguments = [*TRAIN, "linear,lightgbm,mlp", "--folds=3", "--threads=1", "--config=slow.toml"]
+    # A fit reaches the disk just before the search counts it, so wait for the next learner's.
+    with searching(arguments, fits=6) as process:
         process.send_signal(signal.SIGINT)
         said = process.communicate(timeout=60)[1]
     assert process.returncode == 130
