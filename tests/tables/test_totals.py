@@ -175,4 +175,7 @@ def test_subtotals_that_show_only_at_the_foot_of_a_long_file_all_go(tmp_path, mo
     for shop, own in zip("abc", amounts, strict=True):
         rows += [*([shop, f"{amount:.2f}"] for amount in own), [f"all {shop}", f"{own.sum():.2f}"]]
     (path := tmp_path / "long.csv").write_bytes(text_of([["shop", "amount"], *rows]))
-    assert load_cells(path).frame["shop"].unique().sort().to_list() == ["a", "b", "c"]
+    batches = [batch.frame for batch in stream(path)]
+    assert len(batches) > 2
+    for frame in (load_cells(path).frame, pl.concat(batches)):
+        assert frame["shop"].to_list() == [shop for shop in "abc" for _ in range(2_000)]

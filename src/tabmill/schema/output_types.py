@@ -23,8 +23,8 @@ def to_output_types(cleaned: Cleaned, *, narrow: bool = True) -> pl.DataFrame:
             column = column.cast(pl.String)
         elif narrow and column.null_count() < len(column):
             dtype = _narrower(column, cleaned.kinds[name])
-            if dtype and _holds(dtype, column.head(ROWS_GLANCED_AT)) and _holds(dtype, column):
-                column = column.cast(dtype)
+            if dtype and _cast_if_exact(column.head(ROWS_GLANCED_AT), dtype).dtype == dtype:
+                column = _cast_if_exact(column, dtype)
         return column.alias(name)
 
     return pl.DataFrame(each(present, list(cleaned.table), cleaned.table.height))
@@ -37,5 +37,6 @@ def _narrower(column: pl.Series, kind: Kind) -> type[pl.DataType] | None:
     return {Kind.DATE: pl.Date, Kind.IDENTIFIER: pl.Int64}.get(kind)
 
 
-def _holds(dtype: type[pl.DataType], column: pl.Series) -> bool:
-    return column.cast(dtype, strict=False).cast(column.dtype).equals(column)
+def _cast_if_exact(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
+    narrow = column.cast(dtype, strict=False)
+    return narrow if narrow.cast(column.dtype).equals(column) else column

@@ -58,7 +58,7 @@ def _are_quarters(column: RawColumn) -> bool:
 
 def _lack_a_year(column: RawColumn) -> bool:
     """`Mar-21` is a month, unless the numbers run through the days of each month."""
-    cells = column.raw.series.drop_nulls().unique(maintain_order=True).head(400).to_list()
+    cells = column.raw.texts.head(400).to_list()
     found = [match.groups() for text in cells if (match := _MONTH_AND_NUMBER.fullmatch(text))]
     numbers = [int(number) for _, number in found]
     if 2 * len(found) < len(cells) or not (1 <= min(numbers) <= 3 and 26 <= max(numbers) <= 31):
@@ -135,7 +135,10 @@ def _placeholders(moments: pl.Series) -> tuple[datetime, ...]:
     """Dates at the turn of a year that recur, and lie far before or after all others."""
     if not any(_is_round(end) for end in (moments.min(), moments.max())):
         return ()
-    distinct, counts = np.unique(moments.drop_nulls().to_numpy(), return_counts=True)
+    present = moments.drop_nulls().to_numpy()
+    # NumPy sorts whole numbers ten times as fast as dates.
+    ticks, counts = np.unique(present.view(np.int64), return_counts=True)
+    distinct = ticks.view(present.dtype)
     years = np.diff(distinct) / np.timedelta64(365, "D")
     far = years > max(YEARS_FROM_A_PLACEHOLDER, 10 * np.median(years)) if len(years) else years
     found: list[datetime] = []

@@ -62,7 +62,10 @@ def _are_whole(numbers: np.ndarray) -> bool:
 
 def is_zero_padded(column: RawColumn) -> bool:
     raw = column.raw
-    return raw.is_text and bool(raw.series.str.contains(r"""^[\s'="]*0[0-9]+[\s"]*$""").any())
+    if not raw.is_text:
+        return False
+    cells = raw.series.filter(raw.series.str.starts_with("0")) if raw.is_plain else raw.series
+    return bool(cells.str.contains(r"""^[\s'="]*0[0-9]+[\s"]*$""").any())
 
 
 def _kind_of_long_numbers(column: RawColumn, name: Name) -> Kind | None:

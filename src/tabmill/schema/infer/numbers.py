@@ -208,7 +208,8 @@ def _mark_counts(column: RawColumn, styles: list[NumberStyle]) -> tuple[Counter[
         else:
             unsure[form.group_mark] += cells
     raw = column.raw
-    if raw.is_text and (decimal[","] or group["."] or unsure[","] or column.cells.decimal_comma):
+    has_commas = decimal[","] or group["."] or unsure[","] or column.cells.decimal_comma
+    if raw.is_text and has_commas and raw.floats.count():
         pointed = raw.series.str.contains(".", literal=True) & raw.floats.is_not_null()
         either = int(raw.series.filter(pointed).str.contains(POINT_MAY_GROUP).sum())
         unsure["."] += either

@@ -28,7 +28,7 @@ class ParseText(Parse, tag="ParseText"):
         return [without_zero_decimals(text) if self.kind is Kind.IDENTIFIER else text], None
 
     def parse(self, raw: Raw) -> Parsed:
-        if raw.series.dtype.is_integer() and not self.markers:
+        if not self.markers and self._are_whole_numbers(raw):
             return Parsed([raw.series.cast(pl.String)], {})
         cells = raw.series if raw.is_text else raw.texts.extend_constant(None, 1).gather(raw.codes)
         texts = cells.str.strip_chars(SPACES)
@@ -40,6 +40,11 @@ class ParseText(Parse, tag="ParseText"):
             texts = texts.scatter(np.union1d(blank, marked), None)
         outcomes = {BLANK: blank, MARKED: marked, TRIMMED: _rows(texts != cells)}
         return Parsed([texts], {outcome: rows for outcome, rows in outcomes.items() if len(rows)})
+
+    def _are_whole_numbers(self, raw: Raw) -> bool:
+        if not raw.is_text or self.kind is not Kind.IDENTIFIER:
+            return raw.series.dtype.is_integer()
+        return raw.series.cast(pl.Int64, strict=False).count() == raw.filled
 
     def _marked(self, texts: pl.Series) -> np.ndarray:
         markers = "|".join(pl.escape_regex(marker) for marker in self.absent if marker)

@@ -1,15 +1,18 @@
 """CSV and other delimited text, a block at a time, with every cell as it was typed."""
 
 import codecs
-from collections.abc import Collection, Iterator
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
+from typing import NamedTuple
 
 from tabmill.core.errors import InputError
 from tabmill.tables.cells import Cells
 from tabmill.tables.csv.dialect import decimal_comma, find_dialect
 from tabmill.tables.csv.splitting import Splitter
 from tabmill.tables.files import File, decode_chunks
-from tabmill.tables.layout.body import data_rows
+from tabmill.tables.layout.body import Rereading, data_rows
 from tabmill.tables.layout.header import HEAD_ROWS, Layout, find_layout
 from tabmill.tables.limits import MAX_CELL_LENGTH, MAX_LINE_BYTES
 from tabmill.tables.names import trim
@@ -18,6 +21,8 @@ from tabmill.tables.rows import all_that_fit, empty_rows, rows_of
 BLOCK_BYTES = 8 * 2**20
 HEAD_BYTES = 2**20
 SNIFFED_LINES = 4 * HEAD_ROWS
+
+Buffer = bytes | memoryview
 
 
 def read_delimited(
@@ -28,12 +33,24 @@ def read_delimited(
     keep_empty: bool,
     whole: bool,
 ) -> Iterator[Cells]:
-    layout, batches = _every_row(file, header, encoding, expected, keep_empty)
+    def every_row(drop_blank_lines: bool = False, only_foot: bool = False) -> _Rows:
+        return _every_row(file, header, encoding, expected, drop_blank_lines, only_foot)
+
+    def foot() -> Cells | None:
+        # A fault in these lines is reported, with its place, when reading comes to them.
+        with suppress(InputError):
+            return next(every_row(only_foot=True).batches)
+        return None
+
+    layout, batches = every_row(keep_empty)
     if whole:
         return data_rows(all_that_fit(batches), layout, None, keep_empty)
-    return data_rows(
-        batches, layout, lambda: _every_row(file, header, encoding, expected, False)[1], keep_empty
-    )
+    return data_rows(batches, layout, Rereading(lambda: every_row().batches, foot), keep_empty)
+
+
+class _Rows(NamedTuple):
+    layout: Layout
+    batches: Iterator[Cells]
 
 
 def _every_row(
@@ -42,7 +59,8 @@ def _every_row(
     encoding: str | None,
     expected: Collection[str],
     drop_blank_lines: bool,
-) -> tuple[Layout, Iterator[Cells]]:
+    only_foot: bool,
+) -> _Rows:
     file.check_packing()
     blocks = _blocks(file, encoding)
     block, is_last = next(blocks)
@@ -60,14 +78,13 @@ def _every_row(
     _check_is_text(file, rows)
     layout = find_layout(rows, file.name, header, expected)
     lines_above = declared + (head[layout.rows_above - 1][1] if layout.rows_above else 0)
-    block = block[sum(map(len, lines[:lines_above])) :]
     comma = decimal_comma(splitter.dialect, rows)
 
-    def batches(blocks: Iterator[tuple[bytes, bool]]) -> Iterator[Cells]:
+    def batches(blocks: Iterable[tuple[Buffer, bool]]) -> Iterator[Cells]:
         row, line = max(layout.rows_above, declared) + 1, lines_above + 1
         rest, notices = b"", layout.notices
-        for block, is_last in blocks:
-            block = rest + block
+        for new, is_last in blocks:
+            block = memoryview(rest + new if rest else new)
             split = splitter.split(block, len(layout.names), line, is_last)
             split.frame.columns = layout.names
             cells = Cells(split.frame, file.name, row, comma, notices=notices)
@@ -75,9 +92,15 @@ def _every_row(
                 cells = rows_of(cells, splitter.have_cells(block[: split.size], line))
             yield cells
             row, line = row + split.frame.height, line + split.lines
-            rest, notices = block[split.size :], ()
+            rest, notices = bytes(block[split.size :]), ()
 
-    return layout, batches(chain([(block, is_last)], blocks))
+    body = chain([(memoryview(block)[sum(map(len, lines[:lines_above])) :], is_last)], blocks)
+    return _Rows(layout, batches([(_last_lines(body), True)] if only_foot else body))
+
+
+def _last_lines(blocks: Iterable[tuple[Buffer, bool]]) -> bytes:
+    end = b"".join(deque((bytes(block[-HEAD_BYTES:]) for block, _ in blocks), maxlen=2))
+    return b"".join(end[-HEAD_BYTES:].splitlines(keepends=True)[1:])
 
 
 def _check_is_text(file: File, rows: list[list[str]]) -> None:

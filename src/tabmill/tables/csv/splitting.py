@@ -15,6 +15,7 @@ from tabmill.tables.files import File
 from tabmill.tables.limits import MAX_CELL_LENGTH, TEXT_CELL_BYTES, cell_too_long, check_fits
 
 WIDE = 100
+BYTES_IN_CACHE = 2**18
 
 _QUOTE, _CR, _LF = b'"\r\n'
 _QUOTED = r' *"((?:\\"|""|[^"])*)" *'
@@ -34,31 +35,31 @@ class Splitter:
     file: File
     dialect: Dialect
 
-    def split(self, block: bytes, width: int, first_line: int, is_last: bool) -> Split:
+    def split(self, block: memoryview, width: int, first_line: int, is_last: bool) -> Split:
+        # The first line end keeps Polars from taking a cell such as x^ for a compressed stream.
+        data = b"".join((b"\n", block, b"" if block[-1:] == b"\n" else b"\n"))
         if width > WIDE:
             # Short lines under many names take far more room than their bytes.
-            cells = width * max(block.count(b"\n"), block.count(b"\r"))
+            cells = width * max(data.count(b"\n"), data.count(b"\r"))
             check_fits(TEXT_CELL_BYTES * cells, self.file.name, "Check its row of names.")
-        quick = self._split_quickly(block, width, is_last)
-        return quick or self._split_carefully(block, width, first_line, is_last)
+        quick = self._split_quickly(data, len(block), width, is_last)
+        return quick or self._split_carefully(bytes(block), width, first_line, is_last)
 
-    def have_cells(self, block: bytes, first_line: int) -> np.ndarray:
+    def have_cells(self, block: memoryview, first_line: int) -> np.ndarray:
         """For each record of a block that was split whole, whether it is more than a blank line."""
-        records = self.records(block.splitlines(keepends=True), first_line, True)
+        records = self.records(bytes(block).splitlines(keepends=True), first_line, True)
         return np.array([len(row) > 1 or bool("".join(row).strip()) for row, _ in records], bool)
 
-    def _split_quickly(self, block: bytes, width: int, is_last: bool) -> Split | None:
+    def _split_quickly(self, data: bytes, size: int, width: int, is_last: bool) -> Split | None:
         """None unless the block is so regular that Polars must agree with the csv module."""
         separator, padded = self.dialect.separator, self.dialect.padded
-        # The first line end keeps Polars from taking a cell such as x^ for a compressed stream.
-        data = b"".join((b"\n", block, b"" if block.endswith(b"\n") else b"\n"))
         codes = np.frombuffer(data, np.uint8)
-        quotes = np.flatnonzero(codes == _QUOTE) if b'"' in data else np.empty(0, np.intp)
+        quotes = _places_of(_QUOTE, codes) if b'"' in data else np.empty(0, np.intp)
         if (
             separator == " "
             or (len(quotes) and (padded or not _quotes_are_regular(codes, quotes, separator)))
             or (len(quotes) % 2 and (is_last or len(data) - quotes[-1] > MAX_CELL_LENGTH))
-            or (b"\r" in data and (codes[1:][codes[:-1] == _CR] != _LF).any())
+            or (b"\r" in data and (codes[_places_of(_CR, codes) + 1] != _LF).any())
             or _has_long_line(data)
         ):
             return None
@@ -68,8 +69,8 @@ class Splitter:
             return None
         if padded:
             frame = frame.select(pl.all().str.strip_chars_start(" ").replace("", None))
-        lines = np.count_nonzero(codes[1:end] == _LF) if len(quotes) else frame.height
-        return Split(frame, min(end - 1, len(block)), int(lines))
+        lines = sum(map(np.count_nonzero, _are(_LF, codes[1:end]))) if len(quotes) else frame.height
+        return Split(frame, min(end - 1, size), int(lines))
 
     def _split_carefully(self, block: bytes, width: int, first_line: int, is_last: bool) -> Split:
         lines = block.splitlines(keepends=True)
@@ -169,6 +170,17 @@ def _read_with_polars(data: bytes, separator: str, width: int) -> pl.DataFrame |
         if frame.to_series(width).null_count() == frame.height:
             return frame[:, :width]
     return None
+
+
+def _are(byte: int, codes: np.ndarray) -> Iterator[np.ndarray]:
+    """`codes == byte`, in pieces that stay in the cache."""
+    for start in range(0, len(codes) + 1, BYTES_IN_CACHE):
+        yield codes[start : start + BYTES_IN_CACHE] == byte
+
+
+def _places_of(byte: int, codes: np.ndarray) -> np.ndarray:
+    pieces = map(np.flatnonzero, _are(byte, codes))
+    return np.concatenate([at * BYTES_IN_CACHE + places for at, places in enumerate(pieces)])
 
 
 def _quotes_are_regular(codes: np.ndarray, quotes: np.ndarray, separator: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -33,16 +34,25 @@ SEARCH_BYTES_A_CELL = 120
 ROWS_NAMED = 5
 
 
+class Rereading(NamedTuple):
+    """Other looks at a table that is read a batch at a time."""
+
+    batches: Callable[[], Iterable[Cells]]
+    """From the start, for totals to be checked against all rows."""
+
+    foot: Callable[[], Cells | None]
+    """The last rows, which may be the only sign of subtotals far above."""
+
+
 def data_rows(
     batches: Iterable[Cells],
     layout: Layout,
-    again: Callable[[], Iterable[Cells]] | None,
+    again: Rereading | None,
     keep_empty: bool = False,
 ) -> Iterator[Cells]:
     """Batches of text without the rows that are no data. Only a sole batch can be empty.
 
-    `again` gives the batches from the start, for totals to be checked against all rows.
-    Without it, they are all held at once, and no total is passed before a sign of one shows.
+    Without `again`, they are all held at once, and no total is passed before a sign of one shows.
     `keep_empty` keeps the empty rows that have data somewhere below them.
     """
     empty: list[np.ndarray] = []
@@ -54,9 +64,8 @@ def data_rows(
         totals = _totals(cells for cells, _ in filled) if any(signs) else np.empty(0, int)
     is_told = False
     for number, (cells, is_last) in enumerate(filled):
-        if again and totals is None and _is_worth_a_search(cells, number == 0, is_last):
-            whole = [(cells, True)] if number == 0 and is_last else _filled(again(), layout, [])
-            totals = _totals(batch for batch, _ in whole)
+        if again and totals is None:
+            totals = _totals_if_suspected(cells, number == 0, is_last, again, layout)
         if totals is not None and len(totals):
             if not is_told and totals[0] <= row_numbers(cells)[-1]:
                 cells, is_told = _with_notice_of(totals, cells, is_last), True
@@ -109,6 +118,20 @@ def _is_worth_a_search(cells: Cells, is_first: bool, is_last: bool) -> bool:
         or may_hold_late_totals(frame, comma)
         or (is_last and may_hold_totals(frame.tail(EDGE_ROWS)[::-1], comma))
     )
+
+
+def _totals_if_suspected(
+    cells: Cells, is_first: bool, is_last: bool, again: Rereading, layout: Layout
+) -> np.ndarray | None:
+    """The totals of the whole table, if this batch shows a sign of them."""
+    is_suspected = _is_worth_a_search(cells, is_first, is_last)
+    if is_first and is_last:
+        return _totals([cells]) if is_suspected else None
+    if is_first and not is_suspected and (foot := again.foot()):
+        is_suspected = _is_worth_a_search(next(_filled([foot], layout, []))[0], False, True)
+    if not is_suspected:
+        return None
+    return _totals(batch for batch, _ in _filled(again.batches(), layout, []))
 
 
 def _totals(batches: Iterable[Cells]) -> np.ndarray:
