@@ -94,7 +94,8 @@ def _every_row(
             row, line = row + split.frame.height, line + split.lines
             rest, notices = bytes(block[split.size :]), ()
 
-    body = chain([(memoryview(block)[sum(map(len, lines[:lines_above])) :], is_last)], blocks)
+    below: Buffer = memoryview(block)[sum(map(len, lines[:lines_above])) :]
+    body = chain[tuple[Buffer, bool]]([(below, is_last)], blocks)
     return _Rows(layout, batches([(_last_lines(body), True)] if only_foot else body))
 
 
