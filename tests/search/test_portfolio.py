@@ -8,7 +8,7 @@ import pytest
 from searches import shape_of
 
 from tabmill import search
-from tabmill.core.tasks import BINARY, REGRESSION, TASKS
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, TASKS
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.ranges import Choice
 from tabmill.search import portfolio
@@ -35,10 +35,17 @@ def proposed(shape, loss_ratio=1.0, best=OPENERS):
 
 
 @every_row
-def test_a_row_names_a_learner_for_every_task_and_settings_that_it_takes(row):
+def test_a_row_names_a_learner_for_classes_and_means_and_settings_that_it_takes(row):
     learner = learner_of(row)
-    assert [task for task in TASKS.values() if not learner.supports(task)] == []
+    assert all(map(learner.supports, (BINARY, MULTICLASS, REGRESSION)))
     learner.check(row.settings)
+
+
+@pytest.mark.parametrize("task", TASKS.values())
+def test_every_task_has_an_opener_and_only_candidates_that_support_it(task):
+    assert portfolio.default_learners(task)
+    found = proposed(shape_of(2_000, task=task)).values()
+    assert {candidate.learner.supports(task) for candidate in found} == {True}
 
 
 @every_row

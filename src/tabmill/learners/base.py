@@ -11,13 +11,14 @@ import numpy as np
 from tabmill.core import clock
 from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.links import Link, through_link
-from tabmill.core.losses import Loss
+from tabmill.core.losses import LogLoss, Loss, PoissonDeviance, SquaredError, TweedieDeviance
 from tabmill.core.tasks import BINARY, Task
 from tabmill.learners.predictors.base import Matrix, Predictor
 from tabmill.parameters import check_value
 from tabmill.ranges import Choice, Search
 
 WIDEST_LOG = 30.0
+DEVIANCES = (PoissonDeviance, TweedieDeviance)
 
 
 def mean_of_log(raw: np.ndarray) -> np.ndarray:
@@ -159,14 +160,20 @@ class Learner(ABC):
     worth_varying: ClassVar[bool] = True
     """Whether spare time should go to variants within that space."""
 
-    log_link: ClassVar[bool] = False
-    """Whether it can minimise a Poisson or Tweedie deviance."""
+    losses: ClassVar[tuple[type[Loss], ...]] = (LogLoss, SquaredError)
+    """Those that it can fit. A subclass is another loss, which must be listed itself."""
 
     readable: ClassVar[bool] = False
     """Whether people choose it to get a model that they can read, which a blend would not be."""
 
+    @property
+    def log_link(self) -> bool:
+        """Whether it can minimise the deviances."""
+        return all(loss in self.losses for loss in DEVIANCES)
+
     def supports(self, task: Task) -> bool:
-        return True
+        """Whether it can fit the task's own loss. If not, it would predict something else."""
+        return type(task.default_loss) in self.losses
 
     def defaults(self, rows: int, features: int, task: Task) -> dict[str, Any]:
         """Each setting and its value for a training table of this size."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.core.tasks import Task
 from tabmill.learners.base import Fit, Learner, Problem
 from tabmill.learners.predictors.dense import Constant
 
@@ -26,6 +27,9 @@ def raw_constant(problem: Problem) -> np.ndarray:
 class Baseline(Learner):
     name = "baseline"
     accepts_missing = True
+
+    def supports(self, task: Task) -> bool:
+        return True
 
     def fit(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         return Fit(Constant("identity", best_constant(problem)))

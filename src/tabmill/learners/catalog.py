@@ -1,9 +1,11 @@
 """Finds a learner by name. A family's libraries are imported only when it is asked for."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from tabmill.core.errors import InputError, quoted, suggestion
+from tabmill.core.tasks import Task
 from tabmill.learners.base import Learner
 
 _FAMILIES = {
@@ -36,3 +38,9 @@ def learner_named(wanted: Any) -> Learner:
         )
     module, family = _FAMILIES[wanted]
     return getattr(import_module(f"tabmill.learners.{module}"), family)()
+
+
+def learners_for(task: Task) -> list[str]:
+    """The names of the installed learners that support the task."""
+    installed = [name for name in LEARNER_NAMES if name != "xgboost" or find_spec("xgboost")]
+    return [name for name in installed if learner_named(name).supports(task)]

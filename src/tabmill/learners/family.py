@@ -34,7 +34,8 @@ class Family(Learner):
     @abstractmethod
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
         """Here there is a feature, every class has a row, any weights are positive and average
-        about 1, and a numeric target is standardised or, with a `power`, averages 1.
+        about 1, and a numeric target is standardised or, with a `power`, averages 1. So a loss
+        of numbers must have the same best model in any units.
         """
 
     def _learn_standardised(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:

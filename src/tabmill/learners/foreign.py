@@ -84,7 +84,7 @@ class ForeignLearner(Learner):
         self.estimator, self.name = estimator, type(estimator).__name__
 
     def supports(self, task: Task) -> bool:
-        return task.has_classes == is_classifier(self.estimator)
+        return super().supports(task) and task.has_classes == is_classifier(self.estimator)
 
     def unsavable(self) -> str | None:
         return None if type(self.estimator) in LINEAR + TREES else self.name

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
+from tabmill.core.losses import LogLoss
 from tabmill.core.tasks import Task
 from tabmill.learners.base import Fit, Problem, Workload
 from tabmill.learners.family import Family
@@ -36,12 +37,10 @@ class _Classes:
 class _GaussianClassifier(Family):
     readable = True
     needs_scaling = True
+    losses = (LogLoss,)
 
     def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
         return (1e-7 * work.cells + 3e-6 * work.rows) * work.width**0.7
-
-    def supports(self, task: Task) -> bool:
-        return task.has_classes
 
 
 class LinearDiscriminant(_GaussianClassifier):

@@ -6,8 +6,9 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
+from tabmill.core.losses import AbsoluteError, LogLoss, SquaredError
 from tabmill.core.tasks import Task
-from tabmill.learners.base import Problem, Workload
+from tabmill.learners.base import DEVIANCES, Problem, Workload
 from tabmill.learners.boosting import BoostedTrees, TreeSize
 from tabmill.learners.lightgbm_fit import Boosting, LightGBMError
 from tabmill.learners.path import Stop
@@ -26,7 +27,7 @@ class LightGBM(BoostedTrees):
 
     name = "lightgbm"
     bytes_a_cell = 10
-    log_link = True
+    losses = (LogLoss, SquaredError, AbsoluteError, *DEVIANCES)
     fixed = (
         *("objective", "tweedie_variance_power", "num_class", "boosting", "linear_tree", "sigmoid"),
         *("reg_sqrt", "metric"),

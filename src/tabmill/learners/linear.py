@@ -10,9 +10,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tabmill.core.links import through_link
-from tabmill.core.losses import PoissonDeviance
+from tabmill.core.losses import AbsoluteError, LogLoss, PoissonDeviance, SquaredError
 from tabmill.core.tasks import Task
-from tabmill.learners.base import Fit, Problem, Workload, mean_of_log
+from tabmill.learners.base import DEVIANCES, Fit, Problem, Workload, mean_of_log
 from tabmill.learners.baseline import best_constant, raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow_path
@@ -36,7 +36,8 @@ class LinearModel(Family):
     name = "linear"
     accepts_sparse = needs_scaling = True
     worth_varying = False
-    log_link = readable = True
+    readable = True
+    losses = (LogLoss, SquaredError, AbsoluteError, *DEVIANCES)
     valid: ClassVar = {"most_penalty": PositiveFloat, "least_penalty": PositiveFloat}
     space: ClassVar = {"least_penalty": Search(1e-3, 100.0, log=True)}
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from tabmill.core.links import Link
+from tabmill.core.losses import AbsoluteError, LogLoss, SquaredError
 from tabmill.core.tasks import Task
-from tabmill.learners.base import Fit, Problem, Workload
+from tabmill.learners.base import DEVIANCES, Fit, Problem, Workload
 from tabmill.learners.baseline import raw_constant
 from tabmill.learners.family import Family
 from tabmill.learners.path import Stop, follow_path, stop_with
@@ -34,7 +35,7 @@ class Perceptron(Family):
 
     name = "mlp"
     needs_scaling = True
-    log_link = True
+    losses = (LogLoss, SquaredError, AbsoluteError, *DEVIANCES)
     valid: ClassVar = {
         "epochs": PositiveInt,
         "batch": PositiveInt,

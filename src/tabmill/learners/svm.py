@@ -6,8 +6,9 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from tabmill.core.losses import AbsoluteError, LogLoss, SquaredError
 from tabmill.core.tasks import Task
-from tabmill.learners.base import Dataset, Fit, Problem, Workload
+from tabmill.learners.base import DEVIANCES, Dataset, Fit, Problem, Workload
 from tabmill.learners.family import Family
 from tabmill.learners.linear import follow_penalties
 from tabmill.learners.predictors.base import ROWS_IN_A_BLOCK, to_dense
@@ -37,7 +38,7 @@ class KernelMachine(Family):
 
     name = "svm"
     needs_scaling = True
-    log_link = True
+    losses = (LogLoss, SquaredError, AbsoluteError, *DEVIANCES)
     valid: ClassVar = {
         "landmarks": PositiveInt,
         "gamma": PositiveFloat,

@@ -9,6 +9,7 @@ import numpy as np
 
 from tabmill.core.errors import import_extra
 from tabmill.core.links import Link, through_link
+from tabmill.core.losses import AbsoluteError, LogLoss, SquaredError
 from tabmill.core.tasks import Task
 from tabmill.learners.base import Problem
 from tabmill.learners.baseline import raw_constant
@@ -40,6 +41,7 @@ class XGBoost(BoostedTrees):
 
     name = "xgboost"
     bytes_a_cell = 12
+    losses = (LogLoss, SquaredError, AbsoluteError)
     fixed = (
         "objective",
         "booster",

@@ -114,7 +114,8 @@ class _Explorer:
         plentiful = self.race.fold_rows > PLENTY_OF_ROWS
         self.booster = self._sampled(self.booster, seconds / 2 if plentiful else 2 * seconds)
         self.linear = self._sampled(self.linear, seconds / 3)
-        wave = [self.linear, self._paced(self.booster, seconds)]
+        able = portfolio.default_learners(self.shape.task)
+        wave = [c for c in (self.linear, self._paced(self.booster, seconds)) if c.family in able]
         # Settings ask for their learner, whether or not the search would have come to it.
         others = [name for name in self.options.settings if name not in [c.family for c in wave]]
         asked = [

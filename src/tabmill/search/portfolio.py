@@ -8,6 +8,8 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from tabmill.core.errors import InputError, listed
+from tabmill.core.tasks import Task
 from tabmill.learners.catalog import learner_named
 from tabmill.ranges import Choice
 from tabmill.search.candidate import Candidate
@@ -65,6 +67,17 @@ def opener(role: Role) -> Candidate:
     return Candidate.of(PORTFOLIO.openers[role])
 
 
+def default_learners(task: Task) -> tuple[str, ...]:
+    """The openers' learners that support the task, the booster first."""
+    names = (PORTFOLIO.openers["booster"], PORTFOLIO.openers["linear"])
+    if able := tuple(name for name in names if learner_named(name).supports(task)):
+        return able
+    raise InputError(
+        f"The search starts from {listed(names)}, which do not fit a {task} task. "
+        "Name a learner that does with --learners."
+    )
+
+
 def openers(shape: TableShape, target: np.ndarray, *, may_log: bool) -> dict[Role, Candidate]:
     """A linear model, which is ready almost at once, and a booster."""
     skewed = may_log and not shape.task.has_classes and _is_skewed(target)
@@ -103,10 +116,11 @@ def conditions(shape: TableShape, booster: Candidate, loss_ratio: float) -> dict
 def candidates(
     shape: TableShape, best: Mapping[Role, Candidate], loss_ratio: float
 ) -> Iterator[Candidate]:
-    """Those of the portfolio's rows that suit the table, in order."""
+    """Those of the portfolio's rows that suit the table and its task, in order."""
     facts = conditions(shape, best["booster"], loss_ratio)
     for row in PORTFOLIO.rows:
-        if all(_holds(condition, facts) for condition in row.when):
+        learner = learner_named(row.learner or best[row.base].family)
+        if learner.supports(shape.task) and all(_holds(word, facts) for word in row.when):
             yield _candidate(row, best[row.base], shape, facts)
 
 

@@ -14,13 +14,12 @@ from tabmill.options import Options
 from tabmill.ranges import Choice, Search
 from tabmill.search.blend import PRICE_OF_COST
 from tabmill.search.candidate import Candidate
-from tabmill.search.portfolio import PORTFOLIO
+from tabmill.search.portfolio import default_learners
 from tabmill.search.race import Race
 from tabmill.search.result import Tuned
 from tabmill.search.sizing import affordable_rows
 from tabmill.search.trial import Trial
 
-DEFAULT_LEARNERS = (PORTFOLIO.openers["booster"], PORTFOLIO.openers["linear"])
 TRIALS_WITHOUT_A_BUDGET, MOST_TRIALS = 24, 2_000
 BATCH = 4
 """Fixed, so that the trials do not depend on the number of cores."""
@@ -36,7 +35,7 @@ class Tuner:
         sampler = optuna.samplers.TPESampler(seed=options.seed, n_startup_trials=RANDOM_TRIALS)
         self._study = optuna.create_study(sampler=sampler)
         self._race, self._options = race, options
-        self._families = Choice(options.learners or DEFAULT_LEARNERS)
+        self._families = Choice(options.learners or default_learners(race.runner.task))
         self._opening = 1 if race.out_of_fold.ends[0] >= ROWS_TO_PRUNE_ON else 2
         self._opening_losses: list[float] = []
         self._fit_seconds = race.spare() / FEWEST_TRIALS / race.folds

@@ -1,6 +1,5 @@
 """Refuses options that cannot work, before any time is spent."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import msgspec
 from tabmill.core.errors import InputError, listed, quoted, suggestion
 from tabmill.core.tasks import TASKS
 from tabmill.forecast.models import LEARNERS
-from tabmill.learners.catalog import LEARNER_NAMES, learner_named
+from tabmill.learners.catalog import LEARNER_NAMES, learner_named, learners_for
 from tabmill.options import Options, flag
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.training.reading import Source
@@ -77,13 +76,13 @@ def check_against_task(source: Source) -> Options:
     families = []
     for family in options.learners:
         if family == "all":
-            installed = [n for n in LEARNER_NAMES if n != "xgboost" or find_spec("xgboost")]
-            families += [name for name in installed if learner_named(name).supports(task)]
+            families += learners_for(task)
         elif (learner := learner_named(family)).supports(task):
             families.append(family)
         else:
             raise InputError(
-                f"The learner {learner.name} does not fit a {task} task. Leave it out."
+                f"The learner {learner.name} does not fit a {task} task. Leave it out, or choose "
+                f"from {', '.join(learners_for(task))}."
             )
     distinct = [family for place, family in enumerate(families) if family not in families[:place]]
     return msgspec.structs.replace(options, learners=tuple(distinct))

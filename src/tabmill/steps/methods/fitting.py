@@ -5,6 +5,7 @@ from dataclasses import replace
 from tabmill.core.errors import InputError
 from tabmill.core.parallel import thread_count
 from tabmill.learners.base import Learner, Problem
+from tabmill.learners.catalog import learners_for
 from tabmill.learners.predictors.base import Predictor
 
 QUICK_SETTINGS = {"rounds": 100, "learning_rate": 0.1}
@@ -15,7 +16,7 @@ def quick_fit(learner: Learner, problem: Problem) -> Predictor:
     if not learner.supports(problem.task):
         raise InputError(
             f"the model {learner.name} cannot do {problem.task} prediction. "
-            'Choose another, such as "lightgbm" or "linear".'
+            f"Choose from {', '.join(learners_for(problem.task))}."
         )
     rows, features = problem.rows.features.shape
     defaults = learner.defaults(rows, features, problem.task)

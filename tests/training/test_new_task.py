@@ -1,0 +1,56 @@
+"""A task with a loss of its own, which only some learners have been taught."""
+
+import pytest
+from examples import houses
+from sklearn.linear_model import Ridge
+
+import tabmill
+from tabmill import InputError
+from tabmill.core.losses import AbsoluteError
+from tabmill.core.tasks import TASKS
+from tabmill.core.tasks.regression import Regression
+from tabmill.learners.lightgbm import LightGBM
+
+
+class Distance(AbsoluteError):
+    """To a learner, a loss that it has never heard of."""
+
+
+class Typical(Regression):
+    default_loss = Distance()
+
+    def loss(self, metric, target):
+        return self.default_loss
+
+
+@pytest.fixture(autouse=True)
+def typical(monkeypatch):
+    monkeypatch.setitem(TASKS, "typical", Typical("typical"))
+
+
+@pytest.fixture
+def taught(monkeypatch):
+    monkeypatch.setattr(LightGBM, "losses", (*LightGBM.losses, Distance))
+
+
+def train(table=None, **options):
+    table = houses(200) if table is None else table
+    return tabmill.train(table, "price", task="typical", folds=2, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"trials": 4}, {"learners": "all"}], ids=str)
+def test_the_search_leaves_out_learners_that_lack_the_loss(taught, options):
+    tried = {row["name"].partition(",")[0] for row in train(**options).summary["leaderboard"]}
+    assert tried - {"blend", "baseline"} == {"lightgbm"}
+
+
+@pytest.mark.parametrize("learner", ["linear", "tree", Ridge()], ids=str)
+def test_naming_a_learner_that_lacks_the_loss_is_refused(taught, learner):
+    with pytest.raises(InputError, match=r"does not fit a typical task.* choose from lightgbm\."):
+        train(learners=[learner])
+
+
+@pytest.mark.parametrize("options", [{}, {"trials": 4}, {"learners": "all"}], ids=str)
+def test_a_loss_that_no_learner_has_is_refused(options):
+    with pytest.raises(InputError, match="do not fit a typical task"):
+        train(**options)
