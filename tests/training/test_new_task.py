@@ -1,5 +1,6 @@
 """A task with a loss of its own, which only some learners have been taught."""
 
+import numpy as np
 import pytest
 from examples import houses
 from sklearn.linear_model import Ridge
@@ -8,7 +9,7 @@ import tabmill
 from tabmill import InputError
 from tabmill.core.losses import AbsoluteError
 from tabmill.core.tasks import TASKS
-from tabmill.core.tasks.regression import Regression
+from tabmill.core.tasks.regression import Quantity
 from tabmill.learners.lightgbm import LightGBM
 
 
@@ -16,11 +17,14 @@ class Distance(AbsoluteError):
     """To a learner, a loss that it has never heard of."""
 
 
-class Typical(Regression):
-    default_loss = Distance()
+class Typical(Quantity):
+    default_loss, default_metric = Distance(), "mae"
 
-    def loss(self, metric, target):
-        return self.default_loss
+    def baseline(self, target, weights, width, loss):
+        return np.array([np.median(target)])
+
+    def baseline_name(self, loss):
+        return "always the median"
 
 
 @pytest.fixture(autouse=True)

@@ -17,9 +17,18 @@ LARGEST_SMALL_COUNT = 20
 LOSS_OF_A_METRIC = {"mae": AbsoluteError(), "smape": RelativeError()}
 
 
-class Regression(Task):
-    link, default_metric = "identity", "rmse"
+class Quantity(Task):
+    """A task whose target and prediction are one number."""
+
+    link = "identity"
     skill_metric, chance_skill, suspect_skill = "r2", 0.0, 0.99
+
+    def decide(self, predicted: np.ndarray, threshold: float | None) -> np.ndarray:
+        return predicted[:, 0]
+
+
+class Regression(Quantity):
+    default_metric = "rmse"
 
     @property
     def default_loss(self) -> Loss:
@@ -37,9 +46,6 @@ class Regression(Task):
 
     def baseline_name(self, loss: Loss) -> str:
         return "always the median" if loss.aims_at_median else "always the mean"
-
-    def decide(self, predicted: np.ndarray, threshold: float | None) -> np.ndarray:
-        return predicted[:, 0]
 
 
 def _loss_for_a_mean(target: np.ndarray) -> Loss:
