@@ -86,6 +86,7 @@ def test_the_best_constant_is_the_median_or_the_mean_as_the_loss_says(loss):
     target, constants = np.array([0.0, 1, 2, 3, 14]), np.arange(1.0, 10)
     totals = [loss.of_rows(target, np.full((5, 1), constant)).sum() for constant in constants]
     assert constants[np.argmin(totals)] == (2 if loss.aims_at_median else 4)
+    assert loss.aims_at_mean != loss.aims_at_median
 
 
 @pytest.mark.parametrize("loss", OF_NUMBERS, ids=str)

@@ -15,6 +15,9 @@ SMALLEST_MEAN = 0.001
 class Loss(ABC):
     """A loss for each row, with what a blend needs in order to minimise it."""
 
+    aims_at_mean: ClassVar[bool] = False
+    """The best prediction of a number is its mean, so predictions should add up to its total."""
+
     aims_at_median: ClassVar[bool] = False
     is_quadratic: ClassVar[bool] = False
     newton_steps: ClassVar[int] = 4
@@ -78,6 +81,7 @@ class LogLoss(Loss):
 
 
 class SquaredError(Loss):
+    aims_at_mean = True
     is_quadratic, newton_steps = True, 1
     flat_share = 0.005
 
@@ -116,6 +120,8 @@ class RelativeError(AbsoluteError):
 
 class PoissonDeviance(Loss):
     """For counts."""
+
+    aims_at_mean = True
 
     @property
     def power(self) -> float:

@@ -107,7 +107,7 @@ class Trial:
             np.log((runner.target.max() + shift) * (HEADROOM if runner.setup.time else 1))
         )
         factor = 1.0
-        if not runner.setup.loss.aims_at_median:
+        if runner.setup.loss.aims_at_mean:
             # The mean of logs falls short of the log of the mean, and Tweedie's loss of the total.
             plain = exponentiate(self.predicted[:, 0], 0.0, 1.0, ceiling)
             weights = out_of_fold.weights[:count]
