@@ -11,6 +11,7 @@ from tabmill.core.losses import AbsoluteError
 from tabmill.core.tasks import TASKS
 from tabmill.core.tasks.regression import Quantity
 from tabmill.learners.lightgbm import LightGBM
+from tabmill.validation.metrics import METRICS, loss_as_metric
 
 
 class Distance(AbsoluteError):
@@ -18,7 +19,7 @@ class Distance(AbsoluteError):
 
 
 class Typical(Quantity):
-    default_loss, default_metric = Distance(), "mae"
+    default_loss, default_metric = Distance(), "distance"
 
     def baseline(self, target, weights, width, loss):
         return np.array([np.median(target)])
@@ -30,6 +31,7 @@ class Typical(Quantity):
 @pytest.fixture(autouse=True)
 def typical(monkeypatch):
     monkeypatch.setitem(TASKS, "typical", Typical("typical"))
+    monkeypatch.setitem(METRICS, "distance", loss_as_metric(TASKS["typical"]))
 
 
 @pytest.fixture
@@ -58,3 +60,12 @@ def test_naming_a_learner_that_lacks_the_loss_is_refused(taught, learner):
 def test_a_loss_that_no_learner_has_is_refused(options):
     with pytest.raises(InputError, match="do not fit a typical task"):
         train(**options)
+
+
+def test_the_loss_is_the_metric_of_its_task_and_of_no_other(taught):
+    model, new = train(learners=["lightgbm"]), houses(100)
+    expected = np.abs(model.predict(new) - new["price"].to_numpy()).mean()
+    assert model.summary["metric"] == "distance"
+    assert model.evaluate(new)["score"] == pytest.approx(expected)
+    with pytest.raises(InputError, match="distance does not fit a regression task"):
+        tabmill.train(new, "price", metric="distance")

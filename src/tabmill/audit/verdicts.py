@@ -47,7 +47,9 @@ def check_overfitting(
 
 def check_totals(metric: Metric, target: np.ndarray, predicted: np.ndarray) -> list[Finding]:
     """A finding if predictions of the median add up to far less than the actual values."""
-    if not metric.of_the_median or target.min() < 0 or predicted.sum() >= LOW_TOTAL * target.sum():
+    # Another metric is no cure where the task itself asks for something other than a mean.
+    by_choice = metric.of_the_median and metric.task is None
+    if not by_choice or target.min() < 0 or predicted.sum() >= LOW_TOTAL * target.sum():
         return []
     message = (
         f"Totals will be far too low: predictions average {number(predicted.mean(), 3)}, and "

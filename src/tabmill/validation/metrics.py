@@ -8,7 +8,7 @@ import numpy as np
 
 from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.losses import RelativeError, probability_of_truth
-from tabmill.core.tasks import Task
+from tabmill.core.tasks import TASKS, Task
 
 WeightedScore = Callable[[np.ndarray], float]
 """A score as a function of the rows' weights. Resampling rows only changes their weights."""
@@ -35,7 +35,7 @@ class Metric:
     power: float = 1.0
 
     of_the_median: bool = False
-    """The best prediction is about the median, so that totals need not be right."""
+    """The best prediction is about the median or another quantile, so totals need not be right."""
 
     lowest: float = 0.0
     """The least value that it can have."""
@@ -43,8 +43,11 @@ class Metric:
     has_fixed_baseline: bool = False
     """A constant prediction has the same score on any rows."""
 
+    task: Task | None = None
+    """The only task that it fits, if it is that task's own loss."""
+
     def fits(self, task: Task) -> bool:
-        return self.for_classes == task.has_classes
+        return self.for_classes == task.has_classes and self.task in (None, task)
 
     def on(self, target: np.ndarray, predicted: np.ndarray, threshold: Any = 0.5) -> WeightedScore:
         """The score of these predictions, as a function of the rows' weights."""
@@ -227,6 +230,27 @@ METRICS = {
         Metric("r2", NUMBERS, True, _r2, losses=_squares, lowest=-np.inf),
         Metric("smape", NUMBERS, False, _smape, of_the_median=True),
     )
+}
+
+
+def loss_as_metric(task: Task) -> Metric:
+    """The mean of the task's own loss, under the name of its default metric."""
+    loss = task.default_loss
+    return Metric(
+        task.default_metric,
+        task.has_classes,
+        False,
+        lambda target, predicted: _mean_of(loss.of_rows(target, predicted)),
+        losses=None if task.has_classes else loss.of_rows,
+        of_the_median=not (task.has_classes or loss.aims_at_mean),
+        task=task,
+    )
+
+
+METRICS |= {
+    task.default_metric: loss_as_metric(task)
+    for task in TASKS.values()
+    if task.default_metric not in METRICS
 }
 
 

@@ -20,6 +20,7 @@ class Task(str, ABC):
 
     link: ClassVar[Link]
     default_metric: ClassVar[str]
+    """A name that no other metric has makes a new one: the mean of `default_loss`."""
 
     has_classes: ClassVar[bool] = False
     has_threshold: ClassVar[bool] = False
