@@ -93,6 +93,10 @@ def _check(options: Options, target: Target) -> None:
             f"--horizon forecasts numbers, but {quoted(target.name)} was read as classes. If it "
             "holds amounts, pass --task regression; if not, leave out --horizon."
         )
+    if target.task is not REGRESSION:
+        raise InputError(
+            f"--horizon does not apply to a {target.task} task. Leave out --task or --horizon."
+        )
     roles = [options.target, options.time, *options.entity, *options.known, *options.drop]
     if twice := [name for at, name in enumerate(roles) if name in roles[:at]]:
         raise InputError(
