@@ -1,8 +1,9 @@
 """A task with a loss of its own, which only some learners have been taught."""
 
 import numpy as np
+import polars as pl
 import pytest
-from examples import houses
+from examples import QUICK, houses, messages
 from sklearn.linear_model import Ridge
 
 import tabmill
@@ -69,3 +70,15 @@ def test_the_loss_is_the_metric_of_its_task_and_of_no_other(taught):
     assert model.evaluate(new)["score"] == pytest.approx(expected)
     with pytest.raises(InputError, match="distance does not fit a regression task"):
         tabmill.train(new, "price", metric="distance")
+
+
+def test_a_leak_is_judged_as_for_a_mean(taught):
+    table = houses(200).with_columns(tax=pl.col("price") / 50)
+    plain = tabmill.train(table, "price", **QUICK)
+    assert "left out" in messages(plain, "leak")
+    assert messages(train(table, learners=["lightgbm"]), "leak") == messages(plain, "leak")
+
+
+def test_a_forecast_is_refused(taught):
+    with pytest.raises(InputError, match="does not apply to a typical task"):
+        train(houses(200).with_row_index("day"), time="day", horizon=3)

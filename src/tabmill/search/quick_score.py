@@ -6,7 +6,7 @@ import numpy as np
 
 from tabmill.audit.univariate import MOST_CLASSES, rows_of_every_class
 from tabmill.core.status import Status
-from tabmill.core.tasks import BINARY
+from tabmill.core.tasks import BINARY, REGRESSION
 from tabmill.search.candidate import Candidate, Job
 from tabmill.search.fold_runner import FoldRunner, Setup
 from tabmill.search.portfolio import opener
@@ -62,10 +62,15 @@ def _affordable_rows(training: Training) -> int:
 
 
 def _simplified(training: Training) -> Training:
-    """Without times and weights, and with all but the commonest classes as one."""
+    """Without times and weights, and with all but the commonest classes as one.
+
+    The audit reads R² and mean errors, so any task of numbers becomes that of their mean.
+    """
     target = training.target
     assert target is not None
     training = replace(training, times=None, weights=None)
+    if training.has_numeric_target:
+        training = replace(training, task=REGRESSION)
     if training.groups is not None and len(np.unique(training.groups)) < 4:
         training = replace(training, groups=None)
     if len(training.classes) <= MOST_CLASSES:
