@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, TASKS
+from tabmill.core.tasks import TASKS
 from tabmill.learners.base import Dataset, Problem
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 
@@ -22,14 +22,16 @@ def generated(task, rows=400, columns=5, seed=0, gaps=False):
     signal = signal + random.normal(0, 0.4, rows)
     if gaps:
         features[random.random(features.shape) < 0.05] = np.nan
-    if task is REGRESSION:
+    if not task.has_classes:
         return Dataset(features, 1e6 + 1e3 * signal)
-    return Dataset(features, np.digitize(signal, [0] if task is BINARY else [-1, 1]) * 1.0)
+    return Dataset(
+        features, np.digitize(signal, [-1, 1] if task.predicts_each_class else [0]) * 1.0
+    )
 
 
 def problem_of(task, rows=None, **more):
     rows = generated(task) if rows is None else rows
-    return Problem(rows, task, 3 if task is MULTICLASS else 1, **more)
+    return Problem(rows, task, 3 if task.predicts_each_class else 1, **more)
 
 
 def fit(name, problem, **changes):

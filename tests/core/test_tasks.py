@@ -60,11 +60,25 @@ def test_perfect_predictions_lose_nothing_and_decide_on_the_target(task):
 
 
 @every_task
-def test_the_baseline_has_the_skill_of_chance(task):
+def test_the_mean_has_the_skill_of_chance(task):
     _, target, width = example(task)
-    constant = np.tile(task.baseline(target, None, width, task.default_loss), (ROWS, 1))
+    constant = np.tile(task.perfect_predictions(target, width).mean(axis=0), (ROWS, 1))
     assert METRICS[task.skill_metric](target, constant) == pytest.approx(task.chance_skill)
-    assert task.baseline_name(task.default_loss)
+
+
+@every_task
+def test_the_default_metric_keeps_the_default_loss(task):
+    _, target, _ = example(task)
+    assert task.loss(task.default_metric, target) == task.default_loss
+
+
+@every_task
+def test_its_loss_aims_at_the_mean_or_the_median_only_if_it_says_so(task):
+    _, target, width = example(task)
+    loss = task.default_loss
+    best = task.baseline(target, None, width, loss)[0]
+    assert loss.aims_at_mean == (not task.has_classes and best == pytest.approx(target.mean()))
+    assert loss.aims_at_median == (np.mean(target <= best) == pytest.approx(0.5, abs=0.01))
 
 
 @every_task
@@ -78,6 +92,7 @@ def test_no_constant_beats_the_baseline(task, weighted):
 
     baseline = task.baseline(target, weights, width, loss)
     assert baseline.shape == (width,)
+    assert task.baseline_name(loss)
     rivals = 0.9 * baseline + 0.1 * random_predictions(task, width)
     assert mean_loss(baseline) <= min(map(mean_loss, rivals))
 

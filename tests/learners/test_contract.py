@@ -39,6 +39,11 @@ def squared_error(predictor, problem):
     return np.mean((predictor.predict(problem.validation.features) - wanted) ** 2)
 
 
+def mean_loss(predictor, problem):
+    features, target, _ = problem.validation
+    return problem.loss.of_rows(target, predictor.predict(features)).mean()
+
+
 def assert_close(found, expected, tolerance):
     """Relative to the spread of the predictions, which for numbers is in the thousands."""
     scale = max(np.ptp(expected), 1)
@@ -49,7 +54,7 @@ def assert_close(found, expected, tolerance):
 def test_it_is_far_better_than_the_baseline(name, task):
     problem, found = fitted(name, task)
     baseline = fit("baseline", problem).predictor
-    assert squared_error(found.predictor, problem) < 0.62 * squared_error(baseline, problem)
+    assert mean_loss(found.predictor, problem) < 0.62 * mean_loss(baseline, problem)
 
 
 @every_case

@@ -19,7 +19,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
 from tabmill.core.errors import InputError
-from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, TASKS
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.learners.base import Dataset
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.learners.mlp import NetworkWeights
@@ -112,7 +112,7 @@ def test_a_trees_stop_is_scikit_learns_tree_of_that_size(leaves):
     np.testing.assert_allclose(found.validation[stop] - 1e6, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("task", TASKS.values())
+@pytest.mark.parametrize("task", [*CLASSES, REGRESSION])
 @pytest.mark.parametrize(
     ("columns", "form"), [(8, np.array), (150, np.array), (400, sparse.csr_array)]
 )

@@ -14,6 +14,7 @@ from tabmill.core.losses import (
     SquaredError,
     TweedieDeviance,
 )
+from tabmill.core.tasks import TASKS
 from tabmill.search.blend import MOST_MEMBERS, Blender, apply_weights
 
 LOSSES = {
@@ -71,6 +72,15 @@ def share_of_the_best_gain(case, seed):
 @every_loss
 def test_the_blend_gains_nearly_all_that_the_best_weights_do(case):
     assert min(share_of_the_best_gain(case, seed) for seed in range(3)) > 0.9
+
+
+@pytest.mark.parametrize("task", [task for task in TASKS.values() if not task.has_classes])
+def test_a_blend_of_too_low_and_too_high_finds_what_the_task_asks_for(task):
+    target = np.random.default_rng(0).exponential(size=20_000)
+    best = task.baseline(target, None, 1, task.default_loss)[0]
+    predictions = [np.full((len(target), 1), best + error) for error in (-0.8, 0.8)]
+    weights = weights_of(out_of_fold(task.default_loss, target), predictions)
+    assert weights == pytest.approx([0.5, 0.5], abs=0.1)
 
 
 @every_loss
