@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
 
 def facts_of(model):
-    return model.bundle.document("facts")
+    return json.loads(model.bundle.documents["facts"])
 
 
 def importance_of(model):
@@ -111,18 +113,18 @@ def test_curves_and_thresholds_match_scikit_learn(chosen):
     truth = rng.random(3000) < probability
     ranking = Ranking(truth, probability, weights)
 
-    curves = ranking.curves()
+    curves = ranking.curves("yes")
     area = metrics.roc_auc_score(truth, probability, sample_weight=weights)
-    assert np.trapezoid(curves["recall"], curves["false_alarms"]) == pytest.approx(area, abs=0.002)
+    assert np.trapezoid(curves.recall, curves.false_alarms) == pytest.approx(area, abs=0.002)
     precision, recall, _ = metrics.precision_recall_curve(truth, probability, sample_weight=weights)
-    gaps = np.hypot(curves["recall"][:, None] - recall, curves["precision"][:, None] - precision)
+    gaps = np.hypot(np.c_[curves.recall] - recall, np.c_[curves.precision] - precision)
     assert gaps.min(axis=1).max() < 1e-5
-    calibration = curves["calibration"]
-    assert calibration["observed"] == pytest.approx(calibration["predicted"], abs=0.07)
+    calibration = curves.calibration
+    assert calibration.observed == pytest.approx(calibration.predicted, abs=0.07)
 
     table = ranking.thresholds(chosen)
-    assert table["values"][table["chosen"]] == chosen
-    for at in (0, table["chosen"], 25, -1):
-        called = probability >= table["values"][at]
+    assert table.values[table.chosen] == chosen
+    for at in (0, table.chosen, 25, -1):
+        called = probability >= table.values[at]
         matrix = metrics.confusion_matrix(truth, called, sample_weight=weights)
-        assert [table["mistaken"][at], table["found"][at]] == pytest.approx(matrix[:, 1])
+        assert [table.mistaken[at], table.found[at]] == pytest.approx(matrix[:, 1])

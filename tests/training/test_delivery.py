@@ -1,5 +1,7 @@
 """The model is what was asked for, and what was reported."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -45,7 +47,7 @@ def test_a_rare_class_is_judged_on_all_its_rows_however_short_the_budget():
     y = rng.random(30_000) < logistic(x[:, 0] - 6.3)
     summary = tabmill.train(pl.DataFrame(x).with_columns(y=y), "y", budget=0.5, threads=1).summary
     assert summary["by_class"][1]["rows"] == y.sum()
-    clear = "is clearly better" in verdict(summary, {}).headline
+    clear = "is clearly better" in verdict(summary).headline
     assert clear == (summary["interval"][0] > 0.5)
 
 
@@ -68,7 +70,7 @@ def test_a_final_fit_that_went_wrong_is_not_delivered():
 def test_one_set_of_figures_appears_everywhere(options):
     table = loans(400).with_columns(w=1 + pl.row_index() % 3)
     model = tabmill.train(table, "risk", **{"learners": ["linear", "lda"], **options})
-    summary, slider = model.summary, model.bundle.document("facts")["thresholds"]
+    summary, slider = model.summary, json.loads(model.bundle.documents["facts"])["thresholds"]
     (found, missed), (mistaken, _) = summary["confusion"]["matrix"]
     at = slider["chosen"]
     assert (slider["found"][at], slider["mistaken"][at]) == pytest.approx((found, mistaken))

@@ -62,7 +62,7 @@ def test_a_saved_model_recognises_a_record_as_it_does_a_batch(form, tmp_path):
     singly = [model.predict_one(row)["probabilities"][1] for row in rows.iter_rows(named=True)]
     assert singly == pytest.approx(model.predict_proba(rows)[:, 1])
     assert model.explain(rows).sum_horizontal().to_list() == pytest.approx(singly)
-    sentences = " ".join(verdict(model.summary, {}).sentences)
+    sentences = " ".join(verdict(model.summary).sentences)
     assert "On new entities" in sentences
     assert "like those of training" in sentences
 

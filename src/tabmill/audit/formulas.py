@@ -1,7 +1,6 @@
 """Finds a target that a few columns give together."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,8 @@ from tabmill.audit.leaks import as_argument
 from tabmill.core.errors import listed
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.sampling import sample_rows
+from tabmill.facts.summary import Importance
+from tabmill.facts.values import Number
 from tabmill.kinds import Kind
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.matrices import standardise
@@ -53,13 +54,13 @@ def _terms(values: np.ndarray) -> list[int]:
 
 
 def check_few_columns(
-    metrics: Mapping[str, float], importance: Sequence[Mapping[str, Any]], innocent: Collection[str]
+    metrics: Mapping[str, Number], importance: Sequence[Importance], innocent: Collection[str]
 ) -> list[Finding]:
     """A finding if a model is nearly perfect and rests on a few columns, whatever their formula.
 
     One that rests on a key or a date, which are `innocent`, has found an entity or a trend.
     """
-    if not any(metrics.get(name, 0) >= least for name, least in NEARLY_PERFECT.items()):
+    if not any((metrics.get(name) or 0) >= least for name, least in NEARLY_PERFECT.items()):
         return []
     sizes = np.array([row["importance"] for row in importance]).clip(0)
     count = int(np.searchsorted(sizes.cumsum(), NEARLY_ALL_IMPORTANCE * sizes.sum())) + 1

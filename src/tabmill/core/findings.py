@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+from typing import TypedDict
 
 
 class FindingKind(StrEnum):
@@ -54,6 +55,14 @@ class FindingKind(StrEnum):
     WEIGHT = auto()
 
 
+class FindingData(TypedDict):
+    """A finding, as JSON holds it."""
+
+    kind: str
+    column: str | None
+    message: str
+
+
 @dataclass(frozen=True)
 class Finding:
     """What was found, where, what was done about it and what to do, in one or two sentences."""
@@ -70,7 +79,7 @@ class Finding:
     examples: tuple[str, ...] = ()
     """Cells that show the problem. They are kept out of `message` because they are never saved."""
 
-    def as_data(self) -> dict[str, str | None]:
+    def as_data(self) -> FindingData:
         return {"kind": self.kind.value, "column": self.column, "message": self.message}
 
     def without_examples(self) -> "Finding":

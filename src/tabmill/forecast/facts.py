@@ -1,12 +1,12 @@
 """What the summary and the report say about a forecaster."""
 
-from typing import Any
-
 import numpy as np
 
 from tabmill.core.display import number
 from tabmill.core.errors import quoted
 from tabmill.core.findings import Finding, FindingKind
+from tabmill.facts.model import BoundedSeries, ForecastSample, TimeSeries
+from tabmill.facts.summary import BacktestScore, HistorySummary
 from tabmill.forecast.backtest import Backtest, rows_by
 from tabmill.forecast.features import FeaturePlan
 from tabmill.forecast.runtime.ops import HISTORY
@@ -31,13 +31,15 @@ def forecast_facts(backtest: Backtest, scorer: Scorer) -> ForecastFacts:
     panel, timeline = feature_plan.past.panel, feature_plan.past.timeline
     width = -(-feature_plan.horizon // MOST_STEPS)
     steps = (examples.periods - examples.origins - 1) // width * width + 1
-    by_entity = _scores(backtest, examples.entities, "entity")
-    by_entity.sort(key=lambda row: -np.nan_to_num(backtest.metric.error(row["score"])))
-    by_origin = _scores(backtest, examples.origins, "origin")
-    ranks = np.unique(np.linspace(0, len(by_entity) - 1, SAMPLED_ENTITIES).round().astype(int))
-    sampled = [by_entity[rank]["entity"] for rank in ranks[::-1]]
+    by_entity, by_origin = _scores(backtest, examples.entities), _scores(backtest, examples.origins)
+    errors = {
+        entity: np.nan_to_num(backtest.metric.error(row["score"] or 0))
+        for entity, row in by_entity.items()
+    }
+    hardest = sorted(errors, key=lambda entity: -errors[entity])
+    ranks = np.unique(np.linspace(0, len(hardest) - 1, SAMPLED_ENTITIES).round().astype(int))
     columns = [*feature_plan.past.measures[1:], *feature_plan.past.traits]
-    history = {
+    history: HistorySummary = {
         "time": timeline.time,
         "entity": list(timeline.entity),
         "columns": columns,
@@ -46,16 +48,16 @@ def forecast_facts(backtest: Backtest, scorer: Scorer) -> ForecastFacts:
         "horizon": feature_plan.horizon,
         "origin": panel.label(panel.latest),
         "entities": len(panel.entities),
-        "origins": [panel.label(row["origin"]) for row in by_origin],
+        "origins": [panel.label(origin) for origin in by_origin],
         "baseline_name": baseline_name(feature_plan),
-        "by_step": _scores(backtest, steps, "step"),
+        "by_step": [{"step": step, **row} for step, row in _scores(backtest, steps).items()],
         "by_entity": [
-            row | {"entity": _name(feature_plan, row["entity"])}
-            for row in by_entity[:MOST_ENTITIES]
+            {"entity": _name(feature_plan, entity), **by_entity[entity]}
+            for entity in hardest[:MOST_ENTITIES]
         ],
-        "by_origin": [row | {"origin": panel.label(row["origin"])} for row in by_origin],
+        "by_origin": [{"origin": panel.label(origin), **row} for origin, row in by_origin.items()],
     }
-    samples = [_sample(backtest, scorer, entity) for entity in sampled]
+    samples = [_sample(backtest, scorer, hardest[rank]) for rank in ranks[::-1]]
     return ForecastFacts(history, columns, samples, feature_plan.past.reasons)
 
 
@@ -73,31 +75,29 @@ def shift_findings(feature_plan: FeaturePlan) -> list[Finding]:
     return [Finding(FindingKind.LEVEL_SHIFT, feature_plan.past.measures[0], message)]
 
 
-def _scores(backtest: Backtest, groups: np.ndarray, heading: str) -> list[dict[str, Any]]:
-    return [
-        {
-            heading: int(groups[rows[0]]),
+def _scores(backtest: Backtest, groups: np.ndarray) -> dict[int, BacktestScore]:
+    return {
+        int(groups[rows[0]]): {
             "score": backtest.score(backtest.predicted, rows),
             "baseline": backtest.score(backtest.naive, rows),
             "rows": len(rows),
         }
         for rows in rows_by(groups)
-    ]
+    }
 
 
 def _name(feature_plan: FeaturePlan, entity: int) -> str:
     return ", ".join(feature_plan.panel.entities[entity]) or feature_plan.past.measures[0]
 
 
-def _sample(backtest: Backtest, scorer: Scorer, entity: int) -> dict[str, Any]:
+def _sample(backtest: Backtest, scorer: Scorer, entity: int) -> ForecastSample:
     """One entity's last periods, which the saved history holds anyway, and its forecasts."""
     examples, feature_plan = backtest.examples, backtest.examples.feature_plan
     panel = feature_plan.past.panel
     offset = None if panel.offset is None else panel.last_offsets[entity]
 
-    def line(periods: np.ndarray, **values: np.ndarray) -> dict[str, Any]:
-        times = [panel.frequency.label(period, offset) for period in periods.tolist()]
-        return {"time": times} | {name: column.tolist() for name, column in values.items()}
+    def times(periods: np.ndarray) -> list[str]:
+        return [panel.frequency.label(period, offset) for period in periods.tolist()]
 
     own = panel.observed[panel.entity[panel.observed] == entity]
     own = own[panel.period[own] > panel.period[own[-1]] - min(MOST_POINTS, feature_plan.reach)]
@@ -110,9 +110,11 @@ def _sample(backtest: Backtest, scorer: Scorer, entity: int) -> dict[str, Any]:
         table = feature_plan.table(Places(*np.broadcast_arrays(*place)), panel=saved)
         value = scorer.runner.predict(table, Context({HISTORY: saved}))[:, 0]
         low, high = scorer.bounds.around(value, table, SAMPLE_COVERAGE)
-    return {
-        "entity": _name(feature_plan, entity),
-        "actual": line(panel.period[own], value=panel.values[own, 0]),
-        "backtest": line(examples.periods[tested], value=backtest.predicted[tested]),
-        "forecast": line(panel.latest + 1 + ahead, value=value, low=low, high=high),
-    }
+    return ForecastSample(
+        entity=_name(feature_plan, entity),
+        actual=TimeSeries(times(panel.period[own]), panel.values[own, 0].tolist()),
+        backtest=TimeSeries(times(examples.periods[tested]), backtest.predicted[tested].tolist()),
+        forecast=BoundedSeries(
+            times(panel.latest + 1 + ahead), value.tolist(), low.tolist(), high.tolist()
+        ),
+    )

@@ -3,20 +3,23 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, checks_keywords, warn
 from tabmill.model.bundle import Bundle
-from tabmill.model.evaluation import evaluate
 from tabmill.model.explanation import explain
 from tabmill.model.output import check_extras, output_frame
 from tabmill.model.record import RecordScorer
-from tabmill.model.session import Batch, Session
+from tabmill.model.session import Batch, ScoringInputs, Session
 from tabmill.scoring.file import pack
 from tabmill.tables.atomic import replacing
+
+if TYPE_CHECKING:
+    from tabmill.facts.scores import Evaluation
+    from tabmill.facts.summary import Summary
 
 FilePath = str | PathLike[str]
 
@@ -41,7 +44,7 @@ class Model:
         return Model, (self.bundle,)
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> "Summary":
         """The facts of training, ready for JSON: scores, leaderboard, columns and findings.
 
         Examples
@@ -49,9 +52,10 @@ class Model:
         >>> model.summary["task"], model.summary["rows"]
         ('regression', 200)
         """
-        summary: dict[str, Any] = self.bundle.document("summary")
-        # Format 1 kept the rows behind a forecaster's charts here.
-        summary.get("history", {}).pop("samples", None)
+        summary = self.bundle.summary()
+        if "history" in summary:
+            # Format 1 kept the rows behind a forecaster's charts here.
+            summary["history"].pop("samples", None)
         return summary
 
     @property
@@ -111,7 +115,16 @@ class Model:
         >>> model.predict(homes).shape
         (200,)
         """
-        session = Session(self.bundle, related, history, sheet, header, encoding, query, table)
+        inputs = ScoringInputs(
+            related=related,
+            history=history,
+            sheet=sheet,
+            header=header,
+            encoding=encoding,
+            query=query,
+            table=table,
+        )
+        session = Session(self.bundle, inputs)
         return self.scorer.predictions(_score_whole(session, data).predicted)
 
     @checks_keywords
@@ -153,7 +166,16 @@ class Model:
         """
         if not self.scorer.target.task.has_classes:
             raise InputError("A regression model gives no probabilities. Call predict.")
-        session = Session(self.bundle, related, history, sheet, header, encoding, query, table)
+        inputs = ScoringInputs(
+            related=related,
+            history=history,
+            sheet=sheet,
+            header=header,
+            encoding=encoding,
+            query=query,
+            table=table,
+        )
+        session = Session(self.bundle, inputs)
         return self.scorer.target.probabilities(_score_whole(session, data).predicted)
 
     @checks_keywords
@@ -201,7 +223,16 @@ class Model:
         ['prediction', 'lower', 'upper', 'reason_1', 'notes']
         """
         check_extras(self.scorer, reasons, interval)
-        session = Session(self.bundle, related, history, sheet, header, encoding, query, table)
+        inputs = ScoringInputs(
+            related=related,
+            history=history,
+            sheet=sheet,
+            header=header,
+            encoding=encoding,
+            query=query,
+            table=table,
+        )
+        session = Session(self.bundle, inputs)
         return output_frame(self.scorer, _score_whole(session, data), reasons, interval)
 
     @checks_keywords
@@ -251,7 +282,16 @@ class Model:
         200
         """
         check_extras(self.scorer, reasons, interval)
-        session = Session(self.bundle, related, history, sheet, header, encoding, query, table)
+        inputs = ScoringInputs(
+            related=related,
+            history=history,
+            sheet=sheet,
+            header=header,
+            encoding=encoding,
+            query=query,
+            table=table,
+        )
+        session = Session(self.bundle, inputs)
         if scheduler:
             from tabmill.model.remote import frames_from_cluster
 
@@ -286,7 +326,8 @@ class Model:
         """
         if not related and history is None:
             return self._record_scorer(record)
-        return RecordScorer(self.scorer, Session(self.bundle, related, history).sides)(record)
+        session = Session(self.bundle, ScoringInputs(related=related, history=history))
+        return RecordScorer(self.scorer, session.sides)(record)
 
     @cached_property
     def _record_scorer(self) -> RecordScorer:
@@ -333,7 +374,16 @@ class Model:
         >>> model.explain(homes).columns
         ['tabmill_base', 'area', 'town']
         """
-        session = Session(self.bundle, related, history, sheet, header, encoding, query, table)
+        inputs = ScoringInputs(
+            related=related,
+            history=history,
+            sheet=sheet,
+            header=header,
+            encoding=encoding,
+            query=query,
+            table=table,
+        )
+        session = Session(self.bundle, inputs)
         return explain(self.scorer, _score_whole(session, data), label)
 
     @checks_keywords
@@ -348,7 +398,7 @@ class Model:
         encoding: str | None = None,
         query: str | None = None,
         table: str | None = None,
-    ) -> dict[str, Any]:
+    ) -> "Evaluation":
         """Measure the model on rows whose target is known.
 
         Parameters
@@ -374,7 +424,18 @@ class Model:
         >>> scores["score"] < scores["baseline"]
         True
         """
-        session = Session(self.bundle, related, history, sheet, header, encoding, query, table)
+        from tabmill.model.evaluation import evaluate
+
+        inputs = ScoringInputs(
+            related=related,
+            history=history,
+            sheet=sheet,
+            header=header,
+            encoding=encoding,
+            query=query,
+            table=table,
+        )
+        session = Session(self.bundle, inputs)
         return evaluate(session, data, self.summary)
 
     def report(self, path: FilePath) -> None:
@@ -391,7 +452,7 @@ class Model:
         """
         from tabmill.report.model_page import model_page
 
-        page = model_page(*map(self.bundle.document, ("summary", "facts")))
+        page = model_page(self.bundle.summary(), self.bundle.documents["facts"])
         _write(path, page.encode())
 
     def save(self, path: FilePath) -> None:

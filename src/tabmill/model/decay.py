@@ -1,13 +1,12 @@
 """Says when labelled rows show that a model no longer does what validation said."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from tabmill.core.display import number
 from tabmill.core.errors import quoted
 from tabmill.core.findings import Finding, FindingKind
+from tabmill.facts.scores import Measurement
+from tabmill.facts.summary import Summary
 from tabmill.schema.runtime.target import Target
 from tabmill.validation.metrics import METRICS
 
@@ -15,16 +14,18 @@ FEWEST_ROWS = 30
 SIGMAS, LEAST_CHANGE = 2.5, 0.1
 
 
-def decay_findings(scores: Mapping[str, Any], summary: Mapping[str, Any]) -> list[Finding]:
+def decay_findings(scores: Measurement, summary: Summary) -> list[Finding]:
     """A finding if the score is worse than in validation.
 
     Each score must lie outside the other's interval, so that chance seldom raises an alarm.
     """
     metric, now, then = METRICS[summary["metric"]], scores["score"], summary["score"]
-    if scores["rows_used"] < FEWEST_ROWS or None in (now, then, *summary["interval"]):
+    if scores["rows_used"] < FEWEST_ROWS or now is None or then is None:
         return []
-    best_now, worst_now = sorted(map(metric.error, scores["interval"]))
-    worst_then = max(map(metric.error, summary["interval"]))
+    ends = [metric.error(e) for e in (*scores["interval"], *summary["interval"]) if e is not None]
+    if len(ends) < 4:
+        return []
+    (best_now, worst_now), worst_then = sorted(ends[:2]), max(ends[2:])
     if not (best_now > metric.error(then) and metric.error(now) > worst_then):
         return []
     baseline = scores["baseline"]

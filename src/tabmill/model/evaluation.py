@@ -5,13 +5,14 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from tabmill.core.errors import InputError, counted, quoted
 from tabmill.core.findings import Finding, FindingKind
+from tabmill.facts.scores import Evaluation, Measurement
+from tabmill.facts.summary import Summary
 from tabmill.kinds import Kind
-from tabmill.model.bundle import as_json
+from tabmill.model.bundle import as_builtins
 from tabmill.model.decay import decay_findings, level_findings
 from tabmill.model.running_scores import RunningScores
 from tabmill.model.session import Session
@@ -40,7 +41,7 @@ class Labelled(NamedTuple):
         return Labelled(*(column[rows] for column in self))
 
 
-def evaluate(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, Any]:
+def evaluate(session: Session, data: Any, summary: Summary) -> Evaluation:
     scorer, unknown, unweighted = session.scorer, 0, False
     target, metric = scorer.target, METRICS[summary["metric"]]
     weight = summary["config"].get("weight")
@@ -58,7 +59,6 @@ def evaluate(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, 
             yield labelled.take(known & (weights > 0))
 
     scores, sample = _scores(batches(), scorer, metric, summary.get("baseline_prediction"))
-    scores["score"] = scores["metrics"][metric.name]
     findings = decay_findings(scores, summary)
     if "history" not in summary and not metric.of_the_median:
         findings += level_findings(target, *sample, summary["rows_used"])
@@ -68,7 +68,7 @@ def evaluate(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, 
     if unweighted:
         message = f"These rows lack the weight {quoted(weight)}, so each counts the same."
         findings.append(Finding(FindingKind.WEIGHT, weight, message))
-    facts = {
+    facts: Evaluation = {
         "target": target.name,
         "task": target.task,
         "metric": metric.name,
@@ -76,8 +76,7 @@ def evaluate(session: Session, data: Any, summary: dict[str, Any]) -> dict[str, 
         **scores,
         "findings": [finding.as_data() for finding in findings + session.findings()],
     }
-    result: dict[str, Any] = msgspec.json.decode(as_json(facts))
-    return result
+    return as_builtins(facts)
 
 
 def _weights(cells: Cells, name: str, needed: np.ndarray) -> np.ndarray | None:
@@ -91,7 +90,7 @@ def _weights(cells: Cells, name: str, needed: np.ndarray) -> np.ndarray | None:
 
 def _scores(
     batches: Iterator[Labelled], scorer: Scorer, metric: Metric, constant: list[float] | None
-) -> tuple[dict[str, Any], Labelled]:
+) -> tuple[Measurement, Labelled]:
     """The scores, and the rows behind them or a sample of those."""
     target, kept, size = scorer.target, [], 0
     for batch in batches:
@@ -106,11 +105,13 @@ def _scores(
             "nothing to compare with. To score new rows, use predict."
         )
     weights = weights / weights.mean()
+    sheet = all_scores(target.task, target.by_code, truth, predicted, weights, scorer.threshold)
     return {
-        "interval": interval_of(metric, truth, predicted, weights, scorer.threshold),
-        "baseline": constant and baseline_score(metric, truth, constant, weights),
+        "interval": list(interval_of(metric, truth, predicted, weights, scorer.threshold)),
+        "baseline": baseline_score(metric, truth, constant, weights) if constant else None,
         "rows_used": len(truth),
-        **all_scores(target.task, target.by_code, truth, predicted, weights, scorer.threshold),
+        **sheet,
+        "score": sheet["metrics"][metric.name],
     }, rows
 
 
@@ -120,7 +121,7 @@ def _joined(batches: list[Labelled]) -> Labelled:
 
 def _scores_of_many_rows(
     batches: Iterator[Labelled], scorer: Scorer, metric: Metric, constant: list[float] | None
-) -> tuple[dict[str, Any], Labelled]:
+) -> tuple[Measurement, Labelled]:
     """Scores come from every row, and the width of the interval from a sample."""
     running = RunningScores(scorer.target, scorer.threshold, constant)
     rng = np.random.default_rng(0)
@@ -132,13 +133,15 @@ def _scores_of_many_rows(
         while sample.predicted.size > MOST_KEPT_PREDICTIONS:
             sample, share = sample.take(rng.random(len(sample.truth)) < 0.5), share / 2
         drawn = [sample]
-    scores, ends = running.scores(), interval_of(metric, *sample, scorer.threshold)
+    sheet, ends = running.scores(), interval_of(metric, *sample, scorer.threshold)
     reach = np.array(ends) - metric(*sample, scorer.threshold)
-    bounds = scores["metrics"][metric.name] + reach * np.sqrt(len(sample.truth) / running.rows)
+    score = sheet["metrics"][metric.name]
+    bounds = score + reach * np.sqrt(len(sample.truth) / running.rows)
     bounds = bounds.clip(None, 1) if metric.higher_is_better else bounds.clip(0, None)
     return {
         "interval": bounds.tolist(),
         "baseline": running.baseline(metric),
         "rows_used": running.rows,
-        **scores,
+        **sheet,
+        "score": score,
     }, sample

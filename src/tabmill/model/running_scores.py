@@ -1,10 +1,9 @@
 """The scores of more rows than can be kept, added up a batch at a time."""
 
-from typing import Any
-
 import numpy as np
 
 from tabmill.core.links import SMALLEST_PROBABILITY, log_odds
+from tabmill.facts.scores import ScoreSheet
 from tabmill.schema.runtime.target import Target
 from tabmill.validation.metrics import METRICS, Metric, chosen_classes, confusion
 from tabmill.validation.scores import all_scores, baseline_score
@@ -61,7 +60,7 @@ class RunningScores:
             ranks = (place * (self._ranks - 1)).astype(np.intp)
             counts += np.bincount(2 * ranks + (truth == label), weights, len(counts))
 
-    def scores(self) -> dict[str, Any]:
+    def scores(self) -> ScoreSheet:
         """What `all_scores` would give for every row."""
         means = {
             name: (total / self._weight) ** (1 / POWER_THAT_ADDS_UP[name])
@@ -70,7 +69,7 @@ class RunningScores:
         if not self._target.task.has_classes:
             unexplained = self._sums["rmse"] / self._spread if self._spread else np.nan
             found = means | {"r2": 1 - unexplained}
-            return {"metrics": {name: found[name] for name in METRICS if name in found}}
+            return {"metrics": {name: float(found[name]) for name in METRICS if name in found}}
         target = self._target
         truth, chosen = np.nonzero(self._matrix)
         certain = np.eye(len(self._matrix))[chosen][:, -target.width :]
@@ -81,7 +80,7 @@ class RunningScores:
 
     def baseline(self, metric: Metric) -> float | None:
         if self._baseline:
-            return float(self._baseline.scores()["metrics"][metric.name])
+            return self._baseline.scores()["metrics"][metric.name]
         if self._constant is None:
             return None
         counts = self._matrix.sum(axis=1)

@@ -1,10 +1,11 @@
 """Reads and scores batches of rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 
 from tabmill.audit.drift import DriftCounter, find_drift
@@ -25,6 +26,23 @@ from tabmill.tables.load import load_cells
 from tabmill.tables.stream import stream
 
 MOST_COLUMNS_NAMED = 5
+
+Loaded = TypeVar("Loaded")
+
+
+class ScoringInputs(msgspec.Struct, frozen=True, kw_only=True):
+    """What a scoring call gives beside its rows. `Model.predict` documents each one."""
+
+    related: Any = None
+    history: Any = None
+    sheet: str | int | None = None
+    header: int | None = None
+    encoding: str | None = None
+    query: str | None = None
+    table: str | None = None
+
+
+NO_INPUTS = ScoringInputs()
 
 
 class Batch(NamedTuple):
@@ -52,32 +70,11 @@ def score_with_plan(cells: Cells, reading: Plan, scorer: Scorer, sides: Mapping[
 class Session:
     """The state of one scoring call: its side tables, and the findings over all its batches."""
 
-    def __init__(
-        self,
-        bundle: Bundle,
-        related: Any = None,
-        history: Any = None,
-        sheet: str | int | None = None,
-        header: int | None = None,
-        encoding: str | None = None,
-        query: str | None = None,
-        table: str | None = None,
-    ) -> None:
-        self.bundle, self.scorer = bundle, bundle.scorer
-        self._reading: dict[str, Any] = {
-            "sheet": sheet,
-            "header": header,
-            "encoding": encoding,
-            "query": query,
-            "table": table,
-        }
-        # A saved index is often all that links a prediction back to its row.
-        self._reading["keep_index"] = True
+    def __init__(self, bundle: Bundle, inputs: ScoringInputs = NO_INPUTS) -> None:
+        self.bundle, self.scorer, self._inputs = bundle, bundle.scorer, inputs
         self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
-        # Predictions line up with the file's rows. A forecast has no row without a date.
-        self._reading["keep_empty"] = self._history is None
         self._read_findings: dict[Finding, None] = {}
-        self.sides = self._related_sides(related) | self._history_side(history)
+        self.sides = self._related_sides(inputs.related) | self._history_side(inputs.history)
         self._drift_counter = DriftCounter(bundle.reference)
         self._noted: Counter[str] = Counter()
         self._blank_rows = 0
@@ -96,7 +93,7 @@ class Session:
             return {}
         if history is None:
             return {side.name: side.saved()}
-        cells = load_cells(history, encoding=self._reading["encoding"])
+        cells = load_cells(history, encoding=self._inputs.encoding)
         return {side.name: self._adapted(side, cells).updated(cells)}
 
     def _adapted(self, side: Any, cells: Cells) -> Any:
@@ -114,12 +111,26 @@ class Session:
             raise InputError("Give the rows to score. Only a forecaster can predict without any.")
         return self._history.next_rows(self.sides[self._history.name])
 
+    def _read(self, reader: Callable[..., Loaded], data: Any, also: Sequence[str] = ()) -> Loaded:
+        return reader(
+            self._source(data),
+            sheet=self._inputs.sheet,
+            header=self._inputs.header,
+            encoding=self._inputs.encoding,
+            query=self._inputs.query,
+            table=self._inputs.table,
+            expected=(*self.scorer.reading.inputs, *also),
+            # A saved index is often all that links a prediction back to its row.
+            keep_index=True,
+            # Predictions line up with the file's rows. A forecast has no row without a date.
+            keep_empty=self._history is None,
+        )
+
     def load(self, data: Any) -> Cells:
-        return load_cells(self._source(data), expected=self.scorer.reading.inputs, **self._reading)
+        return self._read(load_cells, data)
 
     def stream(self, data: Any, also: Sequence[str] = ()) -> Iterator[Cells]:
-        expected = (*self.scorer.reading.inputs, *also)
-        return stream(self._source(data), expected=expected, **self._reading)
+        return self._read(stream, data, also)
 
     def styled(self, cells: Cells) -> tuple[Cells, Plan]:
         """The cells, and the plan that reads the locale that the batches so far have shown."""

@@ -6,8 +6,12 @@ from typing import Any
 
 from tabmill.core.display import number, shortened
 from tabmill.core.time_units import DAY
+from tabmill.facts.distribution import Histogram
+from tabmill.facts.model import ClassCurves, Effect, ForecastSample, Residuals, StepCurve
+from tabmill.facts.profile import Associations
+from tabmill.facts.summary import StepScore
+from tabmill.facts.values import plain
 from tabmill.kinds import Kind
-from tabmill.report.facts import Facts, plain
 from tabmill.report.wording import iso
 
 Figure = dict[str, Any]
@@ -25,14 +29,14 @@ def label(text: Any, limit: int = LONGEST_LABEL) -> str:
     return escape(shortened(str(text), limit), quote=False)
 
 
-def _figure(traces: Sequence[Facts], across: Facts, up: Facts, **layout: Any) -> Figure:
+def _figure(traces: Sequence[Figure], across: Figure, up: Figure, **layout: Any) -> Figure:
     named = sum("name" in trace for trace in traces)
     data = [{"showlegend": "name" in trace, "name": ""} | dict(trace) for trace in traces]
     layout |= {"xaxis": across, "yaxis": up, "showlegend": named > 1}
     return plain({"data": data, "layout": layout})
 
 
-def _axis(title: str, style: Facts | None = None) -> Figure:
+def _axis(title: str, style: Figure | None = None) -> Figure:
     return {"title": {"text": title}, **(style or {})}
 
 
@@ -59,9 +63,9 @@ def _band(x: Sequence[Any], low: Sequence[Any], high: Sequence[Any], colour: str
     return [_line(x, low, **edge), _line(x, high, fill="tonexty", fillcolor=colour, **edge)]
 
 
-def roc(curves: Sequence[Facts]) -> Figure:
+def roc(curves: Sequence[ClassCurves]) -> Figure:
     lines = [
-        _line([0, *curve["false_alarms"]], [0, *curve["recall"]], name=label(curve["label"]))
+        _line([0, *curve.false_alarms], [0, *curve.recall], name=label(curve.label))
         for curve in curves
     ]
     return _figure(
@@ -71,16 +75,15 @@ def roc(curves: Sequence[Facts]) -> Figure:
     )
 
 
-def precision_recall(curves: Sequence[Facts]) -> Figure:
-    lines = [_line(c["recall"], c["precision"], name=label(c["label"])) for c in curves]
-    chance = [_guide([0, 1], [curves[0]["share"]] * 2)] if len(curves) == 1 else []
+def precision_recall(curves: Sequence[ClassCurves]) -> Figure:
+    lines = [_line(c.recall, c.precision, name=label(c.label)) for c in curves]
+    chance = [_guide([0, 1], [curves[0].share] * 2)] if len(curves) == 1 else []
     return _figure(lines + chance, _axis("Rows found", UNIT), _axis("Flags that are right", UNIT))
 
 
-def calibration(curves: Sequence[Facts]) -> Figure:
+def calibration(curves: Sequence[ClassCurves]) -> Figure:
     lines = [
-        _dots(c["calibration"]["predicted"], c["calibration"]["observed"], name=label(c["label"]))
-        for c in curves
+        _dots(c.calibration.predicted, c.calibration.observed, name=label(c.label)) for c in curves
     ]
     top = max(value or 0 for line in lines for value in line["x"] + line["y"])
     return _figure(
@@ -90,9 +93,9 @@ def calibration(curves: Sequence[Facts]) -> Figure:
     )
 
 
-def lift(curves: Sequence[Facts]) -> Figure:
+def lift(curves: Sequence[ClassCurves]) -> Figure:
     lines = [
-        _line(c["taken"], [rate / c["share"] for rate in c["precision"]], name=label(c["label"]))
+        _line(c.taken, [rate / c.share for rate in c.precision], name=label(c.label))
         for c in curves
     ]
     return _figure(
@@ -102,24 +105,24 @@ def lift(curves: Sequence[Facts]) -> Figure:
     )
 
 
-def fit(residuals: Facts) -> Figure:
-    predicted = residuals["predicted"]
+def fit(residuals: Residuals) -> Figure:
+    predicted = residuals.predicted
     ends = [predicted[0], predicted[-1]]
-    traces = [_dots(predicted, residuals["actual"]), _guide(ends, ends)]
+    traces = [_dots(predicted, residuals.actual), _guide(ends, ends)]
     return _figure(traces, _axis("Predicted"), _axis("Mean actual value"))
 
 
-def residual_spread(residuals: Facts) -> Figure:
-    predicted = residuals["predicted"]
+def residual_spread(residuals: Residuals) -> Figure:
+    predicted = residuals.predicted
     traces = [
-        *_band(predicted, residuals["low"], residuals["high"], PALE_BLUE),
-        _dots(predicted, residuals["middle"], line={"color": BLUE}),
+        *_band(predicted, residuals.low, residuals.high, PALE_BLUE),
+        _dots(predicted, residuals.middle, line={"color": BLUE}),
         _guide([predicted[0], predicted[-1]], [0, 0]),
     ]
     return _figure(traces, _axis("Predicted"), _axis("Actual minus predicted"))
 
 
-def histogram(bins: Facts, title: str = "", are_dates: bool = False) -> Figure:
+def histogram(bins: Histogram, title: str = "", are_dates: bool = False) -> Figure:
     width, counts = bins["width"], bins["counts"]
     lows = [bins["start"] + width * position for position in range(len(counts))]
     span = width - 1 if bins["whole"] else width
@@ -142,16 +145,16 @@ def histogram(bins: Facts, title: str = "", are_dates: bool = False) -> Figure:
     return _figure([bars], across, _axis("Rows", COUNT) if title else {"nticks": 4}, bargap=0.08)
 
 
-def effect(facts: Facts, labels: Sequence[Any], extent: Sequence[float]) -> Figure:
+def effect(facts: Effect, labels: Sequence[Any], extent: Sequence[float]) -> Figure:
     """Every effect gets the same `extent`, so that a weak one looks weak."""
-    values, names = facts["values"], [label(name) for name in labels] or ["prediction"]
+    values, names = facts.values, [label(name) for name in labels] or ["prediction"]
     margin = (extent[1] - extent[0]) * 0.08
     scale = {"range": [extent[0] - margin, extent[1] + margin], "nticks": 6}
     scale |= PERCENT if labels else {}
-    series = list(zip(names, facts["predicted"], strict=True))
-    if facts["kind"] in (Kind.NUMBER, Kind.DATE):
+    series = list(zip(names, facts.predicted, strict=True))
+    if facts.kind in (Kind.NUMBER, Kind.DATE):
         return _figure([_dots(values, line, name=name) for name, line in series], {}, scale)
-    order = sorted(range(len(values)), key=lambda at: -facts["predicted"][0][at])
+    order = sorted(range(len(values)), key=lambda at: -facts.predicted[0][at])
     values = [values[at] for at in order]
     dots = [
         {
@@ -168,18 +171,18 @@ def effect(facts: Facts, labels: Sequence[Any], extent: Sequence[float]) -> Figu
     return _figure(dots, scale, levels)
 
 
-def choice(curve: Facts) -> Figure:
-    chosen = [position for position, marked in enumerate(curve["chosen"]) if marked]
+def choice(curve: StepCurve) -> Figure:
+    chosen = [position for position, marked in enumerate(curve.chosen) if marked]
     mark = {
-        "x": [curve["x"][position] for position in chosen],
-        "y": [curve["y"][position] for position in chosen],
+        "x": [curve.x[position] for position in chosen],
+        "y": [curve.y[position] for position in chosen],
         "mode": "markers",
         "marker": {"size": 12, "color": ORANGE},
     }
-    return _figure([_dots(curve["x"], curve["y"]), mark], {}, {})
+    return _figure([_dots(curve.x, curve.y), mark], {}, {})
 
 
-def backtest(scores: Sequence[Facts], across: str, up: str) -> Figure:
+def backtest(scores: Sequence[StepScore], across: str, up: str) -> Figure:
     at = [row["step"] for row in scores]
     traces = [
         _dots(at, [row["score"] for row in scores], name="model"),
@@ -188,25 +191,22 @@ def backtest(scores: Sequence[Facts], across: str, up: str) -> Figure:
     return _figure(traces, _axis(across), _axis(up, {"rangemode": "tozero"}))
 
 
-def forecast(sample: Facts) -> Figure:
-    ahead = sample["forecast"]
-    parts = (("actual", GREY), ("backtest", BLUE), ("forecast", ORANGE))
-    lines = [
-        _line(
-            sample[part]["time"],
-            sample[part]["value"],
-            name=part,
-            line={"color": colour, "width": 1.5},
-        )
-        for part, colour in parts
-        if sample[part]["time"]
-    ]
-    return _figure(
-        [*_band(ahead["time"], ahead["low"], ahead["high"], PALE_ORANGE), *lines], {}, {}
+def forecast(sample: ForecastSample) -> Figure:
+    ahead = sample.forecast
+    parts = (
+        ("actual", sample.actual, GREY),
+        ("backtest", sample.backtest, BLUE),
+        ("forecast", ahead, ORANGE),
     )
+    lines = [
+        _line(series.time, series.value, name=name, line={"color": colour, "width": 1.5})
+        for name, series, colour in parts
+        if series.time
+    ]
+    return _figure([*_band(ahead.time, ahead.low, ahead.high, PALE_ORANGE), *lines], {}, {})
 
 
-def associations(facts: Facts) -> Figure:
+def associations(facts: Associations) -> Figure:
     names = facts["columns"]
     cells = {
         "type": "heatmap",

@@ -1,7 +1,6 @@
 """A profile's columns against a target, and against the same columns in another table."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,14 @@ from tabmill.audit.drift import FEWEST_ROWS, DriftCounter, build_reference, find
 from tabmill.audit.univariate import univariate_scores
 from tabmill.core.errors import InputError, counted, listed
 from tabmill.core.sampling import sample_rows
+from tabmill.facts.profile import (
+    AgainstFile,
+    AgainstTarget,
+    ColumnAlone,
+    GroupShares,
+    ShiftedColumn,
+    TargetClasses,
+)
 from tabmill.kinds import Kind
 from tabmill.plan.context import Context
 from tabmill.plan.table import Table, sample_table
@@ -29,12 +36,12 @@ SMALLEST_SHARE_OF_A_LEVEL = 0.01
 
 def against_target(
     cells: Cells, name: str, rule: ColumnRule | None, table: Table, kinds: Mapping[str, Kind]
-) -> dict[str, Any]:
+) -> AgainstTarget:
     read = read_target(cells, name, rule=rule)
     target, labelled = read.target, np.flatnonzero(~np.isnan(read.values))
     values = read.values[labelled]
     table = table if len(labelled) == table.height else table.take(labelled)
-    facts: dict[str, Any] = {"name": name, "task": str(target.task), "rows": len(values)}
+    classes: TargetClasses = {}
     rows = sample_rows(len(values), MOST_ROWS)
     measures = values[None, rows]
     if target.task.has_classes:
@@ -42,7 +49,7 @@ def against_target(
         commonest = np.argsort(-counts, kind="stable")
         shown = [1] if target.task.has_threshold else commonest[:MOST_CLASSES]
         measures = np.equal.outer(shown, values[rows])
-        facts["classes"] = [
+        classes["classes"] = [
             {
                 "label": target.by_code[code],
                 "rows": counts[code],
@@ -50,9 +57,9 @@ def against_target(
             }
             for code in commonest
         ]
-        facts["labels"] = [target.by_code[code] for code in shown]
+        classes["labels"] = [target.by_code[code] for code in shown]
     scores = univariate_scores(table, kinds, values, target.task)
-    columns: list[dict[str, Any]] = [
+    columns: list[ColumnAlone] = [
         {"column": column, "score": scores[column]}
         for column in sorted(scores, key=lambda column: -scores[column])
     ]
@@ -61,20 +68,24 @@ def against_target(
             groups = _groups(table[column["column"]].gather(rows), kinds[column["column"]])
             means = np.transpose([groups.means(measure) for measure in measures])
             column["groups"] = [
-                {"group": label, "rows": size, "means": mean}
+                {"group": label, "rows": size, "means": mean.tolist()}
                 for label, size, mean in zip(groups.labels, groups.sums(), means, strict=True)
             ]
-    return facts | {
+    return {
+        "name": name,
+        "task": str(target.task),
+        "rows": len(values),
+        **classes,
         "measure": target.task.skill_metric,
         "grouped_rows": len(rows),
         "columns": columns,
-        "leaks": [row["column"] for row in columns if row["score"] >= target.task.suspect_skill],
+        "leaks": [
+            row["column"] for row in columns if scores[row["column"]] >= target.task.suspect_skill
+        ],
     }
 
 
-def against_file(
-    cleaned: Cleaned, table: Table, cells: Cells, target: str | None
-) -> dict[str, Any]:
+def against_file(cleaned: Cleaned, table: Table, cells: Cells, target: str | None) -> AgainstFile:
     """Reads the other table as this one was read, so that only the values can differ."""
     found = found_names(cells.frame.columns, list(table))
     if not found:
@@ -90,7 +101,7 @@ def against_file(
     changed = find_changes(
         DriftCounter(build_reference(table.select(other), cleaned.kinds)).add(other)
     )
-    shifted: list[dict[str, Any]] = [
+    shifted: list[ShiftedColumn] = [
         {
             "column": name,
             "size": max(shift.size for shift in ways),
@@ -132,7 +143,7 @@ def _groups(column: pl.Series, kind: Kind) -> Groups:
     return groups_of(column, kind, RANGES if kind in ORDERED else LEVELS, fewest)
 
 
-def _side_by_side(name: str, kind: Kind, ours: Table, theirs: Table) -> list[dict[str, Any]]:
+def _side_by_side(name: str, kind: Kind, ours: Table, theirs: Table) -> list[GroupShares]:
     sides = [sample_table(table.select([name]), MOST_ROWS)[name] for table in (ours, theirs)]
     groups = _groups(pl.concat(s if kind in ORDERED else s.cast(pl.String) for s in sides), kind)
     before, now = (

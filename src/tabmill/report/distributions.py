@@ -1,13 +1,13 @@
 """What one column holds, counted over all its rows."""
 
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabmill.core.display import shortened
 from tabmill.core.time_units import DAY
+from tabmill.facts.distribution import Distribution, Histogram, LevelRows, PresentValues, Statistics
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.table import as_floats
@@ -28,15 +28,8 @@ OUTLIER_REACH = 1.5
 LARGEST = 1e300
 
 
-def distribution(column: pl.Series, kind: Kind) -> dict[str, Any]:
-    facts = {
-        "kind": kind.value,
-        "missing": column.null_count(),
-        "missing_share": column.null_count() / max(len(column), 1),
-    }
+def distribution(column: pl.Series, kind: Kind) -> Distribution:
     present = column.drop_nulls()
-    if present.is_empty():
-        return facts | {"distinct": 0}
     describe = {
         Kind.NUMBER: _numbers,
         Kind.DATE: _dates,
@@ -44,10 +37,16 @@ def distribution(column: pl.Series, kind: Kind) -> dict[str, Any]:
         Kind.TAGS: _tags,
         Kind.IDENTIFIER: _identifiers,
     }.get(kind, _levels)
-    return facts | describe(present)
+    values: PresentValues = {"distinct": 0} if present.is_empty() else describe(present)
+    return {
+        "kind": kind.value,
+        "missing": column.null_count(),
+        "missing_share": column.null_count() / max(len(column), 1),
+        **values,
+    }
 
 
-def build_histogram(ordered: np.ndarray, whole: bool = False, bins: int = BINS) -> dict[str, Any]:
+def build_histogram(ordered: np.ndarray, whole: bool = False, bins: int = BINS) -> Histogram:
     """Bins of a round width over sorted numbers. Values far from all others are only counted."""
     ordered = ordered.clip(-LARGEST, LARGEST)
     tail = math.ceil(TAIL * (len(ordered) - 1))
@@ -65,7 +64,7 @@ def build_histogram(ordered: np.ndarray, whole: bool = False, bins: int = BINS) 
         "width": width,
         "whole": whole,
         # A decimal such as 0.3 may fall a hair short of the edge that it is meant to sit on.
-        "counts": np.diff([0, *drawn.searchsorted(inner - width * 1e-9), len(drawn)]),
+        "counts": np.diff([0, *drawn.searchsorted(inner - width * 1e-9), len(drawn)]).tolist(),
         "not_drawn": len(ordered) - len(drawn),
     }
 
@@ -76,11 +75,11 @@ def _round_width(low: float, high: float, whole: bool, bins: int) -> float:
     return next(step * power for step in (1, 2, 5, 10) if step * power >= rough)
 
 
-def _numbers(column: pl.Series) -> dict[str, Any]:
+def _numbers(column: pl.Series) -> PresentValues:
     ordered = np.sort(as_floats(column))
     firsts = _firsts(ordered)
     with np.errstate(all="ignore"):
-        facts = {"distinct": len(firsts)} | _statistics(ordered)
+        facts: PresentValues = {"distinct": len(firsts), **_statistics(ordered)}
     if len(firsts) > MOST_LISTED_NUMBERS:
         distinct = ordered[firsts]
         return facts | {
@@ -94,7 +93,7 @@ def _numbers(column: pl.Series) -> dict[str, Any]:
     return facts | {"distinct": len(rows), "levels": _bars(list(rows), list(rows.values()))}
 
 
-def _statistics(ordered: np.ndarray) -> dict[str, Any]:
+def _statistics(ordered: np.ndarray) -> Statistics:
     at = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
     below, above = ordered[np.floor(at).astype(int)], ordered[np.ceil(at).astype(int)]
     lower, median, upper = below + (above - below) * (at % 1)
@@ -117,7 +116,7 @@ def _statistics(ordered: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _dates(column: pl.Series) -> dict[str, Any]:
+def _dates(column: pl.Series) -> PresentValues:
     ordered = np.sort(column.to_physical().to_numpy())
     at_midnight = not (ordered % DAY).any()
     first, median, last = (to_datetime(ordered[at]) for at in (0, len(ordered) // 2, -1))
@@ -134,29 +133,29 @@ def _firsts(ordered: np.ndarray) -> np.ndarray:
     return np.append(0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
 
 
-def _levels(column: pl.Series, most: int = MOST_LEVELS) -> dict[str, Any]:
+def _levels(column: pl.Series, most: int = MOST_LEVELS) -> PresentValues:
     _, levels, rows = tally(column)
     top = np.argsort(-rows[:-1], kind="stable")[:most]
     bars = _bars(levels.gather(top).to_list(), rows[top].tolist())
     return {"distinct": len(levels), "levels": bars}
 
 
-def _bars(levels: list[str], rows: list[int]) -> list[dict[str, Any]]:
+def _bars(levels: list[str], rows: list[int]) -> list[LevelRows]:
     return [
         {"level": shortened(level, LONGEST_LEVEL), "rows": count}
         for level, count in zip(levels, rows, strict=True)
     ]
 
 
-def _texts(column: pl.Series) -> dict[str, Any]:
-    lengths = column.cast(pl.String).str.len_chars()
-    return _levels(column, MOST_TEXTS) | {"length": lengths.median()}
+def _texts(column: pl.Series) -> PresentValues:
+    lengths = column.cast(pl.String).str.len_chars().to_numpy()
+    return _levels(column, MOST_TEXTS) | {"length": float(np.median(lengths))}
 
 
-def _tags(column: pl.Series) -> dict[str, Any]:
+def _tags(column: pl.Series) -> PresentValues:
     return _levels(column.cast(pl.String).str.split(TAG_SEPARATOR).explode().drop_nulls())
 
 
-def _identifiers(column: pl.Series) -> dict[str, Any]:
+def _identifiers(column: pl.Series) -> PresentValues:
     # Sorting 64-bit hashes is several times quicker than a hash table of strings.
     return {"distinct": len(_firsts(np.sort(column.hash().to_numpy())))}

@@ -1,16 +1,23 @@
 """The evidence that a model's report shows, measured once and saved with the model."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabmill.core.sampling import sample_rows
+from tabmill.facts.model import (
+    ImportanceByLabel,
+    ModelFacts,
+    StepCurve,
+    StepFacts,
+    Subgroup,
+    Subgroups,
+)
+from tabmill.facts.values import plain
 from tabmill.report.curves import Ranking, residuals
-from tabmill.report.facts import plain
 from tabmill.report.groups import GROUPABLE, ORDERED, groups_of
-from tabmill.report.probing import Probe
+from tabmill.report.probing import Probe, ShuffleLoss
 from tabmill.search.result import Predictions, TrainingResult
 from tabmill.steps.machinery.learned import Learned, tabulate_facts
 
@@ -27,33 +34,33 @@ SLIGHT = 0.005
 """A column with less than this part of the greatest importance has no effect worth drawing."""
 
 
-def model_facts(result: TrainingResult, *, effort: float = 1.0) -> dict[str, Any]:
-    """Ready for JSON, and free of table rows. `effort` scales how many rows are predicted."""
-    probe, target = Probe(result, effort), result.scorer.target
-    measured = probe.importance()
-    ranked = [fact["column"] for fact in measured]
-    floor = SLIGHT * max([0, *(fact["importance"] for fact in measured)])
-    effects = probe.effects([fact["column"] for fact in measured if fact["importance"] > floor])
+def model_facts(result: TrainingResult, *, effort: float = 1.0) -> ModelFacts:
+    """Ready for JSON. `effort` scales how many rows are predicted."""
+    probe, target, judged = Probe(result, effort), result.scorer.target, result.judged
+    losses = probe.importance()
+    floor = SLIGHT * max([0, *(loss.overall for loss in losses)])
+    effects = probe.effects([loss.column for loss in losses if loss.overall > floor])
     codes = _shown_classes(result)
     for effect in effects if target.task.predicts_each_class else ():
-        effect["predicted"] = effect["predicted"][codes]
-    facts = {
-        "importance": [{key: fact[key] for key in ("column", "importance")} for fact in measured],
-        "importance_metric": probe.metric.name,
-        "unmeasured_columns": len(probe.parts) - len(measured),
-        "labels": [target.by_code[code] for code in codes],
-        "effects": effects,
-        "subgroups": _subgroups(probe, ranked),
-        "weighted": result.judged.weights is not None,
-        "steps": [_step(name, learned) for name, learned in result.learned_by_step],
-    }
-    if not target.task.has_classes:
-        judged = result.judged
-        return plain(
-            facts
-            | {"residuals": residuals(judged.target, judged.predicted[:, 0], _weights(judged))}
-        )
-    return plain(facts | _class_facts(result, codes, measured))
+        effect.predicted = [effect.predicted[code] for code in codes]
+    facts = ModelFacts(
+        importance=[{"column": loss.column, "importance": loss.overall} for loss in losses],
+        importance_metric=probe.metric.name,
+        unmeasured_columns=len(probe.parts) - len(losses),
+        labels=[target.by_code[code] for code in codes],
+        effects=effects,
+        subgroups=_subgroups(probe, [loss.column for loss in losses]),
+        weighted=judged.weights is not None,
+        steps=[_step(name, learned) for name, learned in result.learned_by_step],
+    )
+    if target.task.has_classes:
+        _add_class_facts(facts, result, codes, losses)
+    else:
+        facts.residuals = residuals(judged.target, judged.predicted[:, 0], _weights(judged))
+    facts = plain(facts)
+    # These keep every digit, as the history does.
+    facts.samples = result.forecast.samples if result.forecast else None
+    return facts
 
 
 def _shown_classes(result: TrainingResult) -> list[int]:
@@ -66,9 +73,9 @@ def _shown_classes(result: TrainingResult) -> list[int]:
     return sorted(commonest.tolist())
 
 
-def _class_facts(
-    result: TrainingResult, codes: Sequence[int], measured: Sequence[dict[str, Any]]
-) -> dict[str, Any]:
+def _add_class_facts(
+    facts: ModelFacts, result: TrainingResult, codes: Sequence[int], losses: Sequence[ShuffleLoss]
+) -> None:
     target, judged = result.scorer.target, result.judged
     binary = target.task.has_threshold
     weights = _weights(judged)
@@ -77,25 +84,22 @@ def _class_facts(
         for code in codes
     }
     labels = [1, 0] if binary else codes
-    main = measured[:MOST_COLUMNS_BY_LABEL]
-    facts = {
-        "curves": [
-            {"label": target.by_code[code]} | ranking.curves()
-            for code, ranking in rankings.items()
-            if ranking.has_both_sides
-        ],
-        "importance_by_label": {
-            "labels": [target.by_code[code] for code in labels],
-            "columns": [fact["column"] for fact in main],
-            "values": [[fact["by_label"][code] for code in labels] for fact in main],
-        },
-    }
+    main = losses[:MOST_COLUMNS_BY_LABEL]
+    facts.curves = [
+        ranking.curves(target.by_code[code])
+        for code, ranking in rankings.items()
+        if ranking.has_both_sides
+    ]
+    facts.importance_by_label = ImportanceByLabel(
+        labels=[target.by_code[code] for code in labels],
+        columns=[loss.column for loss in main],
+        values=[[loss.by_class[code] for code in labels] for loss in main],
+    )
     if binary and result.scorer.threshold is not None:
-        facts["thresholds"] = rankings[1].thresholds(result.scorer.threshold)
-    return facts
+        facts.thresholds = rankings[1].thresholds(result.scorer.threshold)
 
 
-def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
+def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[Subgroups]:
     """The score within each range or level of the main columns."""
     parts = {column: probe.main_part(column) for column in ranked}
     columns = [column for column, (_, kind) in parts.items() if kind in GROUPABLE]
@@ -109,48 +113,46 @@ def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[dict[str, Any]]:
         most = RANGES if kind in ORDERED else LEVELS
         groups = groups_of(judged.table[name], kind, most, FEWEST_ROWS_OF_A_SUBGROUP)
         scored = [
-            {"group": label} | _scored(probe, judged, groups.codes == code)
+            _subgroup(label, probe, judged, groups.codes == code)
             for code, label in enumerate(groups.labels)
             if (groups.codes == code).sum() >= FEWEST_ROWS_OF_A_SUBGROUP
         ]
         if len(scored) > 1:
-            found.append({"column": column, "groups": scored})
+            found.append(Subgroups(column, scored))
     return found
 
 
-def _scored(probe: Probe, judged: Predictions, rows: np.ndarray) -> dict[str, Any]:
+def _subgroup(label: str, probe: Probe, judged: Predictions, rows: np.ndarray) -> Subgroup:
     target, predicted, weights = judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
-    facts = {"rows": round(weights.sum()), "score": probe.metric(target, predicted, weights)}
+    group = Subgroup(label, round(weights.sum()), probe.metric(target, predicted, weights))
     if not probe.task.predicts_each_class and weights.sum() > 0:
-        facts["actual"] = np.average(target, weights=weights)
-        facts["predicted"] = np.average(predicted[:, 0], weights=weights)
-    return facts
+        group.actual = np.average(target, weights=weights)
+        group.predicted = np.average(predicted[:, 0], weights=weights)
+    return group
 
 
 def _weights(judged: Predictions) -> np.ndarray:
     return np.ones(len(judged.target)) if judged.weights is None else judged.weights
 
 
-def _step(name: str, learned: Learned) -> dict[str, Any]:
+def _step(name: str, learned: Learned) -> StepFacts:
     # Piece by piece, because one table would turn numbers into text where a heading has both.
     pieces = (tabulate_facts([piece]) for piece in learned.facts[: MOST_STEP_ROWS + 1])
     rows = [row for piece in pieces for row in piece.head(MOST_STEP_ROWS + 1).to_dicts()]
     blank = dict.fromkeys(heading for row in rows for heading in row)
     curves = [tabulate_facts([piece]) for piece in learned.curves[:MOST_STEP_CURVES]]
-    return {
-        "name": name,
-        "rows": [blank | row for row in rows[:MOST_STEP_ROWS]],
-        "cut_short": len(rows) > MOST_STEP_ROWS,
-        "curves": [_step_curve(curve) for curve in curves if curve.height],
-    }
+    return StepFacts(
+        name=name,
+        rows=[blank | row for row in rows[:MOST_STEP_ROWS]],
+        cut_short=len(rows) > MOST_STEP_ROWS,
+        curves=[_step_curve(curve) for curve in curves if curve.height],
+    )
 
 
-def _step_curve(curve: pl.DataFrame) -> dict[str, Any]:
+def _step_curve(curve: pl.DataFrame) -> StepCurve:
     """A piece may have more headings, such as the column that it is about."""
     about = curve.drop("curve", "x", "y", "chosen").row(0) if curve.width > 4 else ()
     step = -(-curve.height // MOST_CURVE_POINTS)
     curve = curve.filter((pl.int_range(pl.len()) % step == 0) | pl.col("chosen"))
-    return {
-        "name": ": ".join(map(str, [*about, curve["curve"][0]])),
-        **{heading: curve[heading].to_list() for heading in ("x", "y", "chosen")},
-    }
+    name = ": ".join(map(str, [*about, curve["curve"][0]]))
+    return StepCurve(name, curve["x"].to_list(), curve["y"].to_list(), curve["chosen"].to_list())

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from jinja2 import Environment, PackageLoader
 
 from tabmill.core import display
@@ -33,7 +34,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.policies["json.dumps_kwargs"] = {
+        "separators": (",", ":"),
+        "default": msgspec.to_builtins,
+    }
     environment.globals.update(charts=charts, zip=zip, packed_plotly=_packed_plotly)
     environment.filters.update({function.__name__: function for function in FILTERS})
     return environment

@@ -7,6 +7,7 @@ import numpy as np
 
 from tabmill.core.losses import probability_of_truth
 from tabmill.core.sampling import sample_rows
+from tabmill.facts.model import Effect
 from tabmill.kinds import Kind
 from tabmill.plan.context import Context
 from tabmill.plan.plan import Plan
@@ -41,6 +42,14 @@ class Swap(NamedTuple):
     donors: np.ndarray
 
 
+class ShuffleLoss(NamedTuple):
+    """What shuffling a column costs: in the metric, and in each class's own probability."""
+
+    column: str
+    overall: float
+    by_class: list[float]
+
+
 class Probe:
     """Permutation importance and partial dependence, of the validation model on held-out rows."""
 
@@ -61,7 +70,7 @@ class Probe:
         name = column if column in self.unseen.table else self.parts[column][0]
         return name, Kind(self.result.kinds.get(name, Kind.TEXT))
 
-    def importance(self) -> list[dict[str, Any]]:
+    def importance(self) -> list[ShuffleLoss]:
         """How much worse the score gets with each column shuffled, the greatest loss first."""
         if not self.parts:
             return []
@@ -78,11 +87,11 @@ class Probe:
         intact, *shuffled = self._predict([Swap(None, rows, rows), *swaps])
         target, weights = np.tile(self.unseen.target[rows], shuffles), np.tile(weights, shuffles)
         before = self._errors(target, np.tile(intact, (shuffles, 1)), weights)
-        facts = []
+        losses = []
         for column, predicted in zip(columns, shuffled, strict=True):
-            overall, *by_label = np.nan_to_num(self._errors(target, predicted, weights) - before)
-            facts.append({"column": column, "importance": overall, "by_label": by_label})
-        return sorted(facts, key=lambda fact: -fact["importance"])
+            overall, *by_class = np.nan_to_num(self._errors(target, predicted, weights) - before)
+            losses.append(ShuffleLoss(column, overall, by_class))
+        return sorted(losses, key=lambda loss: -loss.overall)
 
     def _errors(self, target: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The metric's error, then for each class the mean probability given to the others."""
@@ -127,7 +136,7 @@ class Probe:
 
         return sorted(self.parts, key=explained, reverse=True)[:most]
 
-    def effects(self, ranked: Sequence[str]) -> list[dict[str, Any]]:
+    def effects(self, ranked: Sequence[str]) -> list[Effect]:
         """The mean prediction with each main column set, in every row, to one value at a time."""
         shown = (column for column in ranked if self.main_part(column)[1] in GROUPABLE)
         grids: dict[str, dict[Any, int]] = {}
@@ -143,12 +152,12 @@ class Probe:
             ]
         )
         return [
-            {
-                "column": column,
-                "kind": self.main_part(column)[1].value,
-                "values": list(grid),
-                "predicted": np.transpose([next(predicted).mean(axis=0) for _ in grid]),
-            }
+            Effect(
+                column=column,
+                kind=self.main_part(column)[1].value,
+                values=list(grid),
+                predicted=np.transpose([next(predicted).mean(axis=0) for _ in grid]).tolist(),
+            )
             for column, grid in grids.items()
         ]
 

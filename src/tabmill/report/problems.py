@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from tabmill.core.display import first_few, number, percent
 from tabmill.core.errors import counted, listed, quoted
-from tabmill.core.findings import Finding, FindingKind
-from tabmill.report.facts import Facts
+from tabmill.core.findings import Finding, FindingData, FindingKind
+from tabmill.facts.profile import (
+    AgainstFile,
+    AgainstTarget,
+    Associations,
+    ColumnProfile,
+    ProfileFacts,
+)
 from tabmill.report.wording import metric_name
 from tabmill.schema.runtime.parse import RepairKind
 
@@ -23,7 +28,7 @@ LOST_CELLS = {
 }
 
 
-def problems(facts: Facts, found_in_reading: Sequence[Finding]) -> list[dict[str, Any]]:
+def problems(facts: ProfileFacts, found_in_reading: Sequence[Finding]) -> list[FindingData]:
     findings = [
         *(_of_target(facts["target"], facts["rows"]) if facts["target"] else ()),
         *(_of_other_file(facts["against"]) if facts["against"] else ()),
@@ -35,7 +40,7 @@ def problems(facts: Facts, found_in_reading: Sequence[Finding]) -> list[dict[str
     return [finding.as_data() | {"message": str(finding)} for finding in findings]
 
 
-def _of_target(target: Facts, rows: int) -> Iterator[Finding]:
+def _of_target(target: AgainstTarget, rows: int) -> Iterator[Finding]:
     name, scores = target["name"], {row["column"]: row["score"] for row in target["columns"]}
     for column in target["leaks"]:
         yield Finding(
@@ -62,7 +67,7 @@ def _of_target(target: Facts, rows: int) -> Iterator[Finding]:
         )
 
 
-def _of_other_file(against: Facts) -> Iterator[Finding]:
+def _of_other_file(against: AgainstFile) -> Iterator[Finding]:
     if absent := against["absent_columns"]:
         yield Finding(FindingKind.DRIFT, absent[0], f"{against['name']} lacks {listed(absent)}.")
     for shift in against["shifted"][:MOST_OF_A_KIND]:
@@ -72,7 +77,7 @@ def _of_other_file(against: Facts) -> Iterator[Finding]:
         yield Finding(FindingKind.DRIFT, rest[0], f"Also shifted: {listed(rest)}.")
 
 
-def _of_rows(facts: Facts) -> Iterator[Finding]:
+def _of_rows(facts: ProfileFacts) -> Iterator[Finding]:
     if repeats := facts["repeated_rows"]:
         share = percent(repeats / facts["rows"])
         message = f"Exact repeats of an earlier row: {repeats:,} ({share})."
@@ -82,7 +87,7 @@ def _of_rows(facts: Facts) -> Iterator[Finding]:
         yield Finding(FindingKind.REPEATS, None, message)
 
 
-def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
+def _of_columns(columns: Sequence[ColumnProfile]) -> Iterator[Finding]:
     useful = [column for column in columns if not column["uninformative"]]
     for repaired, (kind, heading) in LOST_CELLS.items():
         lost = {
@@ -119,7 +124,11 @@ def _of_columns(columns: Sequence[Facts]) -> Iterator[Finding]:
     yield from _together(
         FindingKind.OUTLIERS,
         "Values very far from all others",
-        {c["name"]: f"{far:,}" for c in useful if (far := c.get("histogram", {}).get("not_drawn"))},
+        {
+            c["name"]: f"{far:,}"
+            for c in useful
+            if "histogram" in c and (far := c["histogram"]["not_drawn"])
+        },
     )
 
 
@@ -131,7 +140,7 @@ def _together(kind: FindingKind, heading: str, details: Mapping[str, str]) -> It
         yield Finding(kind, next(iter(details)), message)
 
 
-def _of_pairs(associations: Facts) -> Iterator[Finding]:
+def _of_pairs(associations: Associations) -> Iterator[Finding]:
     if pairs := associations["pairs"]:
         named = [
             f"{' with '.join(map(quoted, pair['columns']))} ({pair['value']:.2f})" for pair in pairs

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from io import StringIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console, RenderableType
 
 from tabmill.core.errors import InputError, quoted
+from tabmill.facts.profile import ProfileFacts
 from tabmill.report.page import render
 from tabmill.report.profile_facts import profile_facts
 from tabmill.report.profile_terminal import profile_view
@@ -42,7 +42,7 @@ class Profile:
     [('age', 'number'), ('city', 'category')]
     """
 
-    facts: dict[str, Any]
+    facts: ProfileFacts
 
     def html(self) -> str:
         """Render the profile as one web page.

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from tabmill.core.duplicates import find_duplicates
 from tabmill.core.parallel import each
+from tabmill.facts.profile import ColumnProfile, ProfileFacts, RepairWithExamples
+from tabmill.facts.values import plain
 from tabmill.kinds import Kind
 from tabmill.plan.table import Table
 from tabmill.report.comparisons import against_file, against_target
 from tabmill.report.distributions import distribution
-from tabmill.report.facts import plain
 from tabmill.report.problems import problems
 from tabmill.report.relations import measure_associations, missing_values, principal_components
 from tabmill.schema.clean import clean, require_column
@@ -24,7 +24,7 @@ from tabmill.tables.cells import Cells
 
 def profile_facts(
     cells: Cells, rules: Mapping[str, ColumnRule], target: str | None, against: Cells | None
-) -> dict[str, Any]:
+) -> ProfileFacts:
     if target is not None:
         target = found_names(cells.frame.columns, [target]).get(target, target)
         require_column(cells, target)
@@ -40,7 +40,8 @@ def profile_facts(
             measure_associations(varying, kinds),
             principal_components(features, kinds),
         )
-    facts: dict[str, Any] = {
+    facts: ProfileFacts = {
+        "problems": [],
         "name": cells.name,
         "rows": table.height,
         "repeated_rows": _count_duplicates(table, columns),
@@ -55,15 +56,16 @@ def profile_facts(
         facts["target"] = against_target(cells, target, rules.get(target), features, kinds)
     if against is not None:
         facts["against"] = against_file(cleaned, table, against, target)
-    return plain({"problems": problems(facts, [*cells.notices, *cleaned.findings])} | facts)
+    facts["problems"] = problems(facts, [*cells.notices, *cleaned.findings])
+    return plain(facts)
 
 
-def _columns(table: Table, cleaned: Cleaned, useless: Mapping[str, str]) -> list[dict[str, Any]]:
-    repairs: dict[str, list[dict[str, Any]]] = {}
+def _columns(table: Table, cleaned: Cleaned, useless: Mapping[str, str]) -> list[ColumnProfile]:
+    repairs: dict[str, list[RepairWithExamples]] = {}
     for repair in cleaned.repairs:
-        repairs.setdefault(repair.column, []).append(asdict(repair))
+        repairs.setdefault(repair.column, []).append(plain(asdict(repair)))
 
-    def described(name: str) -> dict[str, Any]:
+    def described(name: str) -> ColumnProfile:
         return {
             "name": name,
             **distribution(table[name], cleaned.kinds[name]),
@@ -74,11 +76,11 @@ def _columns(table: Table, cleaned: Cleaned, useless: Mapping[str, str]) -> list
     return each(described, list(table), table.height)
 
 
-def _varies(column: Mapping[str, Any]) -> bool:
+def _varies(column: ColumnProfile) -> bool:
     return column["kind"] != Kind.IDENTIFIER and column["distinct"] + bool(column["missing"]) > 1
 
 
-def _count_duplicates(table: Table, columns: Sequence[Mapping[str, Any]]) -> int:
+def _count_duplicates(table: Table, columns: Sequence[ColumnProfile]) -> int:
     """Rows equal in every column to an earlier row."""
     if any(c["kind"] == Kind.IDENTIFIER and c["distinct"] == table.height for c in columns):
         return 0

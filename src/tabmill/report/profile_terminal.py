@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tabmill.core.display import percent, shortened, visible
 from tabmill.core.errors import counted, listed, quoted
-from tabmill.report.facts import Facts
+from tabmill.facts.profile import AgainstTarget, ColumnProfile, MissingValues, ProfileFacts
 from tabmill.report.wording import in_brief, metric_name, score, sparkline
 
 MOST_COLUMNS = 100
@@ -17,16 +17,17 @@ MOST_LINES = 15
 LONGEST_NAME = 80
 
 
-def profile_view(facts: Facts) -> RenderableType:
+def profile_view(facts: ProfileFacts) -> RenderableType:
     size = f"{counted(facts['rows'], 'row')}, {counted(len(facts['columns']), 'column')}"
     parts: list[RenderableType] = [_text(f"{facts['name']}: {size}", "bold")]
     problems = [problem["message"] for problem in facts["problems"]]
+    target, against = facts["target"], facts["against"]
     sections = {
         "Problems": _points(problems or ["None found."], MOST_COLUMNS),
-        "Against the other file": facts["against"] and _points([facts["against"]["verdict"]]),
+        "Against the other file": _points([against["verdict"]] if against else []),
         "Columns": _columns(facts),
         "Repairs": _points(_repairs(facts["columns"])),
-        "Target": facts["target"] and _points(_target(facts["target"])),
+        "Target": _points(_target(target) if target else []),
         "Missing values": _points(_missing(facts["missing"], facts["rows"])),
         "Structure": _points(_structure(facts)),
     }
@@ -51,7 +52,7 @@ def _points(sentences: Iterable[str], most: int = MOST_LINES) -> Table | None:
     return grid if every else None
 
 
-def _columns(facts: Facts) -> Table:
+def _columns(facts: ProfileFacts) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("column", overflow="fold", max_width=32)
     table.add_column("kind", no_wrap=True)
@@ -73,14 +74,14 @@ def _columns(facts: Facts) -> Table:
     return table
 
 
-def _repairs(columns: Sequence[Facts]) -> Iterator[str]:
+def _repairs(columns: Sequence[ColumnProfile]) -> Iterator[str]:
     for column in columns:
         for repair in column["repairs"]:
             cells = counted(repair["count"], "cell")
             yield f"{quoted(column['name'])}: {cells} {repair['description']}"
 
 
-def _target(target: Facts) -> Iterator[str]:
+def _target(target: AgainstTarget) -> Iterator[str]:
     if classes := target.get("classes"):
         shares = (f"{quoted(c['label'])} {percent(c['share'])}" for c in classes[:MOST_LINES])
         yield f"Classes of {quoted(target['name'])}: {', '.join(shares)}"
@@ -89,7 +90,7 @@ def _target(target: Facts) -> Iterator[str]:
         yield f"{quoted(column['column'])} alone: {alone}"
 
 
-def _missing(missing: Facts, rows: int) -> Iterator[str]:
+def _missing(missing: MissingValues, rows: int) -> Iterator[str]:
     if missing["cells"]:
         gappy = sum(run["rows"] for run in missing["by_row"] if run["fewest"])
         yield (
@@ -100,7 +101,7 @@ def _missing(missing: Facts, rows: int) -> Iterator[str]:
         yield f"Missing together in {counted(group['rows'], 'row')}: {listed(group['columns'])}"
 
 
-def _structure(facts: Facts) -> Iterator[str]:
+def _structure(facts: ProfileFacts) -> Iterator[str]:
     if pca := facts["pca"]:
         yield (
             f"{counted(pca['components_for_90_percent'], 'principal component')} can keep 90% of "

@@ -1,11 +1,17 @@
 """How the columns of a table go together: in their values, and in where they are missing."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tabmill.facts.profile import (
+    Associations,
+    MissingInRows,
+    MissingTogether,
+    MissingValues,
+    PrincipalComponents,
+)
 from tabmill.kinds import NUMERIC, Kind
 from tabmill.plan.table import Table, sample_table
 from tabmill.report.groups import GROUPABLE, ORDERED, groups_of, positions
@@ -25,7 +31,7 @@ MISSING_TOGETHER = 0.7
 MOST_COUNTS_BY_ROW = 10
 
 
-def measure_associations(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Any] | None:
+def measure_associations(table: Table, kinds: Mapping[str, Kind]) -> Associations | None:
     """From 0 to 1 for columns of any kind, with the pairs above `STRONG`."""
     every = [name for name in table if kinds[name] in GROUPABLE]
     if len(every) < 2 or table.height < FEWEST_ROWS:
@@ -54,7 +60,7 @@ def measure_associations(table: Table, kinds: Mapping[str, Kind]) -> dict[str, A
             for first, second in zip(firsts[strongest], seconds[strongest], strict=True)
         ],
         "columns": [names[position] for position in drawn],
-        "matrix": np.abs(signed[np.ix_(drawn, drawn)]).round(3),
+        "matrix": np.abs(signed[np.ix_(drawn, drawn)]).round(3).tolist(),
     }
 
 
@@ -117,7 +123,7 @@ def _correlations(values: np.ndarray) -> np.ndarray:
     return ((filled @ filled.T - sums * sums.T / shared) / np.sqrt(spread * spread.T)).clip(-1, 1)
 
 
-def principal_components(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Any] | None:
+def principal_components(table: Table, kinds: Mapping[str, Kind]) -> PrincipalComponents | None:
     """The variance that the first components keep, of standardised, mean-filled numbers."""
     every = [name for name in table if kinds[name] in NUMERIC]
     if len(every) < 2 or table.height < FEWEST_ROWS:
@@ -138,12 +144,12 @@ def principal_components(table: Table, kinds: Mapping[str, Kind]) -> dict[str, A
         "rows": sample.height,
         "columns": len(varying),
         "left_out": len(every) - len(sample),
-        "variance_kept": kept.round(6),
-        "components_for_90_percent": kept.searchsorted(0.9) + 1,
+        "variance_kept": kept.round(6).tolist(),
+        "components_for_90_percent": int(kept.searchsorted(0.9)) + 1,
     }
 
 
-def missing_values(table: Table) -> dict[str, Any]:
+def missing_values(table: Table) -> MissingValues:
     """Missing cells by row, and the columns that tend to be missing in the same rows."""
     counts = {name: column.null_count() for name, column in table.items()}
     gappy = sorted(filter(counts.__getitem__, counts), key=lambda name: -counts[name])
@@ -162,7 +168,7 @@ def missing_values(table: Table) -> dict[str, Any]:
     }
 
 
-def _by_row(in_each_row: np.ndarray) -> list[dict[str, Any]]:
+def _by_row(in_each_row: np.ndarray) -> list[MissingInRows]:
     rows = np.bincount(in_each_row)
     counts = np.flatnonzero(rows)
     gaps = counts[counts > 0]
@@ -176,7 +182,7 @@ def _by_row(in_each_row: np.ndarray) -> list[dict[str, Any]]:
 
 def _together(
     masks: Mapping[str, np.ndarray], counts: Mapping[str, int], height: int
-) -> list[dict[str, Any]]:
+) -> list[MissingTogether]:
     def correlation(first: str, second: str) -> float:
         both = int(np.bitwise_count(masks[first] & masks[second]).sum())
         one, other = counts[first], counts[second]
@@ -184,7 +190,8 @@ def _together(
             one * (height - one) * other * (height - other)
         ) ** 0.5
 
-    groups, waiting = [], list(masks)
+    groups: list[MissingTogether] = []
+    waiting = list(masks)
     while waiting:
         leader, *rest = waiting
         group = [leader, *(name for name in rest if correlation(leader, name) >= MISSING_TOGETHER)]

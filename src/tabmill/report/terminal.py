@@ -14,7 +14,9 @@ from tabmill.core.display import number, percent, shortened, visible
 from tabmill.core.errors import counted, listed, quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.status import Status
-from tabmill.report.facts import Facts
+from tabmill.facts.scores import Evaluation
+from tabmill.facts.summary import JoinRow, SegmentRow, Summary
+from tabmill.facts.values import ClassLabel
 from tabmill.report.wording import cell, metric_name, other_scores, score
 from tabmill.schema.cleaned import Repair
 from tabmill.schema.runtime.parse import RepairKind
@@ -27,7 +29,7 @@ ROUTINE_RANKS = {RepairKind.DATE: 1, RepairKind.MISSING: 2, RepairKind.SPACING: 
 
 
 def summary_view(
-    summary: Facts,
+    summary: Summary,
     repairs: Sequence[Repair] | None = None,
     findings: Sequence[Finding] | None = None,
     *,
@@ -48,7 +50,7 @@ def summary_view(
     ordered = sorted(repairs, key=lambda r: (not r.kind.loses_value, ROUTINE_RANKS.get(r.kind, 0)))
     brief = [replace(repair, examples=repair.examples[:1]) for repair in ordered]
     return Group(
-        Text(visible(_opening(summary)), "bold"),
+        Text(visible(_opening(summary, summary["positive"])), "bold"),
         *_section("Repaired", first(MOST_REPAIRS, map(str, brief))),
         *_section("Set aside", first(MOST_SET_ASIDE, _set_aside(summary))),
         *_section("Joined", first(MOST_FINDINGS, map(_join, summary["joins"]))),
@@ -61,7 +63,7 @@ def summary_view(
             [
                 *_score(summary, summary["validation"]),
                 *map(Text, other_scores(summary)),
-                *_details(summary, full),
+                *_details(summary, full, summary.get("threshold_rule")),
             ],
         ),
         *_section("Columns that matter", _importance(summary, full)),
@@ -69,7 +71,7 @@ def summary_view(
     )
 
 
-def evaluation_view(scores: Facts, summary: Facts) -> Group:
+def evaluation_view(scores: Evaluation, summary: Summary) -> Group:
     trained = Text(f"In validation it scored {score(summary['score'])}.")
     findings = [Text(visible(finding["message"])) for finding in scores["findings"]]
     measured = _score(scores, counted(scores["rows_used"], "row"))
@@ -80,7 +82,7 @@ def evaluation_view(scores: Facts, summary: Facts) -> Group:
     )
 
 
-def columns_view(summary: Facts) -> Group:
+def columns_view(summary: Summary) -> Group:
     rows = [
         (name, facts["kind"], "needed" if facts["used"] else f"not needed: {facts['reason']}")
         for name, facts in summary["columns"].items()
@@ -104,15 +106,14 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], texts: int = 
     return table
 
 
-def _opening(summary: Facts) -> str:
-    positive = summary.get("positive")
+def _opening(scores: Evaluation, positive: ClassLabel | None = None) -> str:
     what = "" if positive is None else f", detecting {quoted(positive)}"
-    rows = counted(summary["rows_used"], "row")
-    return f"{quoted(summary['target'])} ({summary['task']}{what}), from {rows}"
+    rows = counted(scores["rows_used"], "row")
+    return f"{quoted(scores['target'])} ({scores['task']}{what}), from {rows}"
 
 
-def _set_aside(summary: Facts) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
+def _set_aside(summary: Summary) -> Iterator[str]:
+    by_reason: dict[str | None, list[str]] = {}
     for name, facts in summary["columns"].items():
         if not facts["used"]:
             by_reason.setdefault(facts["reason"], []).append(name)
@@ -121,11 +122,11 @@ def _set_aside(summary: Facts) -> Iterator[str]:
         yield f"{listed(names, 6)}: {reason}"
 
 
-def _join(join: Facts) -> str:
+def _join(join: JoinRow) -> str:
     return f"{join['name']} ({join['relation']}): {percent(join['match_rate'])} of rows matched"
 
 
-def _leaderboard(summary: Facts, full: bool) -> list[RenderableType]:
+def _leaderboard(summary: Summary, full: bool) -> list[RenderableType]:
     most = MOST_COMPARED if full or "learners" in summary["config"] else MOST_CANDIDATES
     rows = [
         (
@@ -152,13 +153,13 @@ def _leaderboard(summary: Facts, full: bool) -> list[RenderableType]:
     return lines
 
 
-def _tuning(summary: Facts) -> list[str]:
-    choices = (summary.get("tuning") or {}).get("choices", {})
+def _tuning(summary: Summary) -> list[str]:
+    choices = tuning["choices"] if (tuning := summary.get("tuning")) else {}
     return [", ".join(f"{name} = {cell(value)}" for name, value in choices.items())] * bool(choices)
 
 
-def _segments(summary: Facts) -> list[RenderableType]:
-    def result(row: Facts) -> str:
+def _segments(summary: Summary) -> list[RenderableType]:
+    def result(row: SegmentRow) -> str:
         if row["own_model"]:
             return "splitting helped" if row["helped"] else "splitting did not help"
         return f"uses the shared model: {row.get('reason', 'too small')}"
@@ -170,14 +171,16 @@ def _segments(summary: Facts) -> list[RenderableType]:
     return [_table(("", "rows", "own", "shared", ""), rows)] if rows else []
 
 
-def _score(facts: Facts, source: str) -> list[RenderableType]:
+def _score(facts: Evaluation, source: str) -> list[RenderableType]:
     low, high = facts["interval"]
     baseline = f"; baseline {score(facts['baseline'])}" if facts["baseline"] is not None else ""
     headline = Text(f"{metric_name(facts['metric'])} {score(facts['score'])}", "bold green")
     return [Text.assemble(headline, f" (95%: {score(low)} to {score(high)}){baseline}; {source}")]
 
 
-def _details(facts: Facts, full: bool) -> list[RenderableType]:
+def _details(
+    facts: Evaluation, full: bool, threshold_rule: str | None = None
+) -> list[RenderableType]:
     others = [
         f"{metric_name(name)} {score(value)}"
         for name, value in facts.get("metrics", {}).items()
@@ -186,7 +189,7 @@ def _details(facts: Facts, full: bool) -> list[RenderableType]:
     lines: list[RenderableType] = [Text(", ".join(others), "dim")] if others else []
     classes = facts.get("by_class") or ()
     if facts["threshold"] is not None:
-        rule = f" ({facts['threshold_rule']})" if "threshold_rule" in facts else ""
+        rule = f" ({threshold_rule})" if threshold_rule else ""
         lines.append(Text(f"At the threshold {facts['threshold']:.3g}{rule}:"))
     if not classes or (len(classes) > MOST_CLASSES and not full):
         return lines
@@ -199,7 +202,7 @@ def _details(facts: Facts, full: bool) -> list[RenderableType]:
     return [*lines, _table(("actual", *given, "precision", "recall", "F1"), rows)]
 
 
-def _importance(summary: Facts, full: bool) -> list[RenderableType]:
+def _importance(summary: Summary, full: bool) -> list[RenderableType]:
     useful = [row for row in summary["importance"] if (row["importance"] or 0) > 0]
     rows = [
         (

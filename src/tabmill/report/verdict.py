@@ -8,8 +8,9 @@ from tabmill.core.display import number, percent
 from tabmill.core.errors import listed, quoted
 from tabmill.core.findings import FindingKind
 from tabmill.core.tasks import BINARY, MULTICLASS
+from tabmill.facts.model import Effect, ModelFacts
+from tabmill.facts.summary import Summary
 from tabmill.kinds import Kind
-from tabmill.report.facts import Facts
 from tabmill.report.wording import metric_name, other_scores, score
 from tabmill.validation.metrics import METRICS
 
@@ -31,7 +32,7 @@ class Verdict(NamedTuple):
     higher_is_better: bool
 
 
-def verdict(summary: Facts, facts: Facts) -> Verdict:
+def verdict(summary: Summary, facts: ModelFacts | None = None) -> Verdict:
     low, high = summary["interval"]
     others = other_scores(summary)
     rows = "new rows" if others else "other rows like these"
@@ -48,32 +49,33 @@ def verdict(summary: Facts, facts: Facts) -> Verdict:
         headline=_headline(summary),
         sentences=[" ".join([against, *_in_practice(summary, facts)]), " ".join([sure, *others])],
         checks=[*found, *_weak_classes(summary), *_reliance(summary)],
-        effects=[_effect(effect, summary["task"]) for effect in facts.get("effects", ())],
+        effects=[_effect(effect, summary["task"]) for effect in facts.effects] if facts else [],
         higher_is_better=METRICS[summary["metric"]].higher_is_better,
     )
 
 
-def _headline(summary: Facts) -> str:
+def _headline(summary: Summary) -> str:
     metric = METRICS[summary["metric"]]
-    if None in (summary["score"], summary["baseline"], *summary["interval"]):
+    ends = [metric.error(end) for end in summary["interval"] if end is not None]
+    if summary["score"] is None or summary["baseline"] is None or len(ends) < 2:
         return "There were too few rows to tell how good this model is."
     baseline = metric.error(summary["baseline"])
-    if min(map(metric.error, summary["interval"])) > baseline:
+    if min(ends) > baseline:
         return "This model is worse than its baseline. Do not rely on it."
     if any(finding["kind"] == FindingKind.BASELINE for finding in summary["findings"]):
         return "This model is not clearly better than its baseline."
     if metric.error(summary["score"]) > (1 - SLIGHT_GAIN) * baseline:
         return "This model is only slightly better than its baseline."
-    if max(map(metric.error, summary["interval"])) >= baseline:
+    if max(ends) >= baseline:
         return "This model beats its baseline on the same rows, but its own score is unsure."
     return "This model is clearly better than its baseline."
 
 
-def _in_practice(summary: Facts, facts: Facts) -> Iterator[str]:
-    if residuals := facts.get("residuals"):
+def _in_practice(summary: Summary, facts: ModelFacts | None) -> Iterator[str]:
+    if facts and (residuals := facts.residuals):
         yield (
-            f"Half of its predictions are within {number(residuals['usual'], 3)} of the actual "
-            f"value, and nine in ten within {number(residuals['large'], 3)}."
+            f"Half of its predictions are within {number(residuals.usual, 3)} of the actual "
+            f"value, and nine in ten within {number(residuals.large, 3)}."
         )
     elif summary["task"] == MULTICLASS:
         yield f"It picks the right class for {percent(summary['metrics']['accuracy'])} of rows."
@@ -86,13 +88,13 @@ def _in_practice(summary: Facts, facts: Facts) -> Iterator[str]:
         )
 
 
-def _weak_classes(summary: Facts) -> Iterator[str]:
+def _weak_classes(summary: Summary) -> Iterator[str]:
     classes = [row for row in summary.get("by_class") or () if row["rows"]]
     if missed := [row["label"] for row in classes if row["recall"] < WEAK_RECALL]:
         yield f"The model finds under {percent(WEAK_RECALL)} of the rows of {listed(missed)}."
 
 
-def _reliance(summary: Facts) -> Iterator[str]:
+def _reliance(summary: Summary) -> Iterator[str]:
     useful = [row for row in summary["importance"] if row["importance"] > 0]
     if not useful or "history" in summary:
         return
@@ -105,12 +107,12 @@ def _reliance(summary: Facts) -> Iterator[str]:
     )
 
 
-def _effect(effect: Facts, task: str) -> str:
+def _effect(effect: Effect, task: str) -> str:
     if task == MULTICLASS:
         return ""
-    (line,), shown = effect["predicted"], percent if task == BINARY else number
-    if effect["kind"] not in (Kind.NUMBER, Kind.DATE):
-        high, low = (effect["values"][line.index(end)] for end in (max(line), min(line)))
+    (line,), shown = effect.predicted, percent if task == BINARY else number
+    if effect.kind not in (Kind.NUMBER, Kind.DATE):
+        high, low = (effect.values[line.index(end)] for end in (max(line), min(line)))
         return (
             f"Highest for {quoted(high, 40)} ({shown(max(line))}), "
             f"lowest for {quoted(low, 40)} ({shown(min(line))})."

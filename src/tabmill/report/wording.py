@@ -6,13 +6,14 @@ from typing import Any
 
 from tabmill.core.display import number, shortened
 from tabmill.core.time_units import EPOCH
+from tabmill.facts.distribution import Distribution
+from tabmill.facts.summary import Summary
 from tabmill.kinds import Kind
-from tabmill.report.facts import Facts
 from tabmill.validation.scores import NewRows
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
 SPARKLINE_WIDTH = 10
-NEW_ROWS = {
+NEW_ROWS: dict[str, str] = {
     NewRows.NEW_ENTITIES: "On new entities, of which it has seen no row",
     NewRows.LATER: "On later rows",
     NewRows.LIKE_TRAINING: "On rows drawn at random, like those of training",
@@ -69,7 +70,7 @@ def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric.replace("_", " "))
 
 
-def other_scores(summary: Facts) -> list[str]:
+def other_scores(summary: Summary) -> list[str]:
     """A sentence for each kind of new row that was measured, if there are several."""
     scores = summary.get("scores", ())
     return [
@@ -79,7 +80,7 @@ def other_scores(summary: Facts) -> list[str]:
     ]
 
 
-def sparkline(column: Facts) -> str:
+def sparkline(column: Distribution) -> str:
     """A profiled column's histogram or commonest levels, in a few characters."""
     counts = [level["rows"] for level in column.get("levels", ())]
     if bins := column.get("histogram"):
@@ -88,7 +89,7 @@ def sparkline(column: Facts) -> str:
     return "".join(BLOCKS[math.ceil((len(BLOCKS) - 1) * count / max(counts))] for count in counts)
 
 
-def in_brief(column: Facts) -> str:
+def in_brief(column: Distribution) -> str:
     """A profiled column's range or commonest levels, in a few words."""
     if column["kind"] == Kind.DATE and "min" in column:
         return f"{column['min']} to {column['max']}"

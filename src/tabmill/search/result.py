@@ -9,6 +9,9 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from tabmill.core.findings import Finding
+from tabmill.facts.model import ForecastSample
+from tabmill.facts.scores import ScoreSheet
+from tabmill.facts.summary import HistorySummary
 from tabmill.kinds import Kind
 from tabmill.options import Options
 from tabmill.plan.table import Table
@@ -82,14 +85,14 @@ class Details(msgspec.Struct):
     baseline_prediction: list[float] | UnsetType = UNSET
 
 
-class ForecastFacts(NamedTuple):
-    history: dict[str, Any]
+class ForecastFacts(msgspec.Struct):
+    history: HistorySummary
     """The summary's key of that name."""
 
     columns: list[str]
     """Those that the history holds besides the target, time and entity."""
 
-    samples: list[dict[str, Any]]
+    samples: list[ForecastSample]
     """Rows of the history for the report's charts, which the summary must not show."""
 
     unused: dict[str, str]
@@ -135,7 +138,7 @@ class TrainingResult:
     """Validation's score for each kind of new row that was measured, the hardest first."""
 
     @cached_property
-    def score_sheet(self) -> dict[str, Any]:
+    def score_sheet(self) -> ScoreSheet:
         """Every metric on the `judged` rows, at the model's own threshold."""
         target = self.scorer.target
         return all_scores(target.task, target.by_code, *self.judged[1:], self.scorer.threshold)

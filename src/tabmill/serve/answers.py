@@ -14,7 +14,7 @@ from tabmill.core.errors import InputError, listed
 from tabmill.model import Model
 from tabmill.model.output import added_columns, check_extras, output_frame
 from tabmill.model.record import RecordScorer, under_known_names
-from tabmill.model.session import Batch, Session, score_cells
+from tabmill.model.session import Batch, ScoringInputs, Session, score_cells
 from tabmill.plan.context import Note
 from tabmill.schema.runtime.inputs import FEWEST_UNREADABLE_TO_REFUSE, record_notes
 from tabmill.serve.guard import json_response, too_large
@@ -82,7 +82,7 @@ class PredictHandler:
                 f"The model needs each record's rows of {listed(self._tables)}. Send JSON of the "
                 'form {"records": [...], "related": {NAME: [...]}}.'
             )
-        return Session(self._bundle, **sent).sides
+        return Session(self._bundle, ScoringInputs(**sent)).sides
 
     def _csv_cells(self, request: PredictRequest) -> Cells:
         file = File(SOURCE, request.text().encode(errors="replace"))

@@ -134,8 +134,6 @@ def _finished(source: Source, fit: TableFit, started: float) -> Trained:
     result = replace(result, scorer=scorer, kinds=result.kinds | unnamed)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
     facts = model_facts(result, effort=effort)
-    if result.forecast:
-        facts["samples"] = result.forecast.samples
     metric = METRICS[result.metric]
     findings = [
         *fit.findings,
@@ -149,12 +147,12 @@ def _finished(source: Source, fit: TableFit, started: float) -> Trained:
         and options.horizon is None
     ):
         findings += check_few_columns(
-            result.score_sheet["metrics"], facts["importance"], fit.always_new
+            result.score_sheet["metrics"], facts.importance, fit.always_new
         )
     order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}
     findings.sort(key=lambda finding: order.get(finding.kind, len(order)))
-    summary = summary_of(source, result, fit.set_aside, findings, facts["importance"])
-    summary["seconds"] = round(clock.now() - started, 2)
+    seconds = round(clock.now() - started, 2)
+    summary = summary_of(source, result, fit.set_aside, findings, facts.importance, seconds)
 
     monitored = _monitored(source, fit, scorer.reading.outputs)
     usual = build_reference(

@@ -8,6 +8,8 @@ import msgspec
 
 from tabmill.core.errors import InputError
 from tabmill.core.findings import Finding
+from tabmill.facts.summary import ColumnUse, Importance, Summary, SummaryExtras
+from tabmill.model.bundle import as_builtins
 from tabmill.options import Options
 from tabmill.plan.ops.neighbours import Neighbours
 from tabmill.scoring.tree import Node
@@ -23,11 +25,21 @@ def summary_of(
     result: TrainingResult,
     set_aside: Mapping[str, str],
     findings: Sequence[Finding],
-    importance: list[dict[str, Any]],
-) -> dict[str, Any]:
+    importance: list[Importance],
+    seconds: float,
+) -> Summary:
     scorer, target, forecast, tuned = result.scorer, source.target, result.forecast, result.tuned
     used = [*scorer.reading.inputs, *(forecast.columns if forecast else ())]
-    summary = {
+    extras: SummaryExtras = as_builtins(result.details)
+    if tuned:
+        extras["tuning"] = {
+            "choices": tuned.choices,
+            "trials": tuned.trials,
+            "pruned": tuned.pruned,
+        }
+    if forecast:
+        extras["history"] = forecast.history
+    return {
         "target": target.name,
         "task": str(target.task),
         "classes": list(target.classes),
@@ -35,7 +47,7 @@ def summary_of(
         "metric": result.metric,
         "score": result.score,
         "interval": list(result.interval),
-        "scores": [score._asdict() for score in result.scores],
+        "scores": as_builtins([score._asdict() for score in result.scores]),
         "train_score": result.train_score,
         "baseline": result.baseline,
         "baseline_name": result.baseline_name,
@@ -43,31 +55,21 @@ def summary_of(
         "threshold": scorer.threshold,
         "rows": source.rows,
         "rows_used": result.rows_used,
-        "leaderboard": result.leaderboard,
+        "leaderboard": as_builtins(result.leaderboard),
         "columns": _columns(source, used, set_aside),
         "importance": importance,
         "findings": [finding.as_data() for finding in findings],
         "repairs": [
-            {name: getattr(repair, name) for name in ("column", "kind", "count", "description")}
-            for repair in source.cleaned.repairs
+            {"column": r.column, "kind": r.kind, "count": r.count, "description": r.description}
+            for r in source.cleaned.repairs
         ],
-        "joins": msgspec.to_builtins(list(source.joins)),
+        "joins": as_builtins(list(source.joins)),
         "embedded": [*(side.describe() for side in scorer.sides), *_embedded_rows(scorer.tree)],
         "config": _config(tuned.options if tuned else source.options),
         **result.score_sheet,
-        **{
-            k: v
-            for k, v in msgspec.structs.asdict(result.details).items()
-            if v is not msgspec.UNSET
-        },
+        **extras,
+        "seconds": seconds,
     }
-    if tuned:
-        summary["tuning"] = {
-            "choices": tuned.choices,
-            "trials": tuned.trials,
-            "pruned": tuned.pruned,
-        }
-    return summary | ({"history": forecast.history} if forecast else {})
 
 
 def _embedded_rows(tree: Node) -> list[str]:
@@ -79,7 +81,7 @@ def _embedded_rows(tree: Node) -> list[str]:
 
 def _columns(
     source: Source, used: Sequence[str], set_aside: Mapping[str, str]
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, ColumnUse]:
     kinds, needed = source.cleaned.kinds, set(used)
     names = [name for name in source.cells.frame.columns if name in kinds]
     names += [name for name in set_aside if name in source.joined and set_aside[name] == LEAK]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabmill.core.tasks import Task
+from tabmill.facts.scores import ScoreSheet
 from tabmill.validation.intervals import bootstrap, interval_of
 from tabmill.validation.metrics import (
     METRICS,
@@ -100,10 +101,10 @@ def all_scores(
     predicted: np.ndarray,
     weights: np.ndarray | None,
     threshold: Any,
-) -> dict[str, Any]:
+) -> ScoreSheet:
     """`metrics`, and for classes a `confusion` matrix and scores `by_class`, in sorted order."""
     weights = np.ones(len(target)) if weights is None else weights
-    scores: dict[str, Any] = {
+    scores: ScoreSheet = {
         "metrics": {
             name: metric(target, predicted, weights, threshold)
             for name, metric in METRICS.items()
@@ -118,8 +119,13 @@ def all_scores(
     rates = by_class(matrix)
     scores["confusion"] = {"labels": [labels[code] for code in order], "matrix": shown.tolist()}
     scores["by_class"] = [
-        {"label": labels[code], "rows": round(matrix[position].sum())}
-        | {name: float(values[position]) for name, values in rates.items()}
+        {
+            "label": labels[code],
+            "rows": round(matrix[position].sum()),
+            "precision": float(rates["precision"][position]),
+            "recall": float(rates["recall"][position]),
+            "f1": float(rates["f1"][position]),
+        }
         for position, code in enumerate(order)
     ]
     return scores

@@ -251,14 +251,17 @@ class BaseTransformer(BaseEstimator):
                     f"(shape={frame.data.shape}) while a minimum of 1 is required."
                 )
             rows = frame.height
-            return frame, Training(
+            training = Training(
                 frame.table(),
                 weights=None if sample_weight is None else read_weights(sample_weight, rows),
                 groups=None if groups is None else read_groups(groups, rows),
                 seed=getattr(self, "seed", 0),
                 from_matrix=frame.labels is None,
-                **(read_y(y, rows) if y is not None and self.wants_target() else {}),
             )
+            if y is not None and self.wants_target():
+                target, task, classes = read_y(y, rows)
+                training = replace(training, target=target, task=task, classes=classes)
+            return frame, training
 
     def _set_fitted(self, plan: Plan, learned_by_step: LearnedByStep, has_names: bool) -> None:
         self.plan_, self._pruned_plan, self._learned_by_step = plan, plan.pruned(), learned_by_step

@@ -1,12 +1,12 @@
 """Reads the `y`, `sample_weight` and `groups` that scikit-learn passes beside a frame."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, counted
-from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
+from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION, Task
 from tabmill.plan.levels import codes_in, factorize
 from tabmill.plan.table import as_floats
 from tabmill.schema.infer.task import MOST_CLASS_NUMBERS_IN_Y, is_quantity
@@ -16,8 +16,16 @@ _GLANCE = 1000
 """The first rows usually show every class, or else that the target is a quantity."""
 
 
-def read_y(y: Any, rows: int) -> dict[str, Any]:
-    """`Training`'s target, task and classes. Of two classes, the last in order is positive."""
+class CodedTarget(NamedTuple):
+    """The fields of `Training` that come from `y`."""
+
+    target: np.ndarray
+    task: Task
+    classes: tuple[Any, ...] = ()
+
+
+def read_y(y: Any, rows: int) -> CodedTarget:
+    """Of two classes, the last in order is positive."""
     column = _per_row("y", y, rows)
     if column.has_nulls():
         raise InputError(
@@ -32,7 +40,7 @@ def read_y(y: Any, rows: int) -> dict[str, Any]:
         numbers = as_floats(column)
         if not np.isfinite(numbers).all():
             raise InputError("y holds infinity. Leave those rows out.")
-        return {"target": numbers, "task": REGRESSION}
+        return CodedTarget(numbers, REGRESSION)
     distinct = distinct.sort()
     if column.dtype == pl.String:
         codes = codes_in(column, distinct)
@@ -41,7 +49,7 @@ def read_y(y: Any, rows: int) -> dict[str, Any]:
     else:
         codes = np.searchsorted(distinct.to_numpy(), column.to_numpy())
     task = MULTICLASS if len(distinct) > 2 else BINARY
-    return {"target": codes, "task": task, "classes": tuple(distinct.to_list())}
+    return CodedTarget(codes, task, tuple(distinct.to_list()))
 
 
 def _covers(distinct: pl.Series, column: pl.Series) -> bool:
