@@ -9,6 +9,7 @@ from tabmill.validation.metrics import METRICS, Metric, chosen_classes, confusio
 from tabmill.validation.scores import all_scores, baseline_score
 
 POWER_THAT_ADDS_UP = {"log_loss": 1, "brier": 1, "mae": 1, "smape": 1, "rmse": 2}
+POWER_THAT_ADDS_UP |= {name: 1 for name, metric in METRICS.items() if metric.task}
 RANKINGS = ("roc_auc", "average_precision")
 RANKS, FEWEST_RANKS_A_CLASS = 2**18, 2**12
 WIDEST_LOG_ODDS = -np.log(SMALLEST_PROBABILITY)
