@@ -16,9 +16,9 @@ import timeit
 import lightgbm
 import numpy as np
 
+from tabmill.core import jit
 from tabmill.core.parallel import limited_to
 from tabmill.learners.predictors.booster import Booster
-from tabmill.learners.predictors.engine import startup
 
 MODELS = [
     (100, 12, False),
@@ -88,7 +88,7 @@ def main():
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--lleaves", metavar="PYTHON")
     given = parser.parse_args()
-    startup.MICROSECONDS_WORTH_LOADING = 0
+    jit.MICROSECONDS_WORTH_LOADING = 0
     print(
         "| trees | leaves | categories | µs a row | LightGBM | largest gap | lleaves "
         "| Shapley, µs a row | LightGBM | largest gap |\n|" + "--:|" * 10

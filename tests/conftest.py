@@ -12,4 +12,4 @@ def no_real_clock():
 @pytest.fixture(autouse=True)
 def no_earlier_tree_work(monkeypatch):
     """Otherwise the tests before this one would decide which code scores its trees."""
-    monkeypatch.setattr("tabmill.learners.predictors.engine.startup._microseconds", 0.0)
+    monkeypatch.setattr("tabmill.core.jit._microseconds", 0.0)

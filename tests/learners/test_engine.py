@@ -13,9 +13,9 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 import tabmill
+from tabmill.core import jit
 from tabmill.learners.forests import read_nodes
 from tabmill.learners.predictors.booster import Booster
-from tabmill.learners.predictors.engine import startup
 from tabmill.learners.predictors.trees import Trees
 from tabmill.scoring import runner
 from tabmill.scoring.file import pack, unpack
@@ -25,7 +25,7 @@ AWKWARD = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-35, -1e-35, 2e-35, -1, -0.5, 2
 
 @pytest.fixture
 def engine(monkeypatch):
-    monkeypatch.setattr(startup, "MICROSECONDS_WORTH_LOADING", 0)
+    monkeypatch.setattr(jit, "MICROSECONDS_WORTH_LOADING", 0)
 
 
 def random_model(seed, **settings):
@@ -178,3 +178,16 @@ def test_a_few_trees_are_priced_low_and_very_many_in_full():
     many = replace(few, text=head + trees * 2000 + b"\nend of trees\n")
     assert few.cost() == pytest.approx(few.tree_work(explain=False) / 4)
     assert many.cost() == pytest.approx(2000 * few.tree_work(explain=False))
+
+
+@pytest.mark.parametrize("prototypes", [False, True])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_compiled_neighbours_equal_those_of_numpy(monkeypatch, prototypes, classes):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.normal(size=(3000, 3)).round(1), ["a", "b", "c"])
+    step = tabmill.steps.EncodeNeighbours(prototypes=prototypes)
+    step.fit(table[:1000], rng.integers(classes, size=1000))
+    table[5, "a"], table[6, "b"] = None, 1e300
+    plain = step.transform(table)
+    monkeypatch.setattr(jit, "MICROSECONDS_WORTH_LOADING", 0)
+    np.testing.assert_allclose(step.transform(table), plain, rtol=1e-10)

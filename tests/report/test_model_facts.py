@@ -7,7 +7,9 @@ from sklearn import metrics
 
 import tabmill
 from tabmill import steps
+from tabmill.learners.predictors.dense import Linear
 from tabmill.report.curves import Ranking
+from tabmill.report.probing import Probe
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
@@ -128,3 +130,20 @@ def test_curves_and_thresholds_match_scikit_learn(chosen):
         called = probability >= table.values[at]
         matrix = metrics.confusion_matrix(truth, called, sample_weight=weights)
         assert [table.mistaken[at], table.found[at]] == pytest.approx(matrix[:, 1])
+
+
+def test_a_model_that_is_dear_to_score_is_probed_on_few_rows(monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(size=(6000, 4)), list("abcd"))
+    frame = frame.with_columns(kind=pl.format("k{}", pl.col("a").rank("ordinal") // 20))
+    predicted, predict = [], Probe._predict
+
+    def counted(probe, swaps):
+        predicted.extend(len(swap.rows) for swap in swaps)
+        return predict(probe, swaps)
+
+    monkeypatch.setattr(Probe, "_predict", counted)
+    monkeypatch.setattr(Linear, "cost", lambda _: 5_000.0)
+    model = tabmill.train(frame, "kind", learners=["lda"], folds=2)
+    assert 0 < sum(predicted) <= 500
+    assert model.summary["importance"][0]["column"] == "a"

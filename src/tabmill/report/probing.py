@@ -16,6 +16,7 @@ from tabmill.report.groups import GROUPABLE, MISSING, ORDERED, OTHERS, groups_of
 from tabmill.report.wording import to_datetime
 from tabmill.scoring.contributions import origins
 from tabmill.scoring.runner import TreeRunner
+from tabmill.scoring.tree import Member
 from tabmill.search.result import TrainingResult
 from tabmill.validation.metrics import METRICS, Metric, metric_for
 
@@ -26,6 +27,10 @@ FEWEST_ROWS_A_COLUMN = 100
 FEWEST_COLUMNS = 20
 MOST_SHUFFLES = 5
 SCREENING_ROWS = 2_000
+
+MICROSECONDS_TO_SHUFFLE, MICROSECONDS_FOR_EFFECTS = 1_500_000, 500_000
+FEWEST_ROWS_IF_DEAR = 10
+"""A model that is dear to score is probed on as many rows as those times allow, or on these."""
 
 MOST_EFFECTS = 8
 EFFECT_POINTS = 10
@@ -58,6 +63,12 @@ class Probe:
         self.task = result.scorer.target.task
         self.runner = TreeRunner(result.validation_model)
         self.parts = _parts_of_columns(result.scorer.reading, self.runner.program.inputs)
+        members = (node for node in self.runner.slots if isinstance(node, Member))
+        self._cost = 1 + sum(member.predictor.cost() for member in members)
+
+    def _affordable(self, microseconds: float) -> int:
+        """How many rows can be predicted in that time, or in `effort` times as much."""
+        return int(self.effort * microseconds / self._cost)
 
     @property
     def metric(self) -> Metric:
@@ -76,7 +87,10 @@ class Probe:
             return []
         height, width = self.unseen.table.height, len(self.runner.program.inputs)
         allowed = int(self.effort * min(SHUFFLED_ROWS, SHUFFLED_CELLS // width))
-        fewest = min(FEWEST_ROWS_A_COLUMN, height)
+        affordable = self._affordable(MICROSECONDS_TO_SHUFFLE)
+        allowed = min(allowed, affordable)
+        if_dear = max(FEWEST_ROWS_IF_DEAR, affordable // (FEWEST_COLUMNS + 1))
+        fewest = min(FEWEST_ROWS_A_COLUMN, height, if_dear)
         columns = self._screened(max(FEWEST_COLUMNS, allowed // fewest - 1))
         a_column = max(fewest, allowed // (len(columns) + 1))
         rows, weights = self._stratified(a_column)
@@ -105,7 +119,8 @@ class Probe:
     def _stratified(self, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows among which a rare class is well represented, and weights that undo the choice."""
         target = self.unseen.target
-        strata = target if self.task.has_classes else np.zeros(len(target))
+        by_class = self.task.has_classes and len(np.unique(target)) <= most
+        strata = target if by_class else np.zeros(len(target))
         members = sorted((np.flatnonzero(strata == code) for code in np.unique(strata)), key=len)
         weights = np.zeros(len(target))
         for done, rows in enumerate(members):
@@ -143,7 +158,13 @@ class Probe:
         for column in shown:
             if len(grids) < MOST_EFFECTS and len(grid := self._grid(column)) > 1:
                 grids[column] = grid
-        rows = self._spread(max(FEWEST_EFFECT_ROWS, int(EFFECT_ROWS * self.effort)))
+        points = max(sum(map(len, grids.values())), 1)
+        affordable = max(
+            FEWEST_ROWS_IF_DEAR // 2, self._affordable(MICROSECONDS_FOR_EFFECTS) // points
+        )
+        rows = self._spread(
+            min(max(FEWEST_EFFECT_ROWS, int(EFFECT_ROWS * self.effort)), affordable)
+        )
         predicted = self._predict(
             [
                 Swap(column, rows, np.full(len(rows), donor))

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from tabmill.core.jit import expect_work
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each, one_blas_thread, thread_count
-from tabmill.learners.predictors.engine.startup import expect_work
 from tabmill.plan.context import Context
+from tabmill.plan.ops.neighbours import Neighbours
 from tabmill.plan.program import Program, RecordProgram, picker
 from tabmill.plan.table import LARGEST_FEATURE, Table
 from tabmill.scoring.tree import Features, Member, Node
@@ -45,9 +46,11 @@ class TreeRunner:
         return slots if used is None else [slots[position] for position in used.tolist()]
 
     def expect(self, rows: int, *, explain: bool = False) -> None:
-        """Tell the tree engine that a user is about to have these rows scored, or explained."""
+        """Say that a user is about to have these rows scored, or explained."""
         predictors = [node.predictor for node in self.slots if isinstance(node, Member)]
-        expect_work(rows, sum(one.tree_work(explain=explain) for one in predictors))
+        ops = {call.op for stage in self.program.stages for call in stage}
+        work = sum(one.tree_work(explain=explain) for one in predictors)
+        expect_work(rows, work + sum(op.work for op in ops if isinstance(op, Neighbours)))
 
     def features(self, table: Table, context: Context) -> Features:
         # Ops share work by a column's identity, and what they share must go with the chunk.

@@ -3,28 +3,17 @@
 import threading
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabmill.learners.predictors.base import (
-    Contributions,
-    Matrix,
-    Predictor,
-    in_blocks,
-    to_dense,
-)
-from tabmill.learners.predictors.engine import startup
-from tabmill.learners.predictors.engine.forest import Forest
-from tabmill.learners.predictors.native import NativeModel, Output, descent_cost, price_of_trees
-
-if TYPE_CHECKING:
-    from tabmill.learners.predictors.engine.blocks import BlockForest
+from tabmill.learners.predictors.base import Contributions, Matrix, in_blocks, to_dense
+from tabmill.learners.predictors.native import NativeModel, Output, descent_cost
+from tabmill.learners.predictors.tree_base import FEWEST_ROWS_TO_EXPLAIN, TreePredictor
 
 TIMES_DEARER_TO_EXPLAIN = 100
 
 
-class Booster(Predictor, tag="Booster"):
+class Booster(TreePredictor, tag="Booster"):
     """The sum of each output's trees, times `scale`, plus that output's shift."""
 
     text: bytes
@@ -36,17 +25,11 @@ class Booster(Predictor, tag="Booster"):
         if self._forest.width != len(self.shifts):
             raise ValueError("Each output needs a shift.")
 
-    @cached_property
-    def _forest(self) -> Forest:
-        return Forest(self.text)
+    def model_text(self) -> bytes:
+        return self.text
 
-    @cached_property
-    def _blocks(self) -> "BlockForest":
-        return startup.for_blocks(self._forest, self._forest.values[None])
-
-    def _is_for_blocks(self, features: Matrix, fewest: int) -> bool:
-        is_long = features.shape[0] >= fewest
-        return is_long and startup.is_worth_loading() and len(self._forest.feature) > 0
+    def leaf_values(self) -> np.ndarray:
+        return self._forest.values[None]
 
     @cached_property
     def _sums(self) -> NativeModel:
@@ -66,7 +49,7 @@ class Booster(Predictor, tag="Booster"):
         return own.model
 
     def raw(self, features: Matrix) -> np.ndarray:
-        if self._is_for_blocks(features, startup.FEWEST_ROWS_TO_SUM) and self._blocks.can_sum:
+        if self._is_for_blocks(features) and self._blocks.can_sum:
             sums = in_blocks(self._blocks.sums, features)
         else:
             sums = in_blocks(self._sums, features, slow=True)
@@ -78,16 +61,13 @@ class Booster(Predictor, tag="Booster"):
     def used_features(self) -> np.ndarray:
         return np.unique(self._forest.feature)
 
-    def cost(self) -> float:
-        return price_of_trees(self.tree_work(explain=False))
-
     def tree_work(self, *, explain: bool) -> float:
         return descent_cost(self._forest.sizes) * (TIMES_DEARER_TO_EXPLAIN if explain else 1)
 
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """Tree SHAP, measured from the mean prediction in training."""
         rows, columns = features.shape
-        if self._is_for_blocks(features, startup.FEWEST_ROWS_TO_EXPLAIN):
+        if self._is_for_blocks(features, FEWEST_ROWS_TO_EXPLAIN):
             mean, values = self._blocks.shapley(to_dense(features))
             base = np.tile(mean, (rows, 1))
         else:

@@ -7,30 +7,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabmill.learners.predictors.base import (
-    Contributions,
-    Matrix,
-    Predictor,
-    in_blocks,
-    to_dense,
-)
-from tabmill.learners.predictors.engine import startup
-from tabmill.learners.predictors.engine.forest import Forest
+from tabmill.learners.predictors.base import Contributions, Matrix, in_blocks, to_dense
 from tabmill.learners.predictors.native import (
     NativeModel,
     Nodes,
     Output,
     descent_cost,
     model_text,
-    price_of_trees,
     tree_text,
 )
+from tabmill.learners.predictors.tree_base import TreePredictor
 
 if TYPE_CHECKING:
-    from tabmill.learners.predictors.engine.blocks import BlockForest
+    from scipy.sparse import csr_array
 
 
-class Trees(Predictor, tag="Trees"):
+class Trees(TreePredictor, tag="Trees"):
     """The mean of the leaves that a row reaches. The arrays are the trees' `Nodes`, end to end."""
 
     features: int
@@ -49,9 +41,15 @@ class Trees(Predictor, tag="Trees"):
         return cls("identity", features, roots, *map(np.concatenate, zip(*trees, strict=True)))
 
     def verify(self) -> None:
-        Forest(self._text).verify()
+        self._forest.verify()
         if len(self.values) != len(self.left):
             raise ValueError("Each node needs a value.")
+
+    def model_text(self) -> bytes:
+        return self._text
+
+    def leaf_values(self) -> np.ndarray:
+        return self.values[self.left < 0].T
 
     @cached_property
     def _text(self) -> bytes:
@@ -65,22 +63,32 @@ class Trees(Predictor, tag="Trees"):
         return NativeModel(self._text, Output.LEAVES, len(self.roots))
 
     @cached_property
-    def _blocks(self) -> "BlockForest":
-        return startup.for_blocks(Forest(self._text), self.values[self.left < 0].T)
-
-    @cached_property
     def _leaf_nodes(self) -> tuple[np.ndarray, np.ndarray]:
         """Every leaf's node, and where each tree's leaves start among them."""
         nodes = np.flatnonzero(self.left < 0)
         return nodes, np.searchsorted(nodes, self.roots)
 
     @cached_property
-    def _parents(self) -> np.ndarray:
+    def _credits(self) -> "csr_array":
+        """For each leaf's node, what the splits above it add by each output and feature."""
+        from scipy.sparse import csr_array
+
         splits = np.flatnonzero(self.left >= 0)
         roots = self.roots[np.searchsorted(self.roots, splits, side="right") - 1]
         parents = np.full(len(self.left), -1)
         parents[roots + self.left[splits]] = parents[roots + self.right[splits]] = splits
-        return parents
+        steps = [(leaves := self._leaf_nodes[0], leaves)]
+        while len(steps[-1][0]):
+            leaves, nodes = steps.pop()
+            climbing = parents[nodes] >= 0
+            leaves, nodes = leaves[climbing], nodes[climbing]
+            steps += [(leaves, nodes), (leaves, parents[nodes])]
+        leaves, nodes = map(np.concatenate, zip(*steps, strict=True))
+        width = self.values.shape[1]
+        cells = self.feature[parents[nodes], None] + self.features * np.arange(width)
+        changes = (self.values[nodes] - self.values[parents[nodes]]).ravel()
+        shape = (len(self.left), width * self.features)
+        return csr_array((changes, (leaves.repeat(width), cells.ravel())), shape=shape)
 
     def _reached(self, features: np.ndarray) -> np.ndarray:
         """Nodes, of shape (rows, trees)."""
@@ -91,8 +99,7 @@ class Trees(Predictor, tag="Trees"):
         return self.values.take(self._reached(features).T, axis=0).sum(axis=0) / len(self.roots)
 
     def raw(self, features: Matrix) -> np.ndarray:
-        is_long = features.shape[0] >= startup.FEWEST_ROWS_TO_SUM
-        if is_long and startup.is_worth_loading() and len(self.left) > len(self.roots):
+        if self._is_for_blocks(features):
             return in_blocks(self._blocks.sums, features) / len(self.roots)
         return in_blocks(self._mean_leaf, features)
 
@@ -102,9 +109,6 @@ class Trees(Predictor, tag="Trees"):
     def used_features(self) -> np.ndarray:
         return np.unique(self.feature[self.left >= 0])
 
-    def cost(self) -> float:
-        return price_of_trees(self.tree_work(explain=False))
-
     def tree_work(self, *, explain: bool) -> float:
         nodes, starts = self._leaf_nodes
         # A forest's trees are lopsided, and too large for the processor's nearest caches.
@@ -112,20 +116,11 @@ class Trees(Predictor, tag="Trees"):
 
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """Each split on the way to a leaf credits its feature with the change that it made."""
+        from scipy.sparse import csr_array
+
         rows, trees = features.shape[0], len(self.roots)
         nodes = self._reached(to_dense(features)).ravel()
-        starts = np.repeat(np.arange(rows) * self.features, trees)
-        totals = np.zeros((self.values.shape[1], rows * self.features))
-        while len(nodes):
-            parents = self._parents[nodes]
-            climbing = parents >= 0
-            nodes, parents, starts = nodes[climbing], parents[climbing], starts[climbing]
-            cells, changes = (
-                starts + self.feature[parents],
-                self.values[nodes] - self.values[parents],
-            )
-            for total, change in zip(totals, changes.T, strict=True):
-                np.add.at(total, cells, change)
-            nodes = parents
-        values = totals.reshape(len(totals), rows, self.features).swapaxes(0, 1) / trees
+        shares = (np.full(len(nodes), 1 / trees), nodes, np.arange(rows + 1) * trees)
+        values = (csr_array(shares, shape=(rows, len(self.left))) @ self._credits).toarray()
+        values = values.reshape(rows, self.values.shape[1], self.features)
         return Contributions(np.tile(self.values[self.roots].mean(axis=0), (rows, 1)), values)

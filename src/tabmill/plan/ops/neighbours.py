@@ -1,9 +1,11 @@
 """What the most similar training rows say about a row."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 
 import numpy as np
 
+from tabmill.core import jit
 from tabmill.plan.op import MatrixOp
 
 CELLS_IN_A_BLOCK = 60_000
@@ -12,10 +14,11 @@ CELLS_IN_A_BLOCK = 60_000
 TOUCHING = 1e-3
 """Added to each squared distance, so that an identical row does not take all the weight."""
 
-SQUARINGS = (2, 4)
+KINDS_OF_WEIGHT = 2
 """A neighbour's weight falls with the 8th power of its distance, and with the 32nd."""
 
 FAINTEST, FARTHEST = 3e-8, 1e15
+MICROSECONDS_A_POINT = 0.004
 
 
 class Neighbours(MatrixOp, tag="Neighbours"):
@@ -23,6 +26,11 @@ class Neighbours(MatrixOp, tag="Neighbours"):
 
     points: np.ndarray
     targets: np.ndarray
+
+    @property
+    def work(self) -> float:
+        """The microseconds for each row that compiling would save most of."""
+        return MICROSECONDS_A_POINT * len(self.points)
 
     @cached_property
     def _laid_out(self) -> tuple[np.ndarray, np.ndarray]:
@@ -74,23 +82,53 @@ def summarise_neighbours(
     rows: np.ndarray, wide_points: np.ndarray, counted: np.ndarray
 ) -> np.ndarray:
     count, size = len(rows), max(1, CELLS_IN_A_BLOCK // len(counted))
-    width = len(SQUARINGS) * (counted.shape[1] - 1)
+    width = KINDS_OF_WEIGHT * (counted.shape[1] - 1)
     columns, wide = rows.shape[1], np.empty((count, len(wide_points)), rows.dtype)
     squares = rows**2 if len(wide_points) > columns + 2 else (rows**2).sum(axis=1, keepdims=True)
     wide[:, :columns], wide[:, columns], wide[:, columns + 1 :] = rows, 1, squares
     nearest = np.empty((count, 1), np.result_type(wide, wide_points))
-    sums = np.empty((count, len(SQUARINGS), counted.shape[1]), nearest.dtype)
+    sums = np.empty((count, KINDS_OF_WEIGHT, counted.shape[1]), nearest.dtype)
+    is_compiled = count > size and nearest.dtype == np.float64 and jit.is_worth_loading()
+    add_up = _compiled_add_up() if is_compiled else _add_up
+    by_output = np.ascontiguousarray(counted.T) if is_compiled else counted.T
     for start in range(0, count, size):
         block = slice(start, start + size)
-        weights = wide[block] @ wide_points
-        np.maximum(weights, TOUCHING, out=weights)
-        np.divide(weights.min(axis=1, keepdims=True, out=nearest[block]), weights, out=weights)
-        for squarings in range(1, SQUARINGS[-1] + 1):
-            np.square(weights, out=weights)
-            if squarings % 2 == 0:
-                # Subnormal numbers are slow to multiply.
-                np.maximum(weights, FAINTEST, out=weights)
-            if squarings in SQUARINGS:
-                sums[block, SQUARINGS.index(squarings)] = weights @ counted
+        distances = wide[block] @ wide_points
+        np.maximum(distances.min(axis=1, keepdims=True), TOUCHING, out=nearest[block])
+        add_up(distances, nearest[block], by_output, sums[block])
     means = (sums[:, :, :-1] / sums[:, :, -1:]).reshape(count, width)
     return np.concatenate([np.log(nearest), means], axis=1, dtype=np.float64)
+
+
+def _add_up(
+    weights: np.ndarray, nearest: np.ndarray, counted: np.ndarray, sums: np.ndarray
+) -> None:
+    """Turns squared distances into each kind of weight, and sums each row of `counted` by them."""
+    np.divide(nearest, np.maximum(weights, TOUCHING, out=weights), out=weights)
+    for kind in range(KINDS_OF_WEIGHT):
+        np.square(np.square(weights, out=weights), out=weights)
+        # Subnormal numbers are slow to multiply.
+        sums[:, kind] = np.maximum(weights, FAINTEST, out=weights) @ counted.T
+
+
+def _add_up_by_row(
+    weights: np.ndarray, nearest: np.ndarray, counted: np.ndarray, sums: np.ndarray
+) -> None:
+    """`_add_up` for the compiler, which keeps a row in the nearest cache."""
+    for row in range(len(weights)):
+        own, least = weights[row], nearest[row, 0]
+        for point in range(len(own)):
+            own[point] = least / max(own[point], TOUCHING)
+        for kind in range(KINDS_OF_WEIGHT):
+            for point in range(len(own)):
+                own[point] = max(own[point] ** 4, FAINTEST)
+            for output in range(len(counted)):
+                total = 0.0
+                for point in range(len(own)):
+                    total += own[point] * counted[output, point]
+                sums[row, kind, output] = total
+
+
+@cache
+def _compiled_add_up() -> Callable[..., None]:
+    return jit.compiled(_add_up_by_row, any_order=True)

@@ -26,6 +26,7 @@ class Forest:
         """Each tree's number of leaves."""
         self.starts = np.append(0, np.cumsum(self.sizes - 1))
         """Where each tree's splits start. Its leaves start at that plus the tree's position."""
+        self._is_verified = False
 
     @cached_property
     def feature(self) -> np.ndarray:
@@ -88,6 +89,8 @@ class Forest:
 
     def verify(self) -> None:
         """Make sure that every way down a tree ends at a leaf, and reads only what exists."""
+        if self._is_verified:
+            return
         _require(self.width > 0 and len(self.sizes) % self.width == 0 and (self.sizes > 0).all())
         _require(b"\nis_linear=1" not in self._text)
         _require(((self.feature >= 0) & (self.feature < self.features)).all())
@@ -99,6 +102,7 @@ class Forest:
         _require((children < sizes - 1).all())
         _require(np.bincount(self._child_nodes().ravel()).max(initial=0) <= 1)
         _ = self.categories
+        self._is_verified = True
 
     def _child_nodes(self) -> np.ndarray:
         """Each child's position among all splits, followed by all leaves."""

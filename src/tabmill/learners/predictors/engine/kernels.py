@@ -4,22 +4,9 @@ Nothing here checks an index: `Forest.verify` has. Indexes that come from data a
 spares Numba's test for negative ones.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def compiled(function: Function) -> Function:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    try:
-        return cast(Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:
-        # No folder can be written to, so each process compiles for itself.
-        return cast(Function, numba.njit(function, **options))
+from tabmill.core.jit import compiled
 
 
 @compiled

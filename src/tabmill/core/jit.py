@@ -1,24 +1,17 @@
-"""Decides when a process has enough trees to score that loading Numba pays.
+"""Decides when a process has enough to score that loading Numba pays.
 
-Until then LightGBM's own library scores them, with the same results.
+Until then LightGBM's own library and NumPy do the work, with the same results.
 """
 
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar, cast
 
-import numpy as np
-
-from tabmill.learners.predictors.engine.forest import Forest
-
-if TYPE_CHECKING:
-    from tabmill.learners.predictors.engine.blocks import BlockForest
+Function = TypeVar("Function", bound=Callable[..., object])
 
 FEWEST_ROWS_WORTH_LOADING, MICROSECONDS_WORTH_LOADING = 2_000, 1_000_000
 """Loading takes half a second, and a few seconds the first time, when it also compiles."""
-
-FEWEST_ROWS_TO_SUM, FEWEST_ROWS_TO_EXPLAIN = 500, 32
-"""For fewer, preparing a forest would take longer than the library takes to score them."""
 
 _microseconds = 0.0
 
@@ -44,7 +37,14 @@ def _can_load() -> bool:
     return True
 
 
-def for_blocks(forest: Forest, values: np.ndarray) -> "BlockForest":
-    from tabmill.learners.predictors.engine.blocks import BlockForest
+def compiled(function: Function, *, any_order: bool = False) -> Function:
+    """This loads Numba. With `any_order`, sums may be added up in another order."""
+    import numba
 
-    return BlockForest(forest, values)
+    rules = {"contract", "reassoc"} if any_order else {"contract"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": rules}
+    try:
+        return cast(Function, numba.njit(function, cache=True, **options))
+    except RuntimeError:
+        # No folder can be written to, so each process compiles for itself.
+        return cast(Function, numba.njit(function, **options))

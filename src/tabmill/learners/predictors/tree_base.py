@@ -1,0 +1,47 @@
+"""What boosters and forests share: trees that the engine can take over from LightGBM's library."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tabmill.core import jit
+from tabmill.learners.predictors.base import Matrix, Predictor
+from tabmill.learners.predictors.engine.forest import Forest
+from tabmill.learners.predictors.native import price_of_trees
+
+if TYPE_CHECKING:
+    from tabmill.learners.predictors.engine.blocks import BlockForest
+
+FEWEST_ROWS_TO_SUM, FEWEST_ROWS_TO_EXPLAIN = 500, 32
+"""For fewer, preparing a forest would take longer than the library takes to score them."""
+
+
+class TreePredictor(Predictor):
+    """A predictor made of trees."""
+
+    @abstractmethod
+    def model_text(self) -> bytes:
+        """The trees in LightGBM's format."""
+
+    @abstractmethod
+    def leaf_values(self) -> np.ndarray:
+        """As `BlockForest` takes them."""
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest(self.model_text())
+
+    @cached_property
+    def _blocks(self) -> "BlockForest":
+        from tabmill.learners.predictors.engine.blocks import BlockForest
+
+        return BlockForest(self._forest, self.leaf_values())
+
+    def _is_for_blocks(self, features: Matrix, fewest: int = FEWEST_ROWS_TO_SUM) -> bool:
+        is_long = features.shape[0] >= fewest
+        return is_long and jit.is_worth_loading() and len(self._forest.feature) > 0
+
+    def cost(self) -> float:
+        return price_of_trees(self.tree_work(explain=False))
