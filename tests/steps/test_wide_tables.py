@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import f_classif
 from sklearn.preprocessing import StandardScaler
 
@@ -107,3 +108,51 @@ def test_subclasses_keep_their_own_methods_and_get_series(wide):
     numbers = wide.select(pl.selectors.starts_with("n"))
     expected = numbers.select(pl.all().max() - pl.all())
     assert_frame_equal(FromHighest().fit_transform(numbers), expected)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [steps.ScaleStandard(), steps.ScaleMinMax(), steps.ScaleRobust(), steps.Impute(), steps.Bin()],
+    ids=repr,
+)
+def test_stacked_statistics_equal_those_of_a_weighted_column(step, wide):
+    odd = wide.with_columns(pl.col("n1").fill_null(np.inf), tenth=pl.lit(0.1))
+    weighted = clone(step).fit(odd, sample_weight=np.ones(ROWS))
+    assert_frame_equal(clone(step).fit_transform(odd), weighted.transform(odd), abs_tol=1e-9)
+
+
+@pytest.mark.parametrize("spread", [1, 1e6])
+def test_components_equal_those_of_a_full_decomposition(spread):
+    matrix = np.random.default_rng(0).normal(size=(300, 60))
+    matrix[:, :2] *= spread
+    expected = PCA(4, svd_solver="full").fit_transform(matrix)
+    made = steps.ProjectPCA(components=4).fit_transform(matrix)
+    np.testing.assert_allclose(made, expected, rtol=1e-7, atol=1e-7)
+
+
+def test_logarithms_keep_their_digits():
+    values = np.append(10.0 ** np.arange(-300, 300, 0.37), [0, np.inf, np.nan])
+    made = steps.TransformLog().fit_transform(np.array([values, -values]).T)
+    np.testing.assert_allclose(made.T, [np.log1p(values), -np.log1p(values)], rtol=1e-15)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_long_table_is_oversampled_with_copies_of_its_rows(library):
+    rows = np.arange(30_000)
+    frame = library.DataFrame({"row": rows, "text": rows.astype(str)})
+    made, y = steps.Oversample().fit_resample(frame, rows % 5 == 0)
+    assert list(made["row"][: len(rows)]) == list(rows)
+    assert list(made["text"]) == list(map(str, made["row"]))
+    assert (y == (made["row"].to_numpy() % 5 == 0)).all()
+    assert y.mean() == 0.5
+
+
+def test_scattered_long_columns_keep_their_index_and_are_not_shared():
+    x = np.random.default_rng(0).random((2, 30_000))
+    frame = pd.DataFrame({"a": x[0], "same": 1.0, "b": x[1]}, index=np.arange(30_000) // 2)
+    before, step = frame.copy(), steps.DropUninformative()
+    made = step.fit_transform(frame)
+    pd.testing.assert_frame_equal(made, before[["a", "b"]])
+    made.iloc[0], made.columns.name = 7.0, "renamed"
+    pd.testing.assert_frame_equal(frame, before)
+    assert step.transform(frame).columns.name is None

@@ -120,6 +120,12 @@ class Matcher:
         codes, levels = factorize(self._column)
         return codes, _Index(levels)
 
+    def look_up(self, levels: pl.Series, answers: np.ndarray) -> np.ndarray:
+        """`answers[codes_in(levels)]`. The codes of a long text column are never held whole."""
+        if self._dtype == pl.String and len(self._column) > ROWS_IN_CACHE:
+            return _Index(levels).answers_to_hashes(self._column.hash(), answers)
+        return answers.take(self.codes_in(levels))
+
     def codes_in(self, levels: pl.Series) -> np.ndarray:
         if self._dtype == pl.String:
             return _Index(levels).codes(self._column)
@@ -171,6 +177,10 @@ class _Index:
     def codes_of_hashes(self, hashes: pl.Series) -> np.ndarray:
         return map_blocks(self._finder, hashes.to_numpy())
 
+    def answers_to_hashes(self, hashes: pl.Series, answers: np.ndarray) -> np.ndarray:
+        find = self._finder
+        return map_blocks(lambda block: answers.take(find(block), mode="clip"), hashes.to_numpy())
+
     @cached_unlocked
     def _finder(self) -> Callable[[np.ndarray], np.ndarray]:
         """A hash's first bits pick a level from a table. If it is not the one, a search decides."""
@@ -184,8 +194,11 @@ class _Index:
         ordered = known[order]
 
         def codes_of(wanted: np.ndarray) -> np.ndarray:
-            codes = table.take((wanted >> (64 - bits)).view(np.int64))
-            missed = np.flatnonzero((known.take(codes, mode="clip") != wanted) & (codes != unseen))
+            codes = table.take((wanted >> (64 - bits)).view(np.int64), mode="clip")
+            differs = known.take(codes, mode="clip") != wanted
+            if not differs.any():
+                return codes
+            missed = np.flatnonzero(differs & (codes != unseen))
             nearest = order.take(ordered.searchsorted(wanted[missed]), mode="clip")
             codes[missed] = np.where(known[nearest] == wanted[missed], nearest, unseen)
             return codes

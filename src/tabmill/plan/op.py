@@ -1,7 +1,7 @@
 """The base classes of ops."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import field
 from typing import Any, ClassVar, Self
 
@@ -42,6 +42,10 @@ class Op(Record, ABC):
     def lineage(self) -> Sequence[tuple[str, ...]]:
         """The inputs behind each output."""
         return [self.inputs] * len(self.outputs)
+
+    def narrowed(self, needed: Container[str]) -> "Op":
+        """An op that makes at least the needed outputs, and may read fewer inputs."""
+        return self
 
 
 class ColumnOp(Op):

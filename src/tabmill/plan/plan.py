@@ -30,12 +30,18 @@ class Plan(Record, tag="Plan"):
         """The plan with only the ops and inputs that these outputs need."""
         kept = self.outputs if outputs is None else tuple(outputs)
         needed, ops = set(kept), []
-        for op in reversed(self.ops):
-            if not needed.isdisjoint(op.outputs):
+        for whole in reversed(self.ops):
+            if not needed.isdisjoint(whole.outputs):
+                op = whole.narrowed(needed)
                 needed.difference_update(op.outputs)
                 needed.update(op.inputs)
                 ops.append(op)
         return Plan(tuple(name for name in self.inputs if name in needed), tuple(ops[::-1]), kept)
+
+    @cached_property
+    def lean(self) -> "Plan":
+        """The plan pruned to its own outputs."""
+        return self.pruned()
 
     @cached_property
     def sources(self) -> dict[str, tuple[str, ...]]:

@@ -51,22 +51,23 @@ class Program:
         for plan in plans:
             slots = dict(given)
             for op in plan.ops:
-                key, outputs = (op, tuple(map(slots.__getitem__, op.inputs))), op.outputs
-                if (first := first_written.get(key)) is None:
-                    first = first_written[key] = self._schedule(*key, len(outputs))
-                for slot, name in enumerate(outputs, first):
-                    slots[name] = slot
+                reads, outputs = tuple([slots[name] for name in op.inputs]), op.outputs
+                first = first_written.setdefault((op, reads), free := len(self._stage_after))
+                if first == free:
+                    self._schedule(op, reads, len(outputs))
+                for name in outputs:
+                    slots[name] = first
+                    first += 1
             self.results.append({name: slots[name] for name in plan.outputs})
 
-    def _schedule(self, op: Op, reads: tuple[int, ...], width: int) -> int:
-        """Put the op in the earliest stage that it can run in, and give its first slot."""
+    def _schedule(self, op: Op, reads: tuple[int, ...], width: int) -> None:
+        """Put the op in the earliest stage that it can run in, and give it the next slots."""
         stage = max(map(self._stage_after.__getitem__, reads)) if reads else 0
         first = len(self._stage_after)
         self._stage_after += [stage + 1] * width
         if stage == len(self.stages):
             self.stages.append([])
         self.stages[stage].append(Call(op, reads, slice(first, first + width)))
-        return first
 
     @property
     def size(self) -> int:

@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 from tabmill.plan.op import Op
 from tabmill.plan.table import (
     LONGEST_STACKED,
-    ROWS_IN_CACHE,
     Column,
     holds_plain_numbers,
     stack_floats,
 )
 
 Item = TypeVar("Item")
+
+CELLS_STACKED = 2**18
+"""Enough to share the cost of a call, and few enough to stay in the processor's cache."""
 
 FEWEST_STACKED = 6
 """Fewer ops do not repay the copy that stacks their columns."""
@@ -25,7 +27,7 @@ def run_stacked(
     """Fill the slots of those independent calls that can be stacked, and return the others."""
     if height > LONGEST_STACKED or len(calls) < FEWEST_STACKED:
         return list(calls)
-    by_type, done = defaultdict[Any, list[Any]](list), set[int]()
+    by_type, done = defaultdict[Any, list[Any]](list), list[Any]()
     for call in calls:
         by_type[type(call[0])].append(call)
     for kind, alike in by_type.items():
@@ -37,11 +39,14 @@ def run_stacked(
             made = kind.apply_stacked([call.op for call in some], values)
             for call, column in zip(some, made, strict=True):
                 slots[call.writes.start] = column
-        done.update(map(id, able))
-    return [call for call in calls if id(call) not in done]
+        done += able
+    if len(done) == len(calls):
+        return []
+    stacked = set(map(id, done))
+    return [call for call in calls if id(call) not in stacked]
 
 
 def in_batches(columns: Sequence[Item], height: int) -> Iterator[Sequence[Item]]:
     """As many columns at a time as fit the processor's cache."""
-    count = max(ROWS_IN_CACHE // max(height, 1), 1)
+    count = max(CELLS_STACKED // max(height, 1), 1)
     return (columns[start : start + count] for start in range(0, len(columns), count))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -53,6 +53,15 @@ class Deferred:
         """What `as_floats` gives for the series. It must not be written to."""
         return as_floats(self.series)
 
+    def null_count(self) -> int:
+        if self.in_numpy:
+            return int(np.count_nonzero(np.isnan(self.floats())))
+        return self.series.null_count()
+
+    def place(self) -> tuple[np.ndarray, int] | None:
+        """The matrix that already holds these values as a row, if there is one, and that row."""
+        return None
+
 
 class Block:
     """The dense or sparse matrix that one op made. It reaches a learner without being cut up."""
@@ -80,7 +89,7 @@ class BlockColumn(Deferred):
         self.block, self.index = block, index
 
     def load(self) -> pl.Series:
-        return pl.Series(self.block.column(self.index), nan_to_null=True)
+        return _series_of(self.block.column(self.index))
 
     @property
     def dtype(self) -> pl.DataType:
@@ -99,7 +108,7 @@ class Array(Deferred):
         self.values = values
 
     def load(self) -> pl.Series:
-        return pl.Series(self.values, nan_to_null=True)
+        return _series_of(self.values)
 
     @property
     def dtype(self) -> pl.DataType:
@@ -109,7 +118,46 @@ class Array(Deferred):
         return self.values.astype(np.float64, copy=False)
 
 
+class StackRow(Array):
+    """One row of a matrix. Neighbouring rows are stacked again without a copy."""
+
+    def __init__(self, values: np.ndarray, place: tuple[np.ndarray, int]) -> None:
+        self.values, self._place = values, place
+
+    def place(self) -> tuple[np.ndarray, int]:
+        return self._place
+
+
 Column = pl.Series | Deferred
+
+
+def columns_of_rows(stacked: np.ndarray) -> list[Column]:
+    return list(map(StackRow, stacked, zip(repeat(stacked), range(len(stacked)))))
+
+
+def existing_stack(columns: Sequence[Column]) -> np.ndarray | None:
+    """A view of the matrix in which these columns are neighbouring rows, if there is one."""
+    first = columns[0].place() if columns and isinstance(columns[0], Deferred) else None
+    if first is None:
+        return None
+    matrix, start = first
+    for row, column in enumerate(columns, start):
+        place = column.place() if isinstance(column, Deferred) else None
+        if place is None or place[0] is not matrix or place[1] != row:
+            return None
+    return matrix[start : start + len(columns)]
+
+
+def stack_arrays(columns: Sequence[Array]) -> np.ndarray:
+    """A row for each of these arrays of one type."""
+    stacked = existing_stack(columns)
+    return np.array([column.values for column in columns]) if stacked is None else stacked
+
+
+def _series_of(values: np.ndarray) -> pl.Series:
+    # A minimum shows that there is no NaN in a third of the time that Polars takes.
+    is_long = len(values) >= ROWS_WORTH_A_THREAD and values.dtype.kind == "f"
+    return pl.Series(values, nan_to_null=not is_long or bool(np.isnan(values.min())))
 
 
 def as_series(column: Column) -> pl.Series:
@@ -134,6 +182,9 @@ def floats_of(column: Column) -> np.ndarray:
 
 def stack_floats(columns: Sequence[Column]) -> np.ndarray:
     """A row of floats for each column. It must not be written to."""
+    if (stacked := existing_stack(columns)) is not None:
+        stacked.flags.writeable = False
+        return stacked.astype(np.float64, copy=False)
     rows = [floats_of(column) for column in columns]
     return rows[0][None] if len(rows) == 1 else np.array(rows)
 
@@ -143,9 +194,7 @@ def in_numpy(column: Column) -> TypeGuard[Deferred]:
 
 
 def null_count(column: Column) -> int:
-    if in_numpy(column):
-        return int(np.count_nonzero(np.isnan(column.floats())))
-    return as_series(column).null_count()
+    return column.null_count()
 
 
 def is_all_null(column: Column, height: int) -> bool:
@@ -199,8 +248,8 @@ def map_blocks(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> 
 def series_of_rows(stacked: np.ndarray) -> list[pl.Series]:
     """A series for each row of a matrix, with null for NaN. Slicing is quicker than converting."""
     count, height = stacked.shape
-    whole = pl.Series(stacked.ravel(), nan_to_null=True)
-    return [whole.slice(place * height, height) for place in range(count)]
+    cut = _series_of(stacked.ravel()).slice
+    return [cut(place * height, height) for place in range(count)]
 
 
 class Table(Mapping[str, pl.Series]):

@@ -16,7 +16,7 @@ from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods import binners
 from tabmill.steps.methods.elbow import curve, elbow
-from tabmill.steps.methods.weighted_sample import WeightedSample
+from tabmill.steps.methods.stacked_sample import sample_of
 
 MOST_BINS = 1000
 MOST_AUTOMATIC_BINS = 12
@@ -126,7 +126,7 @@ class EncodePiecewise(ColumnStep):
 
     @takes_deferred
     def learn(self, name: str, column: Column, training: Training) -> Learned:
-        knots = WeightedSample(column, training.weights).knots(np.arange(self.bins + 1) / self.bins)
+        knots = sample_of(column, training.weights).knots(np.arange(self.bins + 1) / self.bins)
         names = tuple([f"{name}_piece{piece}" for piece in range(1, len(knots))])
         if not names:
             return Learned()

@@ -14,7 +14,7 @@ from tabmill.ranges import Choice
 from tabmill.selectors import Selector
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.training import Training
-from tabmill.steps.methods.weighted_sample import WeightedSample
+from tabmill.steps.methods.stacked_sample import sample_of
 
 MISSING_LEVEL = "missing"
 
@@ -87,9 +87,9 @@ class Impute(ColumnStep):
                 return self._text_among_numbers(name, as_series(column))
             value = 0.0 if self.value is None or isinstance(self.value, str) else float(self.value)
         elif self.strategy == "mode" or is_flag:
-            value = WeightedSample(column, weights).mode
+            value = sample_of(column, weights).mode
         else:
-            sample = WeightedSample(column, weights)
+            sample = sample_of(column, weights)
             return sample.mean if self.strategy == "mean" else sample.median
         if is_flag and value in (0, 1):
             return bool(value)

@@ -14,7 +14,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.levels import tally
 from tabmill.plan.op import Op
 from tabmill.plan.ops.predict import Clue, Predict, features_of
-from tabmill.plan.table import Table, as_floats
+from tabmill.plan.table import Table, as_floats, given_to
 from tabmill.ranges import Between, Choice
 from tabmill.steps.encode import pick_commonest
 from tabmill.steps.machinery.base import Learned, Step
@@ -69,7 +69,8 @@ class ImputeWithModel(Step):
             op: Op | None = filler.fit_column(name, table) if table[name].has_nulls() else None
             methods.append("median or mode" if op is None else filler.learner.name)
             ops.append(op or Impute().learn(name, table[name], training).ops[0])
-            filled = ops[-1].apply([table[source] for source in ops[-1].inputs], Context())
+            given = given_to(ops[-1].apply, [table.columns[source] for source in ops[-1].inputs])
+            filled = ops[-1].apply(given, Context())
             table = table.with_columns({name: filled[0]})
         facts = {
             "column": names,
@@ -77,7 +78,7 @@ class ImputeWithModel(Step):
             "filled_by": methods,
             "from": [", ".join(op.inputs[1:]) for op in ops],
         }
-        return Learned(ops, facts=[facts], values={name: table[name] for name in names})
+        return Learned(ops, facts=[facts], values=table.select(names).columns)
 
 
 class _ColumnModels:
@@ -140,7 +141,7 @@ class _ColumnModels:
         return self._clues[name]
 
     def _numbers(self, names: list[str], table: Table, rows: np.ndarray) -> np.ndarray:
-        return np.array([self._clue(name).numbers(table[name].gather(rows)) for name in names]).T
+        return np.array([self._clue(n).numbers_at(table.columns[n], rows) for n in names]).T
 
     def _others(self, name: str) -> list[str]:
         """The columns to predict from: in a wide table, those most correlated with this one."""

@@ -1,13 +1,15 @@
 """Principal components."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Annotated
 
 import numpy as np
+from scipy.linalg import eigh
 from sklearn import config_context
 from sklearn.decomposition import PCA
 
-from tabmill.core.parallel import each
+from tabmill.core.parallel import each, one_blas_thread
 from tabmill.kinds import NUMERIC
 from tabmill.plan.ops.project import Project
 from tabmill.plan.program import as_columns
@@ -19,6 +21,13 @@ from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.elbow import curve
 from tabmill.steps.methods.matrices import fill_gaps, standard_deviations
 from tabmill.steps.methods.ranking import resolve_count
+
+WIDEST_COVARIANCE, WIDEST_ON_ONE_THREAD = 1000, 500
+TALL = 10
+"""With this many rows for each column, any other solver takes far longer."""
+
+SMALLEST_PRECISE_SHARE = 1e-6
+"""Covariances are squares, so they lose the digits of a component with less variance than this."""
 
 
 def _centre_columns(table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -87,9 +96,30 @@ class ProjectPCA(Step):
         count = resolve_count(self.components or 1, min(centred.shape)) if is_count else None
         if not (centred[:1].any() or centred.any()):
             return np.eye(count or 1, centred.shape[1]), np.zeros(count or 1)
+        rows, width = centred.shape
+        if width <= min(rows, WIDEST_COVARIANCE):
+            axes, shares = _from_covariance(centred, count or width)
+            kept = self._count(shares)
+            if rows >= TALL * width or shares[kept - 1] >= SMALLEST_PRECISE_SHARE:
+                return axes[:kept], shares
         with config_context(assume_finite=True):
             fitted = PCA(count, random_state=0).fit(centred)
         shares = fitted.explained_variance_ratio_
-        if self.components is not None and not is_count:
-            count = int(np.searchsorted(np.cumsum(shares), self.components - 1e-12)) + 1
-        return fitted.components_[:count], shares
+        return fitted.components_[: self._count(shares)], shares
+
+    def _count(self, shares: np.ndarray) -> int:
+        if self.components is None or isinstance(self.components, int | np.integer):
+            return len(shares)
+        return int(np.searchsorted(np.cumsum(shares)[:-1], self.components - 1e-12)) + 1
+
+
+def _from_covariance(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first axes, signed as scikit-learn signs them, and their shares of the variance."""
+    width = centred.shape[1]
+    # NumPy and SciPy each have BLAS threads, which spin against the other's.
+    with one_blas_thread if width <= WIDEST_ON_ONE_THREAD else nullcontext():
+        products = centred.T @ centred
+        variances, vectors = eigh(products, subset_by_index=(width - count, width - 1))
+    axes = vectors.T[::-1]
+    signs = np.sign(axes[np.arange(count), np.abs(axes).argmax(axis=1)])
+    return axes * signs[:, None], np.maximum(variances[::-1], 0) / np.trace(products)

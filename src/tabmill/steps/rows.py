@@ -1,5 +1,6 @@
 """Leave out training rows that teach nothing."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -7,7 +8,8 @@ import polars as pl
 
 from tabmill.core.duplicates import find_duplicates
 from tabmill.core.parallel import each
-from tabmill.plan.table import is_float64
+from tabmill.plan.stacks import in_batches
+from tabmill.plan.table import Column, is_float64, stack_floats
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import RowStep
 from tabmill.steps.machinery.training import Training
@@ -48,14 +50,18 @@ class DropSparseRows(RowStep):
     """The largest share of missing cells that a row may have and stay."""
 
     def resample(self, names: list[str], training: Training) -> Training:
-        def missing(name: str) -> np.ndarray | bool:
-            if is_float64(training.table.columns[name]):
-                return np.isnan(training.table.floats(name))
-            column = training.table[name]
-            return column.has_nulls() and column.is_null().to_numpy()
+        table, counter = training.table, np.min_scalar_type(len(names))
+        floats = [table.columns[name] for name in names if is_float64(table.columns[name])]
+        others = [table[name] for name in names if not is_float64(table.columns[name])]
 
-        gaps = np.zeros(training.table.height, np.min_scalar_type(len(names)))
-        for mask in each(missing, names, len(gaps)):
-            gaps += mask
+        def missing(columns: Sequence[Column]) -> np.ndarray:
+            return np.isnan(stack_floats(columns)).view(np.uint8).sum(axis=0, dtype=counter)
+
+        gaps = np.zeros(table.height, counter)
+        for counts in each(missing, list(in_batches(floats, table.height)), table.height):
+            gaps += counts
+        for column in others:
+            if column.has_nulls():
+                gaps += column.is_null().to_numpy()
         kept = gaps <= int(self.max_missing * len(names) + 1e-9)
         return training if kept.all() else training.take(np.flatnonzero(kept))

@@ -23,6 +23,7 @@ from tabmill.plan.table import Column, as_series, floats_of, takes_deferred
 from tabmill.ranges import Between, Search
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.training import Training
+from tabmill.steps.methods.stacked_sample import sample_of
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
 QUARTILES = np.array([0.25, 0.5, 0.75])
@@ -44,7 +45,7 @@ class NumberStep(ColumnStep):
 
     @takes_deferred
     def learn(self, name: str, column: Column, training: Training) -> Learned:
-        ops, facts = self.learn_sample(name, WeightedSample(column, training.weights))
+        ops, facts = self.learn_sample(name, sample_of(column, training.weights))
         return Learned(ops, facts=[{"column": name, **facts}])
 
     def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:

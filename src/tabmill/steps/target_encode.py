@@ -19,12 +19,13 @@ from tabmill.core.tasks import Task
 from tabmill.kinds import CATEGORICAL
 from tabmill.plan.levels import run_starts, tally
 from tabmill.plan.ops.lookup import Lookup
+from tabmill.plan.table import Array
 from tabmill.ranges import Between, Search
 from tabmill.steps.encode import label_outputs, output_names
 from tabmill.steps.machinery.base import ColumnStep, Learned, TaskName
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.intercepts import logistic_intercepts, normal_intercepts
-from tabmill.steps.methods.sums import Sums, ratio, sums_by_level
+from tabmill.steps.methods.sums import Sums, cells_of, ratio, sums_by_cell, sums_by_level
 
 LEAST_SHARE_SEEN = 0.1
 
@@ -49,8 +50,8 @@ class TargetEncoder(ColumnStep):
         raise NotImplementedError
 
     def encode(self, codes: np.ndarray, size: int, training: Training) -> Encoded:
-        cells = training.parts * size + codes
-        for sums in sums_by_level(codes, size, training):
+        cells = cells_of(codes, size, training)
+        for sums in sums_by_cell(cells, size, training):
             fits = self.estimate(sums, training.task)
             yield fits[-1], fits.take(cells)
 
@@ -63,15 +64,15 @@ class TargetEncoder(ColumnStep):
         op = Lookup((name,), target_output_names(name, training), levels, np.array(by_level).T)
         facts = {"column": name, "level": levels, "rows": counts[:-1]}
         facts |= dict(zip(target_output_names("value", training), op.values[:-2].T, strict=True))
-        return Learned([op], facts=[facts], values=label_outputs(op, [*map(pl.Series, by_row)]))
+        return Learned([op], facts=[facts], values=label_outputs(op, [*map(Array, by_row)]))
 
 
 def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:
     """Whether repeated levels keep to one group or period, so that no row learns from its own."""
     if training.groups is None and training.times is None:
         return False
-    parts, size = int(training.parts.max(initial=0)) + 1, null + 1
-    rows = np.bincount(training.parts * size + codes, minlength=parts * size).reshape(parts, size)
+    parts, size = len(training.rows_by_part), null + 1
+    rows = np.bincount(cells_of(codes, size, training), minlength=parts * size).reshape(parts, size)
     rows = rows[:, :-1]
     before = rows.cumsum(axis=0) - rows if training.times is not None else rows.sum(axis=0) - rows
     return bool(rows[before > 0].sum() < LEAST_SHARE_SEEN * rows[:, rows.sum(axis=0) > 1].sum())
@@ -282,9 +283,8 @@ def _earlier_in_level(codes: np.ndarray, turns: np.ndarray) -> Summing:
     """A function that sums values over each row's level, up to but without the row's turn."""
     if turns.dtype.kind != "i" or turns.min(initial=0) < 0 or turns.max(initial=0) >= len(turns):
         turns = np.unique(turns, return_inverse=True)[1]
-    keys = codes * len(turns) + turns
-    order = keys.argsort()
-    level_start, turn_start = run_starts(codes[order]), run_starts(keys[order])
+    order, keys = _sort_with_order(codes * len(turns) + turns)
+    level_start, turn_start = run_starts(keys // max(len(turns), 1)), run_starts(keys)
 
     def earlier(values: np.ndarray) -> np.ndarray:
         before = np.append(0, values[order].cumsum())
@@ -293,6 +293,18 @@ def _earlier_in_level(codes: np.ndarray, turns: np.ndarray) -> Summing:
         return sums
 
     return earlier
+
+
+def _sort_with_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the keys, and them in order. Sorting is several times quicker than `argsort`."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = keys.argsort(kind="stable")
+        return order, keys[order]
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed & (2**bits - 1), packed >> bits
 
 
 def _mean_so_far(target: np.ndarray, weights: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from tabmill.plan.context import Context
 from tabmill.plan.levels import codes_in, factorize, from_codes, level_of
 from tabmill.plan.op import WideOp
 from tabmill.plan.ops.lookup import Lookup
+from tabmill.plan.table import Column
 
 JOINER = " × "
 MISSING = "(missing)"
@@ -62,7 +63,7 @@ class Cross(WideOp, tag="Cross"):
 class CrossLookup(Lookup, tag="CrossLookup"):
     """Numbers for each combination of levels."""
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Column]:
         codes, labels = cross_codes(columns)
         return self.at(codes_in(labels, self.levels).take(codes))
 

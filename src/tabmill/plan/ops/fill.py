@@ -15,6 +15,7 @@ from tabmill.plan.table import (
     Column,
     as_floats,
     as_series,
+    columns_of_rows,
     floats_of,
     suits_numpy,
     takes_deferred,
@@ -38,7 +39,7 @@ class Fill(StackableOp, tag="Fill"):
 
     @classmethod
     def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
-        return list(map(Array, _filled(values, for_each_row([op.value for op in ops]))))
+        return columns_of_rows(_filled(values, for_each_row([op.value for op in ops])))
 
     def _fill_series(self, values: pl.Series) -> Column:
         is_text = values.dtype in (pl.String, pl.Enum, pl.Categorical)
@@ -62,7 +63,12 @@ class Fill(StackableOp, tag="Fill"):
 
 
 def _filled(values: np.ndarray, filler: Any) -> np.ndarray:
-    return np.where(np.isnan(values), filler, values)
+    if values.size < ROWS_WORTH_A_THREAD:
+        return np.where(np.isnan(values), filler, values)
+    # Unlike `where`, this has no branch for each cell that the processor could guess wrong.
+    gaps, made = np.flatnonzero(np.isnan(values)), values.copy()
+    made.ravel()[gaps] = filler.take(gaps // values.shape[1]) if values.ndim > 1 else filler
+    return made
 
 
 def _able_to_hold(values: pl.Series, level: str) -> pl.Series:
@@ -87,7 +93,7 @@ class IsMissing(StackableOp, tag="IsMissing"):
 
     @classmethod
     def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
-        return list(map(Array, np.isnan(values)))
+        return columns_of_rows(np.isnan(values))
 
     def cell(self, value: Any) -> bool:
         return value is None

@@ -9,8 +9,9 @@ import polars as pl
 
 from tabmill.learners.predictors.base import Matrix
 from tabmill.plan.context import Context
-from tabmill.plan.levels import Matcher, as_enum, codes_in, level_of, relabel
+from tabmill.plan.levels import Matcher, as_enum, level_of, relabel
 from tabmill.plan.op import ColumnOp, WideOp
+from tabmill.plan.table import Array, Column
 
 WIDEST_DENSE = 64
 """More outputs than this are held as a sparse matrix, to save memory."""
@@ -23,14 +24,14 @@ class Lookup(WideOp, tag="Lookup"):
     values: np.ndarray
     """A column for each output; a row for each level, then one for null and one for unseen."""
 
-    def at(self, codes: np.ndarray) -> list[pl.Series]:
-        return [
-            pl.Series(values.take(codes), nan_to_null=bool(np.isnan(values).any()))
-            for values in self.values.T
-        ]
+    def at(self, codes: np.ndarray) -> list[Column]:
+        return [_column_of(values.take(codes)) for values in self.values.T]
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
-        return self.at(context.once(Matcher, columns[0]).codes_in(self.levels))
+    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Column]:
+        matcher = context.once(Matcher, columns[0])
+        if len(self.names) == 1:
+            return [_column_of(matcher.look_up(self.levels, self.values[:, 0]))]
+        return self.at(matcher.codes_in(self.levels))
 
     @cached_property
     def _rows(self) -> tuple[dict[str | None, list[Any]], list[Any]]:
@@ -44,6 +45,10 @@ class Lookup(WideOp, tag="Lookup"):
         return known.get(level_of(cells[0]), unseen)
 
 
+def _column_of(values: np.ndarray) -> Column:
+    return Array(values) if values.dtype == np.float64 else pl.Series(values, nan_to_null=True)
+
+
 class OneHot(WideOp, tag="OneHot"):
     """An indicator for each output, of which a row sets one at most."""
 
@@ -51,21 +56,27 @@ class OneHot(WideOp, tag="OneHot"):
     positions: np.ndarray
     """The output that each level sets, then null's and unseen's. -1 sets none."""
 
+    @property
+    def _narrow_positions(self) -> np.ndarray:
+        return self.positions.astype(np.int8 if len(self.names) <= WIDEST_DENSE else np.int32)
+
     def at(self, codes: np.ndarray) -> Matrix:
+        return self._indicators(self._narrow_positions.take(codes))
+
+    def _indicators(self, hot: np.ndarray) -> Matrix:
         width = len(self.names)
         if width <= WIDEST_DENSE:
-            small = self.positions.astype(np.int8).take(codes)
-            return (np.arange(width, dtype=np.int8)[:, None] == small).view(np.int8).T
+            return (np.arange(width, dtype=np.int8)[:, None] == hot).view(np.int8).T
         from scipy.sparse import csr_array
 
-        hot = self.positions.astype(np.int32).take(codes)
-        starts = np.zeros(len(codes) + 1, np.int32)
+        starts = np.zeros(len(hot) + 1, np.int32)
         np.cumsum(hot >= 0, out=starts[1:])
         ones = np.ones(starts[-1], np.int8)
-        return csr_array((ones, hot[hot >= 0], starts), shape=(len(codes), width))
+        return csr_array((ones, hot[hot >= 0], starts), shape=(len(hot), width))
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Matrix:
-        return self.at(context.once(Matcher, columns[0]).codes_in(self.levels))
+        matcher = context.once(Matcher, columns[0])
+        return self._indicators(matcher.look_up(self.levels, self._narrow_positions))
 
     @cached_property
     def _position(self) -> dict[str | None, int]:
@@ -94,7 +105,8 @@ class KeepLevels(ColumnOp, tag="KeepLevels"):
         return self._labels[codes]
 
     def column(self, values: pl.Series) -> pl.Series:
-        return self.at(codes_in(values, self.levels))
+        codes = np.arange(len(self._labels), dtype=np.uint32)
+        return self.at(Matcher(values).look_up(self.levels, codes))
 
     @cached_property
     def _kept(self) -> frozenset[str | None]:

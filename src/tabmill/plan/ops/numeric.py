@@ -18,6 +18,7 @@ from tabmill.plan.table import (
     Array,
     Column,
     as_series,
+    columns_of_rows,
     floats_of,
     map_blocks,
     takes_deferred,
@@ -32,6 +33,9 @@ MOST_EDGES_STACKED = 32
 
 MOST_VALUES_SEARCHED = 3_000
 """Up to here, a search for each value is quicker than a call for each edge."""
+
+ROWS_RAMPED = 2**15
+"""The ramps of this many rows stay in the processor's cache between passes."""
 
 ROWS_WORTH_A_GRID = 2**15
 GRID_CELLS = 2**14
@@ -68,7 +72,7 @@ class Affine(NumberOp, tag="Affine"):
     @classmethod
     def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
         centres = for_each_row([op.centre for op in ops])
-        return list(map(Array, _affine(values, centres, for_each_row([op.scale for op in ops]))))
+        return columns_of_rows(_affine(values, centres, for_each_row([op.scale for op in ops])))
 
     def number(self, value: float) -> float:
         return (value - self.centre) * (1 / self.scale)
@@ -92,7 +96,7 @@ class Clip(NumberOp, tag="Clip"):
     @classmethod
     def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
         lows, highs = for_each_row([op.low for op in ops]), for_each_row([op.high for op in ops])
-        return list(map(Array, values.clip(lows, highs)))
+        return columns_of_rows(values.clip(lows, highs))
 
     def number(self, value: float) -> float:
         return min(max(value, self.low), self.high)
@@ -116,17 +120,33 @@ class SignedLog(NumberOp, tag="SignedLog"):
 
     @classmethod
     def apply_stacked(cls, ops: Sequence[Self], values: np.ndarray) -> Sequence[Column]:
-        return list(map(Array, signed_log(values)))
+        return columns_of_rows(signed_log(values))
 
     def number(self, value: float) -> float:
         return math.copysign(math.log1p(abs(value)), value)
 
 
 def signed_log(values: np.ndarray) -> np.ndarray:
+    return map_blocks(_signed_log, values.ravel()).reshape(values.shape)
+
+
+def _signed_log(values: np.ndarray) -> np.ndarray:
     if not (values < 0).any():
-        return np.log1p(values)
-    logs = np.abs(values)
-    return np.copysign(np.log1p(logs, out=logs), values, out=logs)
+        return _log1p(values)
+    logs = _log1p(np.abs(values))
+    return np.copysign(logs, values, out=logs)
+
+
+def _log1p(values: np.ndarray) -> np.ndarray:
+    """`np.log1p` takes twice as long as a logarithm that is corrected for the rounding of 1 + x."""
+    sums = values + 1
+    error = sums - 1
+    with np.errstate(invalid="ignore"):
+        error -= values
+        error /= sums
+    # Infinity has an error of NaN, which must not spread.
+    np.fmin(error, 1.0, out=error)
+    return np.subtract(np.log(sums, out=sums), error, out=sums)
 
 
 class YeoJohnson(NumberOp, tag="YeoJohnson"):
@@ -156,7 +176,7 @@ class YeoJohnson(NumberOp, tag="YeoJohnson"):
         return _grown(logs.clip(0, np.inf), *above) + _grown(logs.clip(-np.inf, 0), *below)
 
     def array(self, values: np.ndarray) -> np.ndarray:
-        return self.of_logs(signed_log(values))
+        return map_blocks(lambda block: self.of_logs(signed_log(block)), values)
 
     def number(self, value: float) -> float:
         log, total = math.copysign(math.log1p(abs(value)), value), 0.0
@@ -242,6 +262,8 @@ class Bucket(StackableOp, tag="Bucket"):
         padded = zip_longest(*[op.edges for op in ops], fillvalue=np.nan)
         codes = buckets(values, [for_each_row(edges) for edges in padded]).astype(np.int32)
         gaps = np.isnan(values)
+        if not (gaps.any() or any(op.labels for op in ops)):
+            return columns_of_rows(codes)
         return list(map(cls._output, ops, codes, gaps, gaps.any(axis=1)))
 
     def _output(self, codes: np.ndarray, gaps: np.ndarray, has_gaps: Any) -> Column:
@@ -272,9 +294,14 @@ class Ramps(WideOp, tag="Ramps"):
 
     @takes_deferred
     def apply(self, columns: Sequence[Column], context: Context) -> np.ndarray:
-        ramps = floats_of(columns[0]) - self.knots[:-1, None]
-        ramps /= (self.knots[1:] - self.knots[:-1])[:, None]
-        return ramps.clip(0.0, 1.0, out=ramps).T
+        values, starts = floats_of(columns[0]), self.knots[:-1, None]
+        widths, made = self.knots[1:, None] - starts, np.empty((len(starts), len(values)))
+        for first in range(0, len(values), ROWS_RAMPED):
+            rows = slice(first, first + ROWS_RAMPED)
+            ramps = np.subtract(values[rows], starts, out=made[:, rows])
+            ramps /= widths
+            ramps.clip(0.0, 1.0, out=ramps)
+        return made.T
 
     @cached_property
     def _knots(self) -> list[float]:

@@ -12,7 +12,15 @@ from tabmill.learners.predictors.base import Predictor
 from tabmill.plan.context import Context
 from tabmill.plan.levels import codes_in, factorize, from_codes, level_of
 from tabmill.plan.op import WideOp
-from tabmill.plan.table import as_floats
+from tabmill.plan.table import (
+    Array,
+    Column,
+    as_floats,
+    as_series,
+    floats_of,
+    in_numpy,
+    takes_deferred,
+)
 
 FARTHEST = 1e6
 """In standard deviations."""
@@ -32,6 +40,11 @@ class Clue(Record, tag="Clue"):
         codes = codes_in(column, self.levels)
         return np.where(codes < len(self.levels), codes, np.nan)
 
+    def numbers_at(self, column: Column, rows: np.ndarray) -> np.ndarray:
+        if self.levels is None and in_numpy(column):
+            return (column.floats().take(rows) - self.centre) / self.scale
+        return self.numbers(as_series(column).gather(rows))
+
     @cached_property
     def positions(self) -> dict[str | None, int]:
         levels = [] if self.levels is None else self.levels.to_list()
@@ -48,9 +61,12 @@ def features_of(numbers: np.ndarray, clues: Sequence[Clue], *, dense: bool) -> n
     numbers = np.where(np.isfinite(numbers), numbers.clip(-FARTHEST, FARTHEST), np.nan)
     if not dense:
         return numbers.astype(np.float32)
+    filled = np.where(np.isnan(numbers), 0.0, numbers)
     pieces = [
-        np.nan_to_num(column) if clue.levels is None else column == np.arange(len(clue.positions))
-        for column, clue in zip(numbers.T[:, :, None], clues, strict=True)
+        filled[:, at : at + 1]
+        if clue.levels is None
+        else numbers[:, at : at + 1] == np.arange(len(clue.positions))
+        for at, clue in enumerate(clues)
     ]
     return np.concatenate(pieces, axis=1, dtype=np.float32)
 
@@ -82,18 +98,19 @@ class Predict(WideOp, tag="Predict"):
             return predicted[:, 0].clip(*self.answers)
         return (predicted[:, 0] > 0.5) * 1 if len(self.answers) == 2 else predicted.argmax(axis=1)
 
-    def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[pl.Series]:
+    @takes_deferred
+    def apply(self, columns: Sequence[Column], context: Context) -> Sequence[Column]:
         own, *others = columns
-        gaps = np.flatnonzero(own.is_null().to_numpy())
-        pairs = zip(self.clues, others, strict=True)
-        guesses = self._guesses(np.array([clue.numbers(c.gather(gaps)) for clue, c in pairs]).T)
+        is_null = np.isnan(own.floats()) if in_numpy(own) else as_series(own).is_null().to_numpy()
+        gaps, pairs = np.flatnonzero(is_null), zip(self.clues, others, strict=True)
+        guesses = self._guesses(np.array([clue.numbers_at(c, gaps) for clue, c in pairs]).T)
         if isinstance(self.answers[0], str):
-            codes, levels = factorize(own)
+            codes, levels = factorize(as_series(own))
             codes[gaps] = len(levels) + guesses
             return [from_codes(codes, pl.concat([levels, pl.Series(self.answers)]))]
-        values = as_floats(own).copy()
+        values = floats_of(own).copy()
         values[gaps] = np.take(self.answers, guesses) if self.classifies else guesses
-        return [pl.Series(values != 0 if isinstance(self.answers[0], bool) else values)]
+        return [Array(values != 0 if isinstance(self.answers[0], bool) else values)]
 
     def apply_one(self, cells: Sequence[Any], context: Context) -> Sequence[Any]:
         own, *others = cells

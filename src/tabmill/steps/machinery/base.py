@@ -14,7 +14,8 @@ from tabmill.kinds import ANY_KIND, Kind
 from tabmill.plan.context import Context
 from tabmill.plan.op import Op
 from tabmill.plan.plan import Plan
-from tabmill.plan.table import given_to
+from tabmill.plan.stacks import in_batches
+from tabmill.plan.table import LONGEST_STACKED, given_to
 from tabmill.ranges import Choice, Search
 from tabmill.steps.machinery.estimator import BaseTransformer, naming_in_errors
 from tabmill.steps.machinery.learned import Learned, LearnedByStep, Prepared, merge_learned
@@ -23,6 +24,7 @@ from tabmill.steps.machinery.parameters import TaskName, check_parameters, range
 from tabmill.steps.machinery.selection import Columns, expected_types, select_columns
 from tabmill.steps.machinery.training import Training
 from tabmill.steps.methods.crossfit import cross_fitted_values
+from tabmill.steps.methods.stacked_sample import share_statistics
 
 __all__ = ["ColumnStep", "Columns", "Learned", "Prepared", "RowStep", "Step", "TaskName"]
 
@@ -121,9 +123,11 @@ class Step(_Parameters, BaseTransformer):
                     checked,
                 )
             rest = plan.pruned(n for n in plan.outputs if n not in values) if values else plan
-            table = rest.run(training.table, Context(training.sides)).with_columns(values)
+            table = rest.run(training.table, Context(training.sides))
+        if values:
+            table = table.with_columns(values).select(plan.outputs)
         kinds = {**training.kinds, **learned.kinds}
-        after = replace(training, table=table.select(plan.outputs), kinds=kinds)
+        after = replace(training, table=table, kinds=kinds)
         return Prepared(plan, after, self._named(learned, plan))
 
     def _checked(self, training: Training) -> Training:
@@ -185,18 +189,28 @@ class ColumnStep(Step):
         raise NotImplementedError
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
-        def one(name: str) -> Learned:
-            (column,) = given_to(self.learn, [training.table.columns[name]])
+        def one(name: str, column: Any) -> Learned:
             learned = self.learn(name, column, training)
             if isinstance(learned, Learned):
                 return learned
             return Learned([learned] if isinstance(learned, Op) else learned)
 
-        by_column = each(one, names, training.table.height)
-        if not self.overwrites:
-            namer = Namer(training.table)
-            by_column = [namer.distinct(learned, chained=True) for learned in by_column]
-        return merge_learned(by_column, training.table.height)
+        def alone(name: str) -> Learned:
+            return one(name, *given_to(self.learn, [table.columns[name]]))
+
+        table = training.table
+        if table.height <= LONGEST_STACKED and hasattr(self.learn, "takes_deferred"):
+            by_column: list[Learned] = []
+            for some in in_batches(names, table.height):
+                columns = share_statistics([table.columns[name] for name in some])
+                by_column += map(one, some, columns)
+        else:
+            by_column = each(alone, names, table.height)
+        merged, namer = merge_learned(by_column, table.height), Namer(table)
+        if self.overwrites or namer.claim_as_named(merged.ops):
+            return merged
+        by_column = [namer.distinct(learned, chained=True) for learned in by_column]
+        return merge_learned(by_column, table.height)
 
 
 class RowStep(Step):

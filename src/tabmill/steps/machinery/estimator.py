@@ -139,7 +139,7 @@ class BaseTransformer(BaseEstimator):
         with naming_in_errors(self):
             frame = input_frame(X)
             context = Context(from_pandas=frame.library == "pandas")
-            table = self._pruned_plan.run(self._matched(frame), context)
+            table = self.plan_.lean.run(self._matched(frame), context)
         if context.notes:
             cells = counted(sum(len(note.rows) for note in context.notes), "cell")
             columns = sorted({note.column for note in context.notes if note.column})
@@ -264,7 +264,7 @@ class BaseTransformer(BaseEstimator):
             return frame, training
 
     def _set_fitted(self, plan: Plan, learned_by_step: LearnedByStep, has_names: bool) -> None:
-        self.plan_, self._pruned_plan, self._learned_by_step = plan, plan.pruned(), learned_by_step
+        self.plan_, self._learned_by_step = plan, learned_by_step
         self.n_features_in_ = len(plan.inputs)
         if has_names:
             self.feature_names_in_ = np.array(plan.inputs, dtype=object)
@@ -287,7 +287,7 @@ class BaseTransformer(BaseEstimator):
                 frame.names = list(self.plan_.inputs)
         table = frame.table()
         columns = table.columns
-        for name in self._pruned_plan.inputs:
+        for name in self.plan_.lean.inputs:
             if name not in columns:
                 raise InputError(
                     f"there is no column {quoted(name)}, which was there in training. "
@@ -296,7 +296,9 @@ class BaseTransformer(BaseEstimator):
         changed = {
             name: conform_columns(name, table[name], dtype)
             for name, dtype in _expected(self._learned_by_step).items()
-            if name in columns and _differs(columns[name].dtype, dtype)
+            if name in columns
+            and (held := columns[name].dtype) is not dtype
+            and _differs(held, dtype)
         }
         return table.with_columns(changed) if changed else table
 

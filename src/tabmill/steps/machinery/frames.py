@@ -3,16 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError
-from tabmill.core.parallel import ROWS_WORTH_A_THREAD
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each
 from tabmill.plan.levels import factorize
-from tabmill.plan.stacks import in_batches
+from tabmill.plan.stacks import CELLS_STACKED, in_batches
 from tabmill.plan.table import (
     FLOAT,
     LONGEST_STACKED,
@@ -20,15 +20,14 @@ from tabmill.plan.table import (
     Block,
     BlockColumn,
     Deferred,
+    StackRow,
     Table,
     as_floats,
     as_series,
     series_of_rows,
+    stack_arrays,
 )
 from tabmill.tables.frames import is_pandas, series_from_numpy, series_from_pandas, without_nan
-
-CELLS_FETCHED = 2**18
-"""Enough to share the cost of a call, and few enough to waste where one column was wanted."""
 
 SourceOf = Callable[[str], str | None]
 """For an output's name, the input column that it was made from."""
@@ -47,16 +46,25 @@ class InputColumn(Deferred):
     def dtype(self) -> pl.DataType:
         return self.frame.known_types[self.position] or self.series.dtype
 
+
+class FloatInput(InputColumn):
+    """A column of the caller's that holds float64."""
+
+    dtype = FLOAT
+
     @property
     def in_numpy(self) -> bool:
-        frame = self.frame
-        is_near = frame.height < ROWS_WORTH_A_THREAD or frame.library != "polars"
-        return is_near and frame.is_float[self.position]
+        return self.frame.keeps_floats
 
     def floats(self) -> np.ndarray:
-        if self.frame.is_float[self.position]:
-            return self.frame.floats(self.position)
-        return super().floats()
+        matrix, row = self.frame.float_places[self.position] or self.frame.fetch(self.position)
+        return matrix[row]
+
+    def place(self) -> tuple[np.ndarray, int] | None:
+        frame = self.frame
+        if frame.height >= ROWS_WORTH_A_THREAD:
+            return None
+        return frame.float_places[self.position] or frame.fetch(self.position)
 
 
 class InputFrame(ABC):
@@ -70,17 +78,22 @@ class InputFrame(ABC):
         """`known_types` has each column's type in a table, if it shows without converting."""
         self.data, self.labels, self.known_types = data, labels, known_types
         self.is_float = [type(dtype) is pl.Float64 for dtype in known_types]
-        self._floats: dict[int, np.ndarray] = {}
         self.height, self.width = data.shape
-        self.is_named = labels is not None and all(isinstance(label, str) for label in labels)
+        self.float_places: list[tuple[np.ndarray, int] | None] = [None] * self.width
+        # A Polars column with gaps is copied, and long copies are not worth their memory.
+        self.keeps_floats = self.height < ROWS_WORTH_A_THREAD or self.library != "polars"
+        self.is_named = labels is not None and all(map(isinstance, labels, repeat(str)))
         self.names = (
             [f"x{position}" for position in range(self.width)]
             if labels is None or labels == list(range(self.width))
-            else [str(label) for label in labels]
+            else list(map(str, labels))
         )
 
     def table(self) -> Table:
-        columns = {name: InputColumn(self, position) for position, name in enumerate(self.names)}
+        columns = {
+            name: (FloatInput if self.is_float[position] else InputColumn)(self, position)
+            for position, name in enumerate(self.names)
+        }
         return Table(columns, self.height)
 
     @abstractmethod
@@ -92,20 +105,18 @@ class InputFrame(ABC):
         has_no_type = series.null_count() == len(series) and str(cells.dtype) == "object"
         return pl.Series([None] * len(series)) if has_no_type else series
 
-    def floats(self, position: int) -> np.ndarray:
-        """A column of floats, read-only. Short ones are fetched with their neighbours."""
-        if position not in self._floats:
-            positions = self._float_neighbours(position)
-            stacked = np.ascontiguousarray(self.stack_floats(positions), np.float64).view()
-            stacked.flags.writeable = False
-            if self.height >= ROWS_WORTH_A_THREAD and self.library == "polars":
-                # It is a copy if the column has gaps, and long ones are not worth their memory.
-                return stacked[0]
-            self._floats.update(zip(positions, stacked, strict=True))
-        return self._floats[position]
+    def fetch(self, position: int) -> tuple[np.ndarray, int]:
+        """A read-only matrix, and this column's row in it. Short ones bring their neighbours."""
+        positions = self._float_neighbours(position)
+        stacked = np.ascontiguousarray(self.stack_floats(positions), np.float64).view()
+        stacked.flags.writeable = False
+        if self.keeps_floats:
+            for row, neighbour in enumerate(positions):
+                self.float_places[neighbour] = stacked, row
+        return stacked, positions.index(position)
 
     def _float_neighbours(self, position: int) -> list[int]:
-        count = 1 if self.height >= ROWS_WORTH_A_THREAD else CELLS_FETCHED // (self.height + 1)
+        count = 1 if self.height >= ROWS_WORTH_A_THREAD else CELLS_STACKED // max(self.height, 1)
         first = position - position % count
         return [p for p in range(first, min(first + count, self.width)) if self.is_float[p]]
 
@@ -115,6 +126,10 @@ class InputFrame(ABC):
 
     @abstractmethod
     def take(self, rows: np.ndarray) -> Any: ...
+
+    @abstractmethod
+    def followed_by(self, rows: np.ndarray) -> Any:
+        """Every row, and then these again."""
 
     @abstractmethod
     def from_table(self, table: Table, source_of: SourceOf, index: Any) -> Any:
@@ -150,6 +165,9 @@ class PolarsInput(InputFrame):
         kept[rows] = True
         return self.data.filter(pl.Series(kept))
 
+    def followed_by(self, rows: np.ndarray) -> pl.DataFrame:
+        return self.data.vstack(self.take(rows))
+
     def from_table(self, table: Table, source_of: SourceOf, index: Any) -> pl.DataFrame:
         types = dict(zip(self.names, self._types, strict=True))
         return to_polars(table, lambda name: types.get(source_of(name) or ""))
@@ -169,6 +187,9 @@ class MatrixInput(InputFrame):
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         return self.data[rows]
+
+    def followed_by(self, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.data, self.take(rows)])
 
     def from_table(self, table: Table, source_of: SourceOf, index: Any) -> np.ndarray:
         types = [column.dtype for column in table.columns.values()]
@@ -190,6 +211,9 @@ class InputTable(Table):
     def take(self, rows: np.ndarray | slice) -> Table:
         if isinstance(rows, slice):
             return super().take(rows)
+        first, added = rows[: self.height], rows[self.height :]
+        if self.height >= ROWS_WORTH_A_THREAD and len(added) and is_increasing(first):
+            return InputTable(input_frame(self._input.followed_by(added)))
         return InputTable(input_frame(self._input.take(rows)))
 
 
@@ -237,18 +261,21 @@ def _nan_as_null(floats: pl.Series) -> pl.Series:
 def column_runs(table: Table) -> Iterator[tuple[Any, list[str], list[Any]]]:
     """Neighbouring columns, by their block, their given frame or their arrays' type, or None."""
 
-    def holder(entry: tuple[str, Any]) -> Any:
-        column = entry[1]
-        kind = type(column)
-        if kind is Array:
-            return column.values.dtype.char
-        if kind is BlockColumn:
-            return column.block
-        return column.frame if kind is InputColumn else None
-
-    for held_by, run in groupby(table.columns.items(), holder):
-        names, columns = zip(*run, strict=True)
-        yield held_by, list(names), list(columns)
+    names, columns, start = list(table.columns), list[Any](table.columns.values()), 0
+    holders = [
+        column.values.dtype.char
+        if (kind := type(column)) is StackRow or kind is Array
+        else column.frame
+        if kind is FloatInput or kind is InputColumn
+        else column.block
+        if kind is BlockColumn
+        else None
+        for column in columns
+    ]
+    for holder, run in groupby(holders):
+        end = start + len(list(run))
+        yield holder, names[start:end], columns[start:end]
+        start = end
 
 
 def compact_positions(positions: list[int]) -> slice | list[int]:
@@ -258,6 +285,10 @@ def compact_positions(positions: list[int]) -> slice | list[int]:
 
 
 def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) -> pl.DataFrame:
+    def convert(name: str) -> pl.Series:
+        series = table[name]
+        return _levels_like(series, type_before(name)) if type(series.dtype) is pl.Enum else series
+
     made: list[pl.Series] = []
     is_short = table.height <= LONGEST_STACKED
     for holder, names, columns in column_runs(table):
@@ -270,13 +301,12 @@ def to_polars(table: Table, type_before: Callable[[str], pl.DataType | None]) ->
             wanted = compact_positions([column.index for column in columns])
             run = series_of_rows(holder.matrix.T[wanted])
         elif isinstance(holder, str) and is_short:
-            batches = in_batches([column.values for column in columns], table.height)
-            run = [series for some in batches for series in series_of_rows(np.array(some))]
+            stacks = map(stack_arrays, in_batches(columns, table.height))
+            run = [series for stacked in stacks for series in series_of_rows(stacked)]
         else:
-            run = [
-                _levels_like(series, type_before(name)) if type(series.dtype) is pl.Enum else series
-                for name, series in zip(names, map(as_series, columns), strict=True)
-            ]
+            run = list(map(as_series, columns))
+            if any(type(series.dtype) is pl.Enum for series in run):
+                run = each(convert, names, table.height)
         made += map(pl.Series.alias, run, names)
     return pl.DataFrame(made) if made else pl.DataFrame(height=table.height)
 

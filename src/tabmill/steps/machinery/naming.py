@@ -21,7 +21,7 @@ class Namer:
 
     def distinct(self, learned: Learned, *, chained: bool = False) -> Learned:
         """With `chained`, an op that reads an earlier output's name always means that output."""
-        if len(learned.ops) == 1 and self._claim_as_named(learned.ops[0]):
+        if self.claim_as_named(learned.ops):
             return learned
         renamed: dict[str, str] = {}
         behind: dict[str, frozenset[str]] = {}
@@ -41,12 +41,15 @@ class Namer:
             return learned
         return _following(replace(learned, ops=ops), renamed, self.given)
 
-    def _claim_as_named(self, op: Op) -> bool:
-        """The usual case, in short: one output, which replaces its input or has a free name."""
-        outputs = op.outputs
-        if len(outputs) != 1 or (outputs[0] in self.taken and outputs[0] not in op.inputs):
+    def claim_as_named(self, ops: Iterable[Op]) -> bool:
+        """The usual case, in short: each op replaces its one input, or its names are free."""
+        new: list[str] = []
+        for op in ops:
+            if len(outputs := op.outputs) != 1 or outputs != op.inputs:
+                new += outputs
+        if len(fresh := set(new)) < len(new) or not self.taken.isdisjoint(fresh):
             return False
-        self.taken.add(outputs[0])
+        self.taken |= fresh
         return True
 
     def _claimed(self, wanted: tuple[str, ...], own: frozenset[str]) -> tuple[str, ...]:
@@ -93,7 +96,7 @@ def arrange_outputs(
     columns: Collection[str], learned: Learned, replaced: Iterable[str]
 ) -> list[str]:
     """A step's outputs. A new one stands where its source stood if that is gone, or else last."""
-    made = dict.fromkeys(name for op in learned.ops for name in op.outputs)
+    made = {name: None for op in learned.ops for name in op.outputs}
     gone = {name for name in (*learned.drop, *replaced) if name not in made or name not in columns}
     new = [name for name in made if name not in columns and name not in gone]
     if not (gone and new):

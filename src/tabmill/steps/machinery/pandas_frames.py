@@ -1,6 +1,7 @@
 """The pandas side of the boundary. It is imported only when pandas is in use."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 import polars as pl
 
 from tabmill.core.errors import InputError, listed
-from tabmill.core.parallel import ROWS_WORTH_A_THREAD
+from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each
 from tabmill.plan.levels import factorize, from_codes, level_of
 from tabmill.plan.table import (
     FLOAT,
@@ -23,6 +24,7 @@ from tabmill.plan.table import (
     floats_of,
     is_float64,
     series_of_rows,
+    stack_arrays,
 )
 from tabmill.steps.machinery.frames import (
     InputFrame,
@@ -52,10 +54,15 @@ class PandasInput(InputFrame):
             repeated = {name: None for name in self.names if self.names.count(name) > 1}
             raise InputError(f"several columns are named {listed(repeated)}. Rename them.")
 
+    def given(self, position: int) -> pd.Series:
+        assert self.labels is not None
+        return self.data[self.labels[position]]
+
     def column(self, position: int) -> Any:
         if self.is_float[position]:
-            return self.floats(position)
-        column = self.data[self.data.columns[position]]
+            matrix, row = self.float_places[position] or self.fetch(position)
+            return matrix[row]
+        column = self.given(position)
         if not isinstance(column.dtype, pd.CategoricalDtype):
             return column
         # pandas codes a missing cell as -1, which counts from the end.
@@ -77,17 +84,20 @@ class PandasInput(InputFrame):
         if len(positions) == self.width:
             return self.data.to_numpy().T
         if len(positions) == 1:
-            return self.data[self.data.columns[positions[0]]].to_numpy()[None]
+            return self.given(positions[0]).to_numpy()[None]
         return self.data.iloc[:, compact_positions(positions)].to_numpy().T
 
     def take(self, rows: np.ndarray) -> pd.DataFrame:
         return self.data.take(rows)
 
+    def followed_by(self, rows: np.ndarray) -> pd.DataFrame:
+        return pd.concat([self.data, self.take(rows)], ignore_index=True)
+
     def from_table(self, table: Table, source_of: SourceOf, index: Any) -> pd.DataFrame:
         types = dict(zip(self.names, self._types, strict=True))
         index = self.data.index if index is None else index
         # Tracing an output to its source takes time, and plain numbers have no type to hand on.
-        is_plain = all(
+        is_plain = all(self.is_float) or all(
             dtype.kind in "fiub" and isinstance(dtype, np.dtype) for dtype in self._types
         )
         frame = to_pandas(
@@ -106,22 +116,37 @@ def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd
     if not pieces:
         return pd.DataFrame(index=index)
     frame = pd.concat(pieces, axis=1, ignore_index=True) if pieces[1:] else pieces[0]
-    frame.columns = list(table)
+    frame.columns = _labels(tuple(table.columns), pd.get_option("future.infer_string")).view()
     return frame
+
+
+@lru_cache(maxsize=32)
+def _labels(names: tuple[str, ...], infers_strings: bool) -> pd.Index:
+    """Making an index of text takes longer than selecting the columns."""
+    return pd.Index(names, dtype="str" if infers_strings else object)
 
 
 def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
     def needs_mask(name: str) -> bool:
         return _is_nullable(type_before(name))
 
+    def convert(name: str) -> Any:
+        return _array_of(table.columns[name], type_before(name))
+
     is_long = table.height >= ROWS_WORTH_A_THREAD
     for holder, names, columns in column_runs(table):
         if isinstance(holder, PandasInput):
-            positions = [column.position for column in columns]
-            # Taking long columns one by one spares a copy of them all.
-            is_scattered = is_long and isinstance(compact_positions(positions), list)
-            for some in [[position] for position in positions] if is_scattered else [positions]:
-                yield holder.data.iloc[:, compact_positions(some)].set_axis(index)
+            positions = compact_positions([column.position for column in columns])
+            if positions == slice(0, holder.width):
+                given = holder.data.copy(deep=False)
+            elif is_long and isinstance(positions, list):
+                # Taking long columns one by one spares a copy of them all.
+                given = _frame_sharing(list(map(holder.given, positions)), index)
+            else:
+                given = holder.data.iloc[:, positions]
+            if given.index is not index:
+                given.index = index
+            yield given
         elif isinstance(holder, Block):
             matrix = holder.matrix
             dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="F")
@@ -132,14 +157,22 @@ def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iter
             and isinstance(holder, str)
             and (holder == "d" or not any(map(needs_mask, names)))
         ):
-            yield pd.DataFrame(np.array([column.values for column in columns]).T, index, copy=False)
+            yield pd.DataFrame(stack_arrays(columns).T, index, copy=False)
         else:
             for are_floats, run in groupby(names, lambda name: is_float64(table.columns[name])):
                 if are_floats and not is_long:
                     yield pd.DataFrame(table.select(run).matrix(), index, copy=False)
                     continue
-                arrays = [_array_of(table.columns[name], type_before(name)) for name in run]
-                yield from _frames_of(arrays, index)
+                # An op's own arrays are ready, so only other columns are worth a thread.
+                rows = 0 if isinstance(holder, str) else table.height
+                yield from _frames_of(each(convert, list(run), rows), index)
+
+
+def _frame_sharing(columns: list[pd.Series], index: Any) -> pd.DataFrame:
+    for column in columns:
+        # pandas aligns a series unless it has this very index.
+        column.index = index
+    return pd.DataFrame(dict(enumerate(columns)), index, copy=False)
 
 
 def _frames_of(arrays: list[Any], index: Any) -> Iterator[pd.DataFrame]:
@@ -153,7 +186,11 @@ def _frames_of(arrays: list[Any], index: Any) -> Iterator[pd.DataFrame]:
         if shared:
             yield pd.DataFrame(np.array(list(run)).T, index, copy=False)
         else:
-            yield from (pd.Series(one, index, one.dtype, copy=False).to_frame() for one in run)
+            # Left to itself, a frame would infer a type for an array of objects.
+            typed = [
+                pd.Series(a, index, a.dtype, copy=False) if a.dtype.kind == "O" else a for a in run
+            ]
+            yield pd.DataFrame(dict(enumerate(typed)), index, copy=False)
 
 
 def _array_of(column: Column, before: Any) -> Any:

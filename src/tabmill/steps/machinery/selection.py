@@ -9,7 +9,7 @@ import polars as pl
 
 from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.kinds import ANY_KIND, CATEGORICAL, STRINGS, Kind
-from tabmill.plan.table import as_series, in_numpy, is_all_null
+from tabmill.plan.table import as_series, in_numpy, is_all_null, is_float64
 from tabmill.ranges import Choice, Search
 from tabmill.selectors import Selector
 from tabmill.steps.machinery.training import Training
@@ -23,7 +23,12 @@ def select_columns(columns: Columns, accepts: frozenset[Kind], training: Trainin
     if columns is None:
         if training.from_matrix and _takes_levels(accepts):
             return list(training.table)
-        return [name for name in training.table if training.has_kind(name, accepts)]
+        takes_numbers = Kind.NUMBER in accepts
+        return [
+            name
+            for name, column in training.table.columns.items()
+            if (takes_numbers if is_float64(column) else training.has_kind(name, accepts))
+        ]
     if isinstance(columns, Choice | Search):
         raise InputError("columns=tune(...) needs tabmill.train(recipe=...). Name the columns.")
     if isinstance(columns, Selector):
@@ -103,8 +108,12 @@ def expected_types(
     Numbers taken as levels count as text, and an empty column as whatever the step takes.
     """
     types, takes_levels = {}, _takes_levels(accepts)
+    only_numbers = Kind.NUMBER in accepts and Kind.CATEGORY not in accepts
     for name in names:
         column = training.table.columns[name]
+        if only_numbers and is_float64(column):
+            types[name] = column.dtype
+            continue
         dtype = column.dtype if in_numpy(column) else as_series(column).dtype
         if is_all_null(column, training.table.height):
             if accepts >= {Kind.NUMBER, Kind.CATEGORY}:

@@ -154,6 +154,10 @@ class Training:
         return perfect.astype(np.float64, copy=False)
 
     @cached_property
+    def rows_by_part(self) -> np.ndarray:
+        return np.bincount(self.parts, minlength=1)
+
+    @cached_property
     def parts(self) -> np.ndarray:
         """Each row's cross-fitting part. With `times`, the parts are in order of time."""
         if self.times is not None:

@@ -9,7 +9,7 @@ from tabmill.core.parallel import cached_unlocked
 from tabmill.plan.ops.numeric import buckets
 from tabmill.plan.table import Column, floats_of
 from tabmill.steps.machinery.training import Training
-from tabmill.steps.methods.weighted_sample import WeightedSample
+from tabmill.steps.methods.stacked_sample import sample_of
 
 CANDIDATE_EDGES = 100
 """The k-means and tree searches start from this many, or from twice as many as the bins."""
@@ -23,7 +23,7 @@ class Binner(ABC):
 
     def __init__(self, column: Column, training: Training) -> None:
         self.column, self.training = column, training
-        self.sample = WeightedSample(column, training.weights)
+        self.sample = sample_of(column, training.weights)
 
     @abstractmethod
     def edges(self, bins: int) -> np.ndarray:
@@ -42,7 +42,9 @@ class Binner(ABC):
         return positions[1:] - positions[:-1]
 
     def _positions(self, edges: np.ndarray) -> np.ndarray:
-        return np.concatenate([[0], self.sample.positions(edges), [len(self.sample.values)]])
+        positions = np.zeros(len(edges) + 2, np.intp)
+        positions[1:-1], positions[-1] = self.sample.positions(edges), self.sample.size
+        return positions
 
     def _totals(self, edges: np.ndarray) -> np.ndarray:
         """Running totals of weight, and of distance from the mean, at each edge and both ends."""
@@ -86,8 +88,8 @@ class UniformBinner(Binner):
         low, high = self.sample.ends
         if low == high:
             return np.empty(0)
-        edges = np.arange(1, bins) * ((high - low) / bins) + low
-        return edges if (edges[1:] > edges[:-1]).all() else np.unique(edges)
+        width = (high - low) / bins
+        return np.array(sorted({step * width + low for step in range(1, bins)}))
 
 
 class QuantileBinner(Binner):

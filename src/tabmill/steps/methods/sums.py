@@ -7,6 +7,8 @@ import numpy as np
 
 from tabmill.steps.machinery.training import Training
 
+Adder = Callable[[np.ndarray | None], np.ndarray]
+
 
 class Sums(NamedTuple):
     """One target's sums. Each array has a row for each fit and a column for each level.
@@ -41,7 +43,22 @@ def sums_by_level(
     codes: np.ndarray, size: int, training: Training, *, cross_fit: bool = True
 ) -> Iterator[Sums]:
     """The sums of each of the training's targets, for codes below `size - 1`."""
-    add = _by_fit(codes, size, training) if cross_fit else _at_once(codes, size)
+    if cross_fit:
+        return sums_by_cell(cells_of(codes, size, training), size, training)
+    return _sums(_at_once(codes, size), training)
+
+
+def cells_of(codes: np.ndarray, size: int, training: Training) -> np.ndarray:
+    """Each row's flat position in an array with a row for each part and a column for each level."""
+    cells = training.parts * size
+    return np.add(cells, codes, out=cells)
+
+
+def sums_by_cell(cells: np.ndarray, size: int, training: Training) -> Iterator[Sums]:
+    return _sums(_by_fit(cells, size, training), training)
+
+
+def _sums(add: Adder, training: Training) -> Iterator[Sums]:
     weights = training.weights
     rows = add(None)
     weight = rows if weights is None else add(weights)
@@ -56,20 +73,16 @@ def sums_by_level(
             yield Sums(rows, weight, total, total, 0.0)
 
 
-Adder = Callable[[np.ndarray | None], np.ndarray]
-
-
 def _at_once(codes: np.ndarray, size: int) -> Adder:
     return lambda values: np.bincount(codes, values, minlength=size)[None].astype(np.float64)
 
 
-def _by_fit(codes: np.ndarray, size: int, training: Training) -> Adder:
-    parts = int(training.parts.max(initial=0)) + 1
-    cells = training.parts * size + codes
+def _by_fit(cells: np.ndarray, size: int, training: Training) -> Adder:
+    parts = len(training.rows_by_part)
     fit, part = np.ogrid[: parts + 1, :parts]
     learns_from = part != fit if training.times is None else part < fit
     # A part with nothing to learn from, such as the first in time, knows only its own mean.
-    alone = np.flatnonzero(learns_from[:-1] @ np.bincount(training.parts, minlength=parts) == 0)
+    alone = np.flatnonzero(learns_from[:-1] @ training.rows_by_part == 0)
 
     def add(values: np.ndarray | None) -> np.ndarray:
         own = np.bincount(cells, values, minlength=parts * size).reshape(parts, size)

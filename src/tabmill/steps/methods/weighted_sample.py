@@ -33,6 +33,7 @@ class WeightedSample:
         self.is_empty = not len(values)
         self.values: np.ndarray = np.zeros(1) if self.is_empty else values
         self.weights: np.ndarray | None = None if self.is_empty else weights
+        self.size = len(self.values)
 
     @cached_unlocked
     def mean(self) -> float:
@@ -47,7 +48,7 @@ class WeightedSample:
             deviation = cast(float, pl.Series(self.values).std(ddof=0))
         else:
             deviation = math.sqrt(np.average((self.values - self.mean) ** 2, weights=self.weights))
-        return deviation if deviation > 4 * math.ulp(self.mean) else 0.0
+        return beyond_rounding(deviation, self.mean)
 
     @cached_unlocked
     def ends(self) -> tuple[float, float]:
@@ -101,7 +102,7 @@ class WeightedSample:
         return self.ordered.searchsorted(edges)
 
     def _spares_sorting(self, questions: int) -> bool:
-        is_long = self.weights is None and len(self.values) >= ROWS_WORTH_A_THREAD
+        is_long = self.weights is None and self.size >= ROWS_WORTH_A_THREAD
         return is_long and questions <= MOST_UNSORTED_QUESTIONS and "ordered" not in vars(self)
 
     def knots(self, shares: np.ndarray) -> np.ndarray:
@@ -119,6 +120,10 @@ class WeightedSample:
         ordered = self.ordered
         starts = np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]]))
         return float(ordered[starts[np.diff(self.rows_before(starts)).argmax()]])
+
+
+def beyond_rounding(deviation: float, mean: float) -> float:
+    return deviation if deviation > 4 * math.ulp(mean) else 0.0
 
 
 def _kept(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
