@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from feature_engine.datetime import DatetimeFeatures
 
 from tabmill import InputError, Recipe, steps
 from tabmill.plan.context import Context
+from tabmill.plan.table import Table
+from tabmill.scoring.file import pack, unpack
 
 PARTS = {
     "year": "year",
@@ -218,3 +221,36 @@ def test_the_number_of_pairs_is_bounded():
 def test_bad_parameters_are_explained(step, message):
     with pytest.raises(InputError, match=message):
         step.fit(LOANS)
+
+
+def awkward_numbers():
+    cells = np.random.default_rng(0).choice([0, 1.5, -2, 1e300, np.inf, np.nan], (9, 40))
+    frame = pl.DataFrame(dict(zip("abcdefghi", cells, strict=True)), nan_to_null=True)
+    return frame.with_columns(whole=np.arange(40))
+
+
+@pytest.mark.parametrize("kind", ["auto", "ratio", "difference"])
+def test_many_pairs_give_what_each_gives_alone(kind):
+    frame, step = awkward_numbers(), steps.Interactions(kind=kind)
+    together = outputs(step, frame)
+    assert len(step.plan_.ops) == 1
+    for pair in combinations(frame.columns, 2):
+        alone = steps.Interactions(kind=kind, pairs=[pair]).fit_transform(frame)[:, -1]
+        assert together[alone.name].equals(alone)
+        assert step.plan_.sources[alone.name] == pair
+
+
+def test_many_pairs_are_pruned_to_the_columns_in_use_and_saved():
+    frame, step = awkward_numbers(), steps.Interactions(kind="ratio")
+    wanted = ["b_per_e", "b_per_h", "e_per_h"]
+    expected = step.fit_transform(frame).select(wanted)
+    plan = unpack(pack(step.plan_.pruned(wanted)))
+    assert plan.inputs == ("b", "e", "h")
+    assert plan.run(Table.of(frame.select(plan.inputs))).frame().equals(expected)
+
+
+def test_many_pairs_overwrite_no_column():
+    frame = awkward_numbers().rename({"i": "a_times_b"})
+    made = steps.Interactions().fit_transform(frame)
+    assert made.select(frame.columns).equals(frame)
+    assert "a_times_b_2" in made.columns

@@ -1,7 +1,8 @@
 """New columns from those that exist."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
+from operator import itemgetter
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,7 +18,8 @@ from tabmill.plan.ops.cross import Cross, CrossLookup, cross_codes
 from tabmill.plan.ops.dates import ELAPSED, LOCAL_PARTS, SplitDate
 from tabmill.plan.ops.formula import Formula, Tree
 from tabmill.plan.ops.lookup import Lookup
-from tabmill.plan.table import as_floats
+from tabmill.plan.ops.pairs import Pairs
+from tabmill.plan.table import LONGEST_STACKED, as_floats
 from tabmill.ranges import Between
 from tabmill.steps.machinery.base import ColumnStep, Learned, Step
 from tabmill.steps.machinery.parameters import column_names
@@ -33,6 +35,9 @@ VALUE_TYPES: dict[Kind, ValueType] = {
 }
 RELATIONS = {"ratio": ("/", "per"), "difference": ("-", "minus"), "product": ("*", "times")}
 """Each one's sign, and the word between its columns in a name."""
+
+FEWEST_PAIRS_AS_ONE = 32
+"""Fewer keep an op each, which scoring can skip where a model does not use it."""
 
 
 class DateParts(ColumnStep):
@@ -217,15 +222,17 @@ class Interactions(Step):
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         pairs = self._every_pair(names, training) if self.pairs is None else self.pairs
-        ops = [self._op(pair, training) for pair in dict.fromkeys(map(tuple, pairs))]
-        outputs = [op.outputs[0] for op in ops]
+        distinct = list(dict.fromkeys(map(tuple, pairs)))
+        together = self._as_one_op(distinct, training)
+        ops = [together] if together else [self._op(pair, training) for pair in distinct]
+        outputs = [name for op in ops for name in op.outputs]
         return Learned(
             ops,
-            facts=[{"column": outputs, "from": [", ".join(op.inputs) for op in ops]}],
+            facts=[{"column": outputs, "from": list(map(", ".join, distinct))}],
             kinds={op.outputs[0]: Kind.CATEGORY for op in ops if isinstance(op, Cross)},
         )
 
-    def _every_pair(self, names: list[str], training: Training) -> list[list[str]]:
+    def _every_pair(self, names: list[str], training: Training) -> list[tuple[str, str]]:
         if self.columns is not None and self.kind != "auto":
             families = [names]
         else:
@@ -236,19 +243,34 @@ class Interactions(Step):
             if self.kind in ("auto", "difference"):
                 wanted.append(frozenset({Kind.DATE}))
             families = [[n for n in names if training.has_kind(n, kind)] for kind in wanted]
+        position = {name: index for index, name in enumerate(names)}
         pairs = [
-            list(pair)
+            pair
             for family in families
-            for pair in combinations(family[: self.max_pairs + 1], 2)
+            for pair in combinations([position[n] for n in family[: self.max_pairs + 1]], 2)
         ]
         if not pairs and self.columns is not None and len(names) > 1:
             raise InputError(
                 f"no two of {listed(names)} are of one kind. To combine their levels anyway, "
                 'pass kind="cross".'
             )
-        position = {name: index for index, name in enumerate(names)}
-        early = sorted(pairs, key=lambda pair: position[pair[1]])
-        return sorted(early[: self.max_pairs], key=lambda pair: position[pair[0]])
+        early = sorted(pairs, key=itemgetter(1))[: self.max_pairs]
+        return [(names[left], names[right]) for left, right in sorted(early, key=itemgetter(0))]
+
+    def _as_one_op(self, pairs: list[tuple[str, ...]], training: Training) -> Pairs | None:
+        """One op for all, if they are many pairs of numbers in a short table."""
+        is_worth_it = len(pairs) >= FEWEST_PAIRS_AS_ONE and training.table.height <= LONGEST_STACKED
+        if not is_worth_it or self.kind == "cross" or set(map(len, pairs)) != {2}:
+            return None
+        position = {name: at for at, name in enumerate(dict.fromkeys(chain(*pairs)))}
+        sign, word = RELATIONS["product" if self.kind == "auto" else self.kind]
+        outputs = tuple(map(f"_{word}_".join, pairs))
+        # An op may replace any column that it reads, and this one reads them all.
+        clashes = not position.keys().isdisjoint(outputs)
+        if clashes or not all(training.has_kind(name, NUMERIC) for name in position):
+            return None
+        sides = np.array([position[name] for name in chain(*pairs)])
+        return Pairs(tuple(position), outputs, sign, sides[::2].copy(), sides[1::2].copy())
 
     def _op(self, pair: tuple[str, ...], training: Training) -> Op:
         if len(pair) not in (2, 3):
