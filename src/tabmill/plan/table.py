@@ -104,11 +104,14 @@ class Array(Deferred):
 
     in_numpy = True
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
+    is_complete = False
+    """Known to hold no NaN, which spares a search for it."""
+
+    def __init__(self, values: np.ndarray, is_complete: bool = False) -> None:
+        self.values, self.is_complete = values, is_complete
 
     def load(self) -> pl.Series:
-        return _series_of(self.values)
+        return pl.Series(self.values) if self.is_complete else _series_of(self.values)
 
     @property
     def dtype(self) -> pl.DataType:

@@ -64,7 +64,8 @@ class TargetEncoder(ColumnStep):
         op = Lookup((name,), target_output_names(name, training), levels, np.array(by_level).T)
         facts = {"column": name, "level": levels, "rows": counts[:-1]}
         facts |= dict(zip(target_output_names("value", training), op.values[:-2].T, strict=True))
-        return Learned([op], facts=[facts], values=label_outputs(op, [*map(Array, by_row)]))
+        made = [Array(values, is_complete=True) for values in by_row]
+        return Learned([op], facts=[facts], values=label_outputs(op, made))
 
 
 def _is_confined(codes: np.ndarray, null: int, training: Training) -> bool:

@@ -25,12 +25,12 @@ class Lookup(WideOp, tag="Lookup"):
     """A column for each output; a row for each level, then one for null and one for unseen."""
 
     def at(self, codes: np.ndarray) -> list[Column]:
-        return [_column_of(values.take(codes)) for values in self.values.T]
+        return [_column_of(values.take(codes), values) for values in self.values.T]
 
     def apply(self, columns: Sequence[pl.Series], context: Context) -> Sequence[Column]:
         matcher = context.once(Matcher, columns[0])
         if len(self.names) == 1:
-            return [_column_of(matcher.look_up(self.levels, self.values[:, 0]))]
+            return [_column_of(matcher.look_up(self.levels, self.values[:, 0]), self.values)]
         return self.at(matcher.codes_in(self.levels))
 
     @cached_property
@@ -45,8 +45,10 @@ class Lookup(WideOp, tag="Lookup"):
         return known.get(level_of(cells[0]), unseen)
 
 
-def _column_of(values: np.ndarray) -> Column:
-    return Array(values) if values.dtype == np.float64 else pl.Series(values, nan_to_null=True)
+def _column_of(found: np.ndarray, answers: np.ndarray) -> Column:
+    if found.dtype != np.float64:
+        return pl.Series(found, nan_to_null=True)
+    return Array(found, is_complete=not np.isnan(answers).any())
 
 
 class OneHot(WideOp, tag="OneHot"):
