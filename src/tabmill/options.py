@@ -112,6 +112,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         marked = any(isinstance(value, Choice | Search) for value in given)
         return bool(self.trials or marked or (self.recipe and self.recipe.is_tuned))
 
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the learners and their settings are all left to the search."""
+        return not (self.learners or self.settings or self.is_tuned)
+
 
 def refuse_double_roles(options: Options) -> None:
     roles = [(name, getattr(options, name)) for name in ROLES if getattr(options, name)]

@@ -13,7 +13,8 @@ from sklearn.linear_model import BayesianRidge
 
 from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.forecast.runtime.history import Rescale
-from tabmill.learners.predictors.dense import Linear, Network
+from tabmill.learners.predictors.dense import Linear
+from tabmill.learners.predictors.network import Network
 from tabmill.plan.context import Context
 from tabmill.plan.op import MatrixOp
 from tabmill.plan.plan import Plan

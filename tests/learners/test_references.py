@@ -15,14 +15,14 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.svm import LinearSVC
 
 from tabmill.core.errors import InputError
 from tabmill.core.tasks import BINARY, MULTICLASS, REGRESSION
 from tabmill.learners.base import Dataset
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named
-from tabmill.learners.mlp import NetworkWeights
+from tabmill.learners.network.layers import Architecture, Passes, Weights
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.xgboost import convert_booster
 from tabmill.scoring.file import pack
@@ -158,27 +158,38 @@ def test_naive_bayes_is_scikit_learns(task):
     np.testing.assert_allclose(found, predictions(reference, rows.features), atol=1e-3)
 
 
-def test_the_networks_gradient_is_the_numerical_one():
+@pytest.mark.parametrize(("embedded", "width"), [([], 3), ([0, 2], 3), ([1], 1)])
+def test_the_networks_gradient_is_the_numerical_one(embedded, width):
     random = np.random.default_rng(0)
-    model, slopes = (
-        NetworkWeights([4, 6, 6, 3], np.float64),
-        NetworkWeights([4, 6, 6, 3], np.float64),
-    )
-    model.flat[:] = random.normal(size=len(model.flat))
-    features, kept = random.normal(size=(9, 4)), list(random.choice([0, 1.25, 1.25], (2, 9, 6)))
-    values = model.forward(features, kept)
-    model.backward(features, kept, values, values[-1], slopes)
+    architecture = Architecture(2, 4, np.array(embedded, int), [6, 6, width])
+    model, slopes = (Weights(architecture, np.float64) for _ in range(2))
+    model.flat[:] = random.normal(0, 0.5, len(model.flat))
+    features, kept = random.normal(size=(4, 9)), list(random.choice([0, 1.25, 1.25], (2, 6, 9)))
+    passes = Passes(model, 9)
+    passes.backward(passes.forward(features, kept), slopes)
 
     def loss(position, step):
         model.flat[position] += step
-        value = np.sum(model.forward(features, kept)[-1] ** 2) / 2
+        value = np.sum(passes.forward(features, kept) ** 2) / 2
         model.flat[position] -= step
         return value
 
     numerical = [(loss(at, 1e-6) - loss(at, -1e-6)) / 2e-6 for at in range(len(model.flat))]
     np.testing.assert_allclose(slopes.flat, numerical, atol=1e-4)
-    raw = model.network("identity").raw(features)
-    np.testing.assert_allclose(raw, model.forward(features, [])[-1])
+    raw = model.network("identity").raw(features.T)
+    np.testing.assert_allclose(raw, passes.forward(features).mean(axis=0).T, atol=1e-4)
+
+
+def test_the_network_follows_a_fine_pattern_that_scikit_learns_misses():
+    features = np.random.default_rng(0).normal(size=(4_000, 4)).astype(np.float32)
+    target = np.sin(5 * features[:, 0]) * features[:, 1] + np.cos(4 * features[:, 2])
+    problem = problem_of(REGRESSION, Dataset(features[:3_000], target[:3_000]))
+    ours = fit("mlp", problem).predictor.predict(features[3_000:])[:, 0]
+    reference = MLPRegressor(
+        hidden_layer_sizes=(64, 64), learning_rate_init=0.01, early_stopping=True, random_state=0
+    )
+    theirs = reference.fit(*problem.rows[:2]).predict(features[3_000:])
+    assert np.std(ours - target[3_000:]) < 0.6 * np.std(theirs - target[3_000:])
 
 
 def test_the_network_is_as_good_as_scikit_learns():

@@ -214,10 +214,18 @@ def doubts_and_words():
     return model, [*records, *(records[0] | cells for cells in odd), dict.fromkeys(table.columns)]
 
 
+def embedded_network():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(150, 9)), list("abcdefghi"))
+    table = table.with_columns(y=(3 * pl.col("a")).sin() + pl.col("b") * pl.col("c"))
+    settings = {"mlp": {"units": 4, "members": 2}}
+    model = train(table, "mlp", settings=settings, recipe=Recipe([steps.Interactions()]))
+    return model, [*table.head(5).to_dicts(), dict.fromkeys(table.columns, 1e9)]
+
+
 MAKERS = [
     *(booster, linear, network, kernel, gaussian, segmented_trees, blend_of_a_log_target),
     *(recipe_of_numbers, recipe_of_words, joined, related, history, growing_history, lags),
-    *(known_shops_in_time, known_traits, new_level, doubts_and_words),
+    *(known_shops_in_time, known_traits, new_level, doubts_and_words, embedded_network),
 ]
 
 

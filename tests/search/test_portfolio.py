@@ -17,7 +17,7 @@ from tabmill.search.feature_sets import FEATURE_SETS, feature_count, starting_fe
 from tabmill.search.portfolio import PORTFOLIO
 
 OPENERS = {role: portfolio.opener(role) for role in PORTFOLIO.openers}
-every_row = pytest.mark.parametrize("row", PORTFOLIO.rows, ids=lambda row: row.label or row.learner)
+every_row = pytest.mark.parametrize("row", PORTFOLIO.rows, ids=lambda row: row.name)
 SHAPES = {
     "numbers": shape_of(2_000),
     "long": shape_of(100_000, levels={"town": 8, "shop": 300}),
@@ -27,11 +27,11 @@ SHAPES = {
 
 
 def learner_of(row):
-    return learner_named(row.learner or PORTFOLIO.openers[row.base])
+    return learner_named(row.family)
 
 
-def proposed(shape, loss_ratio=1.0, best=OPENERS):
-    return {c.name: c for c in portfolio.candidates(shape, best, loss_ratio)}
+def proposed(shape, best=OPENERS):
+    return {c.name: c for c in portfolio.candidates(shape, best)}
 
 
 @every_row
@@ -54,7 +54,7 @@ def test_a_row_names_real_feature_sets_and_conditions(row):
     assert {name for name, _, _ in added} | set(row.swap.values()) <= set(FEATURE_SETS)
     assert {*row.remove, *row.swap} <= set(starting_features(learner_of(row)))
     asked = [*row.when, *(condition for _, _, condition in added if condition)]
-    known = portfolio.conditions(shape_of(), OPENERS["booster"], 1.0)
+    known = portfolio.conditions(shape_of(), OPENERS["booster"])
     assert {condition.removeprefix("not ") for condition in asked} <= set(known)
 
 
@@ -80,10 +80,18 @@ def test_a_candidate_is_proposed_only_for_tables_that_suit_it(name, suited):
     assert [kind for kind, shape in SHAPES.items() if name in proposed(shape)] == suited
 
 
-def test_a_poor_linear_model_brings_neighbours_forward_and_rules_out_a_straight_line():
-    linear, curved = (list(proposed(SHAPES["numbers"], ratio)) for ratio in (1.0, 2.0))
-    assert curved.index("lightgbm, neighbours") < linear.index("lightgbm, neighbours")
-    assert set(linear) - set(curved) == {"linear, straight"}
+@pytest.mark.parametrize("order", portfolio.ORDERS.values())
+def test_a_learned_order_names_only_rows_and_no_two_rows_share_a_name(order):
+    names = [row.name for row in PORTFOLIO.rows]
+    assert len(set(names)) == len(names)
+    assert set(order) <= set(names)
+
+
+def test_rows_come_in_the_order_for_the_tables_length_and_unnamed_ones_last(monkeypatch):
+    orders = {"short": ["svm", "mlp"], "long": ["mlp", "lightgbm, deep"]}
+    monkeypatch.setattr(portfolio, "ORDERS", orders)
+    assert list(proposed(SHAPES["numbers"]))[:3] == ["svm", "mlp", "linear, straight"]
+    assert list(proposed(SHAPES["long"]))[:3] == ["mlp", "lightgbm, deep", "linear, straight"]
 
 
 def test_a_row_builds_on_the_best_so_far_but_another_learner_starts_afresh():

@@ -163,6 +163,12 @@ class Learner(ABC):
     losses: ClassVar[tuple[type[Loss], ...]] = (LogLoss, SquaredError)
     """Those that it can fit. A subclass is another loss, which must be listed itself."""
 
+    stops_measure_work: ClassVar[bool] = False
+    """Whether a fit's time grows in step with the stop that it runs to."""
+
+    copies: ClassVar[str | None] = None
+    """The setting that counts the random models whose mean it is, if more are always better."""
+
     readable: ClassVar[bool] = False
     """Whether people choose it to get a model that they can read, which a blend would not be."""
 
@@ -186,6 +192,12 @@ class Learner(ABC):
     def for_many_features(self, features: int) -> dict[str, Any]:
         """Settings that look at a share of the features, which falls as there are more."""
         return {}
+
+    def prolonged(
+        self, settings: Mapping[str, Any], stop: float, times: float
+    ) -> dict[str, Any] | None:
+        """Settings that take so many times as long, if a fit that did best at `stop` would gain."""
+        return None
 
     def seconds(self, work: Workload, settings: Mapping[str, Any]) -> float:
         """About how long a fit takes on one core. Timings correct it as a search goes on."""

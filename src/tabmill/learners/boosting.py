@@ -36,7 +36,7 @@ class BoostedTrees(Family):
     A table needs about the same progress from any booster, so one fit tells the cost of others.
     """
 
-    accepts_missing = True
+    accepts_missing = stops_measure_work = True
     fixed: ClassVar[tuple[str, ...]] = ()
     """The library's settings that follow from the task, which a user may not give."""
 

@@ -28,7 +28,7 @@ FEWEST_COLUMNS = 20
 MOST_SHUFFLES = 5
 SCREENING_ROWS = 2_000
 
-MICROSECONDS_TO_SHUFFLE, MICROSECONDS_FOR_EFFECTS = 1_500_000, 500_000
+MICROSECONDS_TO_SHUFFLE, MICROSECONDS_FOR_EFFECTS = 800_000, 300_000
 FEWEST_ROWS_IF_DEAR = 10
 """A model that is dear to score is probed on as many rows as those times allow, or on these."""
 
@@ -64,7 +64,9 @@ class Probe:
         self.runner = TreeRunner(result.validation_model)
         self.parts = _parts_of_columns(result.scorer.reading, self.runner.program.inputs)
         members = (node for node in self.runner.slots if isinstance(node, Member))
-        self._cost = 1 + sum(member.predictor.cost() for member in members)
+        # Training does not load the tree engine, so here trees cost their whole work.
+        costs = (max(m.predictor.cost(), m.predictor.tree_work(explain=False)) for m in members)
+        self._cost = 1 + sum(costs)
 
     def _affordable(self, microseconds: float) -> int:
         """How many rows can be predicted in that time, or in `effort` times as much."""

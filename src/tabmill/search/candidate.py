@@ -47,6 +47,15 @@ class Candidate:
         """Whether it can be hurried, and can afford a long table."""
         return isinstance(self.learner, BoostedTrees)
 
+    @property
+    def copies(self) -> int:
+        """How many random models it averages, as far as the search has decided that."""
+        return int(self.settings.get(self.learner.copies or "", 1))
+
+    def with_copies(self, count: int) -> "Candidate":
+        name = self.learner.copies
+        return replace(self, settings={**self.settings, name: count}) if name else self
+
     @cached_property
     def learner(self) -> Learner:
         return learner_named(self.family)

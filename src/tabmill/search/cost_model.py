@@ -48,7 +48,7 @@ class CostModel:
         candidate = trial.candidate
         fold = trial.seconds / len(trial.fits) if self._timed else self.fit(candidate, fold_rows)
         growth = rows / min(fold_rows, candidate.rows or fold_rows)
-        if candidate.is_booster and trial.stop:
+        if candidate.learner.stops_measure_work and trial.stop:
             return fold * growth * (0.1 + 0.9 * trial.stop_on_more_rows(growth) / trial.last_stop)
         return fold * growth
 

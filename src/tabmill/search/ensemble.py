@@ -14,7 +14,7 @@ from tabmill.scoring.runner import TreeRunner
 from tabmill.scoring.tree import Blend, Node
 from tabmill.search.blend import apply_weights
 from tabmill.search.candidate import Job
-from tabmill.search.race import Race
+from tabmill.search.race import MOST_COPIES, Race
 from tabmill.search.trial import Trial
 
 WORTHWHILE_GROWTH = 1.05
@@ -68,20 +68,42 @@ def refit_blend(race: Race, weights: dict[Trial, float], *, refit: bool = True) 
     nodes = {trial: _from_folds(trial, race) for trial in weights}
     if refit:
         race.progress("Fitting the final model")
-        for trial, fitted in race.results(_refits(race, list(weights))):
+        for trial, fitted in race.results(_refits(race, weights)):
             if not fitted.failure:
                 nodes[trial] = trial.node_of(fitted)
     return _mixed(list(nodes.values()), list(weights.values()))
 
 
-def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
-    """The weightiest members have first call on the time, and the longest fits start first."""
+class _Refit(NamedTuple):
+    trial: Trial
+    price: float
+    rows: int
+    copies: int
+
+
+def _refits(race: Race, weights: dict[Trial, float]) -> Iterator[tuple[Trial, Job]]:
+    """The longest fits start first."""
     budget = race.budget.extended(GRACE_SECONDS)
-    spare = budget.left() if budget.timed else math.inf
+    planned = _planned_refits(race, list(weights), budget.left() if budget.timed else math.inf)
+    _add_copies(planned, race, weights)
+    total = sum(refit.price for refit in planned)
+    for trial, price, rows, copies in sorted(planned, key=lambda refit: -refit.price):
+        candidate = replace(trial.as_fitted, rows=rows if rows < race.rows else None)
+        growth = rows / _rows_seen(trial, race)
+        stop = None if trial.stop is None else trial.stop_on_more_rows(growth)
+        threads = race.threads_for(1 if price > 0.6 * total else len(planned))
+        yield trial, Job(candidate.with_copies(copies), None, stop, budget.seconds_left(), threads)
+
+
+def _rows_seen(trial: Trial, race: Race) -> int:
+    return min(race.fold_rows, trial.candidate.rows or race.rows)
+
+
+def _planned_refits(race: Race, trials: list[Trial], spare: float) -> list[_Refit]:
+    """The weightiest members have first call on the time."""
     lone = spare if race.threads_for(1) > 1 else spare / race.pool.slots
     planned = []
     for trial in trials:
-        seen = min(race.fold_rows, trial.candidate.rows or race.rows)
         price = race.cost_model.refit(trial, race.fold_rows, race.rows)
         # On a long table, a larger sample is still better than the folds' own.
         share = min(1.0, max(0.8 * min(spare, lone), 0) / price) if trial.candidate.rows else 1.0
@@ -89,15 +111,23 @@ def _refits(race: Race, trials: list[Trial]) -> Iterator[tuple[Trial, Job]]:
         if trial.candidate.rows and cells > MOST_FEATURE_CELLS:
             share = min(share, TIMES_THE_TABLE * race.rows * race.cost_model.shape.columns / cells)
         rows = round(share * race.rows)
-        if rows >= WORTHWHILE_GROWTH * seen and share * price <= spare:
-            planned.append((share * price, trial, rows, rows / seen))
+        if rows >= WORTHWHILE_GROWTH * _rows_seen(trial, race) and share * price <= spare:
+            planned.append(_Refit(trial, share * price, rows, trial.as_fitted.copies))
             spare -= share * price
-    total = sum(price for price, *_ in planned)
-    for price, trial, rows, growth in sorted(planned, key=lambda entry: -entry[0]):
-        candidate = replace(trial.as_fitted, rows=rows if rows < race.rows else None)
-        stop = None if trial.stop is None else trial.stop_on_more_rows(growth)
-        threads = race.threads_for(1 if price > 0.6 * total else len(planned))
-        yield trial, Job(candidate, None, stop, budget.seconds_left(), threads)
+    return planned
+
+
+def _add_copies(planned: list[_Refit], race: Race, weights: dict[Trial, float]) -> None:
+    """Deal out the time that is left, a copy at a time. One fit has only one core."""
+    budget = race.budget
+    longest = budget.seconds_left() if budget.timed else math.inf
+    spare = longest * budget.slots - sum(refit.price for refit in planned)
+    for _ in range(MOST_COPIES):
+        for place, (trial, price, rows, copies) in enumerate(planned):
+            more = price / copies
+            is_wanted = copies < race.wanted_copies(trial, weights[trial])
+            if is_wanted and more <= spare and price + more <= longest:
+                planned[place], spare = _Refit(trial, price + more, rows, copies + 1), spare - more
 
 
 def replay_blend(race: Race, weights: dict[Trial, float]) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from tabmill.options import Options
 from tabmill.search import portfolio
 from tabmill.search.candidate import Candidate
 from tabmill.search.feature_sets import AUTOMATIC
-from tabmill.search.race import Race
+from tabmill.search.race import OPENING_FOLDS, Race
 from tabmill.search.result import Tuned
 from tabmill.search.sizing import FEWEST_SAMPLED_ROWS, affordable_rows
 from tabmill.search.trial import Trial
@@ -23,8 +23,13 @@ WAVE = 3
 
 PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 14, 400, 80
 SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.45
-FEWEST_ROWS_TO_RACE_ON = 1_000
-CLOSE_ENOUGH = 1.005
+FEWEST_ROWS_TO_RACE_ON, ROWS_TO_PRUNE_AT_ONCE = 1_000, 1_500
+CLOSE_ENOUGH, CLOSE_ENOUGH_ON_FEW_ROWS = 1.005, 1.15
+WEIGHT_TO_PROLONG, SHARE_TO_PROLONG = 0.15, 0.45
+FEWEST_TIMES_PROLONGED, MOST_TIMES_PROLONGED = 1.8, 8.0
+SHARE_FOR_COPIES, MOST_VALIDATED_COPIES = 0.06, 3
+"""With time to spare, the folds average copies too, and so are more like the final model."""
+
 SLOWEST_RATE = 0.015
 TINY_TABLE, PLENTY_OF_ROWS = 500, 50_000
 
@@ -74,7 +79,8 @@ class _Explorer:
         openers = portfolio.openers(self.shape, race.runner.target, may_log=may_log)
         self.linear = self._with_users_options(openers["linear"])
         self.booster = self._with_users_options(openers["booster"])
-        self.fit_seconds = race.spare() / (race.folds + 1)
+        self.work = race.spare()
+        self.fit_seconds = self.work / (race.folds + 1)
         self.rng = np.random.default_rng(options.seed)
         self.variants = count(1)
         self.tried: set[str] = set()
@@ -90,6 +96,9 @@ class _Explorer:
 
     def _paced(self, candidate: Candidate, seconds: float) -> Candidate:
         """With time to spare a booster learns slowly; when it is short, fast enough to finish."""
+        if candidate.learner.copies and self.race.adds_copies and self.race.budget.timed:
+            copies = int(SHARE_FOR_COPIES * self.work / self.race.price(candidate.with_copies(1)))
+            return candidate.with_copies(min(max(copies, 1), MOST_VALIDATED_COPIES))
         if not candidate.is_booster or candidate.learner.name in self.options.settings:
             return candidate
         race = self.race
@@ -129,16 +138,17 @@ class _Explorer:
         race = self.race
         self.tried = {trial.candidate.name for trial in race.trials}
         # Among many candidates, few rows would pick the luckiest rather than the best.
-        most = min(PLANNED_TRIALS + race.rows // ROWS_FOR_A_TRIAL, MOST_TRIALS)
+        most = min(len(portfolio.PORTFOLIO.rows) + race.rows // ROWS_FOR_A_TRIAL, MOST_TRIALS)
         if not race.budget.timed:
             most = 2 + WAVE if race.rows < TINY_TABLE else PLANNED_TRIALS
             most = max(2 + WAVE, round(most * race.budget.trials))
+        opening = 1 if race.out_of_fold.ends[0] >= ROWS_TO_PRUNE_AT_ONCE else OPENING_FOLDS
         while len(race.trials) < most:
             wave = list(islice(self._affordable(), WAVE))
-            if not wave or not race.run(wave, self._prune):
+            if not wave or not race.run(wave, self._prune, opening=opening):
                 return
 
-    def _best(self, default: Candidate) -> tuple[Candidate, float]:
+    def _best(self, default: Candidate) -> Candidate:
         """A later trial takes over only if it is better beyond doubt."""
         best = None
         for trial in self.race.finished:
@@ -146,15 +156,13 @@ class _Explorer:
                 best is None or self.race.out_of_fold.is_better(trial.predicted, best.predicted)
             ):
                 best = trial
-        return (default, np.nan) if best is None else (best.candidate, best.loss)
+        return default if best is None else best.candidate
 
     def _affordable(self) -> Iterator[Candidate]:
         race, spare = self.race, self.race.spare()
-        booster, booster_loss = self._best(self.booster)
-        linear, linear_loss = self._best(self.linear)
-        ratio = linear_loss / (booster_loss or np.nan)
-        planned = portfolio.candidates(self.shape, {"booster": booster, "linear": linear}, ratio)
-        for proposal in chain(planned, self._mutations()):
+        booster, linear = self._best(self.booster), self._best(self.linear)
+        planned = portfolio.candidates(self.shape, {"booster": booster, "linear": linear})
+        for proposal in chain(self._prolonged(spare), planned, self._mutations()):
             if proposal.name in self.tried or not self._allowed(proposal):
                 continue
             seconds = SHARE_FOR_A_LATER_ONE * spare / (race.folds + 1)
@@ -165,6 +173,21 @@ class _Explorer:
                 self.tried.add(proposal.name)
                 spare -= price
                 yield candidate
+
+    def _prolonged(self, spare: float) -> Iterator[Candidate]:
+        """A weighty member that was still improving at its end, given much more time."""
+        race = self.race
+        for trial, weight in sorted(race.leaders.items(), key=lambda pair: pair[0].loss):
+            if not race.adds_copies or not race.budget.timed or weight < WEIGHT_TO_PROLONG:
+                continue
+            one = trial.candidate.with_copies(1)
+            times = min(SHARE_TO_PROLONG * spare / race.price(one), MOST_TIMES_PROLONGED)
+            settings = one.learner.prolonged(trial.last.settings, trial.stop or 0, max(times, 1))
+            if settings and times >= FEWEST_TIMES_PROLONGED:
+                yield replace(
+                    one, name=f"{one.name}, longer", settings={**one.settings, **settings}
+                )
+                return
 
     def _allowed(self, proposal: Candidate) -> bool:
         """Learners that the user did not name stay out, and settings that they gave stay fixed."""
@@ -187,11 +210,12 @@ class _Explorer:
     def _prune(self, trials: list[Trial]) -> None:
         """A candidate goes on if it would join the blend, or is about as good as the best alone."""
         race = self.race
-        if not trials or len(trials[0].predicted) < FEWEST_ROWS_TO_RACE_ON:
+        if not trials:
             return
         entries, field = len(trials[0].predicted), [*trials, *race.leaders]
         weights = race.chooser(field)(race.out_of_fold.weights)
         best = min(race.out_of_fold.mean_loss(trial.predicted[:entries]) for trial in field)
+        close = CLOSE_ENOUGH if entries >= FEWEST_ROWS_TO_RACE_ON else CLOSE_ENOUGH_ON_FEW_ROWS
         for trial, weight in zip(trials, weights, strict=False):
-            if not weight and trial.loss > CLOSE_ENOUGH * best:
+            if not weight and trial.loss > close * best:
                 trial.end(Status.PRUNED, "its first folds added nothing")

@@ -12,7 +12,7 @@ from tabmill.steps.machinery.base import Step
 MOST_ENCODED_OUTPUTS = 200
 MOST_SMOOTH_COLUMNS = 300
 MOST_CROSSED, MOST_COMPARED = 9, 6
-MOST_NEIGHBOUR_COLUMNS = 30
+MOST_NEIGHBOUR_COLUMNS, MOST_ROTATIONS = 30, 12
 TOPICS = 12
 
 
@@ -95,6 +95,10 @@ def level_counts(shape: TableShape) -> list[Chain]:
     return [chain_of(shape.many, steps.EncodeCount())]
 
 
+def scaled_counts(shape: TableShape) -> list[Chain]:
+    return [chain_of(shape.many, steps.EncodeCount(), steps.TransformQuantile())]
+
+
 def scaled_levels(shape: TableShape) -> list[Chain]:
     few = chain_of(shape.few, steps.EncodeOneHot(min_count=3))
     encoded = _encodable(shape, shape.many)
@@ -160,6 +164,11 @@ def cross_means(shape: TableShape) -> list[Chain]:
     return [combine_best(list(shape.levels), most, crosses, then=[_means()])]
 
 
+def scaled_cross_means(shape: TableShape) -> list[Chain]:
+    (chain,) = cross_means(shape)
+    return [chain._replace(steps=(*chain.steps, steps.ScaleStandard(selectors.everything())))]
+
+
 def cross_indicators(shape: TableShape) -> list[Chain]:
     encode = steps.EncodeOneHot(max_levels=3_000, min_count=2)
     crosses = steps.Interactions(kind="cross")
@@ -172,6 +181,15 @@ def ratios(shape: TableShape) -> list[Chain]:
         combine_best(shape.numbers, MOST_COMPARED, steps.Interactions(kind=kind))
         for kind in ("ratio", "difference")
     ]
+
+
+def rotations(shape: TableShape) -> list[Chain]:
+    """Principal components, along which a tree can cut what it could only step around."""
+    count = min(len(shape.numbers), MOST_ROTATIONS)
+    ranked = (steps.Impute(), steps.TransformQuantile(), steps.ScaleStandard())
+    project = steps.ProjectPCA(components=max(count, 1))
+    chain = on_the_best(MOST_NEIGHBOUR_COLUMNS, shape.numbers, *ranked, project)
+    return [chain._replace(outputs=count)]
 
 
 def group_statistics(shape: TableShape) -> list[Chain]:
@@ -206,6 +224,7 @@ FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
         level_codes,
         level_means,
         level_counts,
+        scaled_counts,
         scaled_levels,
         indicators,
         topics,
@@ -216,8 +235,10 @@ FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
         prefixes,
         prefix_indicators,
         cross_means,
+        scaled_cross_means,
         cross_indicators,
         ratios,
+        rotations,
         neighbours,
         group_statistics,
     )
@@ -226,18 +247,26 @@ FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
 
 AUTOMATIC = {
     "cross_means": "crosses of categories",
+    "scaled_cross_means": "crosses of categories",
     "cross_indicators": "crosses of categories",
     "neighbours": "targets of similar rows",
     "prefixes": "prefixes of codes and names",
     "prefix_indicators": "prefixes of codes and names",
     "ratios": "ratios and differences",
+    "rotations": "principal components",
     "group_statistics": "group statistics",
     "spellings": "runs of letters in text",
 }
 """The sets that a candidate adds on trial, as the summary names them."""
 
 
-SLOW_TO_SCORE = {"neighbours": 12, "spellings": 10, "cross_means": 3, "cross_indicators": 3}
+SLOW_TO_SCORE = {
+    "neighbours": 12,
+    "spellings": 10,
+    "cross_means": 3,
+    "scaled_cross_means": 3,
+    "cross_indicators": 3,
+}
 """Microseconds a row, beyond what any op costs."""
 
 

@@ -17,10 +17,9 @@ from tabmill.search.feature_sets import feature_count, starting_features
 from tabmill.search.shape import TableShape
 
 SKEWED_FROM, RARE_BELOW = 1.0, 0.04
-MOST_ROWS_FOR_NEIGHBOURS, MOST_ROWS_FOR_KERNELS = 25_000, 8_000
+MOST_ROWS_FOR_NEIGHBOURS = 25_000
+MOST_ROWS_OF_A_SHORT_TABLE = 5_000
 PATIENT = 2.5
-FAR_FROM_LINEAR = 1.2
-"""A linear model with this many times the booster's loss points to sharp, local structure."""
 
 Role = Literal["linear", "booster"]
 
@@ -51,6 +50,14 @@ class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     plain_target: bool = False
     """Learn the target itself, and not its log."""
 
+    @property
+    def family(self) -> str:
+        return self.learner or PORTFOLIO.openers[self.base]
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [self.family, self.label]))
+
 
 class Portfolio(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     openers: dict[Role, str]
@@ -60,6 +67,11 @@ class Portfolio(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 PORTFOLIO = msgspec.toml.decode(
     (files("tabmill.search") / "portfolio.toml").read_bytes(), type=Portfolio
 )
+ORDERS = msgspec.json.decode(
+    (files("tabmill.search") / "orders.json").read_bytes(), type=dict[str, list[str]]
+)
+"""For short tables and for long ones, the rows' names by their gain for their seconds.
+`benchmarks/portfolio.py` learns them."""
 
 
 def opener(role: Role) -> Candidate:
@@ -94,12 +106,16 @@ def _is_skewed(target: np.ndarray) -> bool:
     return bool(target.min() >= 0 and third_moment > SKEWED_FROM * target.std() ** 3)
 
 
-def conditions(shape: TableShape, booster: Candidate, loss_ratio: float) -> dict[str, bool]:
-    """What a row may ask of the table. `loss_ratio` is the linear model's over the booster's."""
+def length_of(shape: TableShape) -> str:
+    """The key of `ORDERS` for this table."""
+    return "short" if shape.rows <= MOST_ROWS_OF_A_SHORT_TABLE else "long"
+
+
+def conditions(shape: TableShape, booster: Candidate) -> dict[str, bool]:
+    """What a row may ask of the table."""
     coded = len(shape.many) >= 3 and len(shape.levels) > len(shape.numbers) + len(shape.wordy)
     return {
-        "small": shape.rows <= MOST_ROWS_FOR_KERNELS,
-        "nonlinear": loss_ratio > FAR_FROM_LINEAR,
+        "short": length_of(shape) == "short",
         "log_target": booster.log_target,
         "a_number": bool(shape.numbers),
         "two_numbers": len(shape.numbers) >= 2,
@@ -113,14 +129,12 @@ def conditions(shape: TableShape, booster: Candidate, loss_ratio: float) -> dict
     }
 
 
-def candidates(
-    shape: TableShape, best: Mapping[Role, Candidate], loss_ratio: float
-) -> Iterator[Candidate]:
-    """Those of the portfolio's rows that suit the table and its task, in order."""
-    facts = conditions(shape, best["booster"], loss_ratio)
-    for row in PORTFOLIO.rows:
-        learner = learner_named(row.learner or best[row.base].family)
-        if learner.supports(shape.task) and all(_holds(word, facts) for word in row.when):
+def candidates(shape: TableShape, best: Mapping[Role, Candidate]) -> Iterator[Candidate]:
+    """The rows that suit the table and its task, in the learned order, and then any others."""
+    facts, order = conditions(shape, best["booster"]), ORDERS[length_of(shape)]
+    for row in sorted(PORTFOLIO.rows, key=lambda row: [*order, row.name].index(row.name)):
+        is_able = learner_named(row.family).supports(shape.task)
+        if is_able and all(_holds(word, facts) for word in row.when):
             yield _candidate(row, best[row.base], shape, facts)
 
 
@@ -138,7 +152,7 @@ def _candidate(
     names = [name for name, _, condition in entries if not condition or _holds(condition, facts)]
     candidate = replace(
         base,
-        name=", ".join(filter(None, [base.learner.name, row.label])),
+        name=row.name,
         features=tuple(dict.fromkeys(row.swap.get(n, n) for n in names if n not in row.remove)),
         settings={**base.settings, **row.settings},
         log_target=base.log_target and not row.plain_target,

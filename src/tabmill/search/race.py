@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from tabmill.core.status import Status
-from tabmill.search.blend import Blender
+from tabmill.search.blend import MODEST_COST, Blender
 from tabmill.search.budget import Budget
 from tabmill.search.candidate import Candidate, Job, JobResult
 from tabmill.search.cost_model import CostModel
@@ -23,10 +23,11 @@ Tag = TypeVar("Tag")
 Pruner = Callable[[list[Trial]], None]
 """Ends the trials whose first folds show that they are not worth the rest."""
 
-MOST_KEPT_FOR_REFITS = 0.45
+MOST_KEPT_FOR_REFITS, MOST_KEPT_FOR_COPIES = 0.45, 0.12
 FAIR_SHARE = 0.9
 """Of a fold's even share of the time, since a path ends only at its next stop."""
 
+COPIES_AT_FULL_WEIGHT, MOST_COPIES = 14, 8
 OPENING_FOLDS = 2
 SLIGHT_GROWTH = 1.15
 """Where the folds' models have seen nearly every row, time is kept only for the weightiest."""
@@ -49,6 +50,9 @@ class Race:
     blends: bool = True
     """Otherwise the best single trial wins."""
 
+    adds_copies: bool = False
+    """Whether a learner that averages random models may be given more of them."""
+
     trials: list[Trial] = field(default_factory=list)
     leaders: dict[Trial, float] = field(default_factory=dict)
     """The trials in the best model so far, with their weights."""
@@ -57,7 +61,7 @@ class Race:
         self.folds = len(self.runner.splits.folds)
         self.fold_rows = sum(len(fold.fit) for fold in self.runner.splits.folds) // self.folds
         self.rows = len(self.runner.target)
-        self._most_reserve = MOST_KEPT_FOR_REFITS * self.budget.left()
+        self._work = self.budget.left()
 
     @property
     def finished(self) -> list[Trial]:
@@ -68,8 +72,26 @@ class Race:
         leaders = sorted(self.leaders, key=lambda trial: -self.leaders[trial])
         if self.rows < SLIGHT_GROWTH * self.fold_rows:
             leaders[1:] = [trial for trial in leaders[1:] if trial.candidate.rows]
-        wanted = sum(self.cost_model.refit(trial, self.fold_rows, self.rows) for trial in leaders)
-        return min(1.15 * wanted, self._most_reserve) if self.budget.timed else 0.0
+        if not self.budget.timed:
+            return 0.0
+        prices = {t: self.cost_model.refit(t, self.fold_rows, self.rows) for t in leaders}
+        copied = {t: price for t, price in prices.items() if t.candidate.learner.copies}
+        more = sum(
+            price * (self.wanted_copies(trial, self.leaders[trial]) / trial.candidate.copies - 1)
+            for trial, price in copied.items()
+        )
+        wanted = sum(prices.values()) + min(more, MOST_KEPT_FOR_COPIES * self._work)
+        # Copies are made on one core, while the others may have to wait.
+        wanted = max(wanted, self.pool.slots * max(copied.values(), default=0))
+        return min(1.15 * wanted, MOST_KEPT_FOR_REFITS * self._work)
+
+    def wanted_copies(self, trial: Trial, weight: float) -> int:
+        """For the final fit. A model's own randomness counts in a blend by its weight squared."""
+        copies = trial.candidate.copies
+        if not self.adds_copies or not trial.candidate.learner.copies:
+            return copies
+        affordable = MODEST_COST * self.generosity / (trial.predictor_cost / copies)
+        return max(copies, min(round(weight * min(COPIES_AT_FULL_WEIGHT, affordable)), MOST_COPIES))
 
     def spare(self) -> float:
         return self.budget.left() - self.reserve()
@@ -99,7 +121,7 @@ class Race:
                 spare -= price
                 self.budget.work -= price
         self.trials += admitted
-        opening = opening if pruner and self.folds > opening + 1 else self.folds
+        opening = opening if pruner and self.folds >= 2 * opening else self.folds
         try:
             self._run_folds(admitted, range(opening))
             if pruner and opening < self.folds:

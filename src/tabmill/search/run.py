@@ -160,6 +160,7 @@ class Searcher:
                 self.progress,
                 generosity,
                 blends,
+                self.options.is_automatic,
             )
 
     def _by_segment(

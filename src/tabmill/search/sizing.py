@@ -7,7 +7,7 @@ import numpy as np
 from tabmill.options import Options
 from tabmill.search.candidate import Candidate
 from tabmill.search.cost_model import CostModel
-from tabmill.search.portfolio import opener
+from tabmill.search.portfolio import candidates, opener
 from tabmill.validation.splits import (
     DEFAULT_FOLDS,
     SplitConstraints,
@@ -19,6 +19,9 @@ from tabmill.validation.splits import (
 REPEATED_BELOW, MOST_REPEATS = 1_000, 4
 FEWEST_CANDIDATES = 5
 """Folds are given up only when not even this many plain boosters could be validated on them."""
+
+AMPLE_CANDIDATES, FEWEST_HELD_ROWS = 50, 5_000
+"""With time for fewer plain boosters than this, a long table holds out only so many rows."""
 
 ENOUGH_HELD_ROWS, ENOUGH_RARE_ROWS, MOST_HELD_CELLS = 10_000, 500, 100_000
 FEWEST_RARE_ROWS = 200
@@ -45,9 +48,14 @@ def choose_splits(
         # The config that tuning writes has no budget, and must lead to the same folds.
         work = nominal_work(rows, columns)
     fits = work / FEWEST_CANDIDATES / cost_model.fit(opener("booster"), rows)
+    if fits >= DEFAULT_FOLDS and options.is_automatic and (fewer := _fewer_folds(layout, fits)):
+        return fewer
     if fits >= DEFAULT_FOLDS or rows < (3 if fits >= 1 else 1) * REPEATED_BELOW:
         repeats = 2 if rows < REPEATED_BELOW and fits >= 2 * DEFAULT_FOLDS else 1
-        if options.budget and not options.is_tuned and rows < 5 * REPEATED_BELOW:
+        if options.is_automatic:
+            # Another round of folds is worth less than any row of the portfolio.
+            repeats = max(1, _affordable_repeats(cost_model, work))
+        elif options.budget and not options.is_tuned and rows < 5 * REPEATED_BELOW:
             repeats = max(repeats, min(MOST_REPEATS, int(fits / 6 / DEFAULT_FOLDS)))
         return cross_validation(layout, DEFAULT_FOLDS, repeats)
     share = max(0.1, ENOUGH_HELD_ROWS / rows)
@@ -62,6 +70,29 @@ def choose_splits(
         # Later periods differ by more than their rows show, so one of them is not enough.
         return cross_validation(layout, DEFAULT_FOLDS if count > 1 or fits >= 2 else FEWEST_PERIODS)
     return holdout(layout, share, count)
+
+
+def _fewer_folds(layout: SplitConstraints, fits: float) -> Splits | None:
+    """Holdouts, where they judge enough rows and leave time for many more candidates."""
+    rows, most_share = len(layout.target), 1 / DEFAULT_FOLDS
+    has_entities = layout.groups is not None and 2 * len(np.unique(layout.groups)) < rows
+    if layout.times is not None or has_entities:
+        return None
+    affordable = most_share * fits * FEWEST_CANDIDATES / AMPLE_CANDIDATES
+    held = np.clip(affordable, FEWEST_HELD_ROWS / rows, ENOUGH_HELD_ROWS / rows)
+    if layout.target.dtype.kind != "f":
+        held = max(held, ENOUGH_RARE_ROWS / max(np.bincount(layout.target).min(), 1))
+    count = max(math.ceil(held / most_share - 0.1), 2)
+    return holdout(layout, most_share, count) if count < DEFAULT_FOLDS - 1 else None
+
+
+def _affordable_repeats(cost_model: CostModel, work: float) -> int:
+    shape = cost_model.shape
+    if shape.rows >= 5 * REPEATED_BELOW:
+        return 1
+    every = candidates(shape, {"linear": opener("linear"), "booster": opener("booster")})
+    once = DEFAULT_FOLDS * sum(cost_model.fit(candidate, shape.rows) for candidate in every)
+    return min(MOST_REPEATS, int(work / once))
 
 
 def affordable_rows(

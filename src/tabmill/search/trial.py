@@ -144,14 +144,19 @@ class Trial:
         self.fits |= {fold: replace(self.fits[fold], node=None) for fold in earlier}
 
     @cached_property
-    def scoring_cost(self) -> float:
+    def predictor_cost(self) -> float:
         """Microseconds a row in a batch, estimated from the model's size."""
-        node = self.last.node
-        assert node is not None
-        members = [member for member in node.walk() if isinstance(member, Member)]
-        ops = sum(len(plan.ops) for plan in node.all_plans())
+        assert self.last.node is not None
+        members = (node for node in self.last.node.walk() if isinstance(node, Member))
+        return sum(member.predictor.cost() for member in members)
+
+    @cached_property
+    def scoring_cost(self) -> float:
+        """The same, with its features."""
+        assert self.last.node is not None
+        ops = sum(len(plan.ops) for plan in self.last.node.all_plans())
         slow = sum(SLOW_TO_SCORE.get(name, 0) for name in self.candidate.features)
-        return 1 + 0.02 * ops + slow + sum(member.predictor.cost() for member in members)
+        return 1 + 0.02 * ops + slow + self.predictor_cost
 
     def in_target_units(self, predicted: np.ndarray) -> np.ndarray:
         return exponentiate(predicted, *self.unlog) if self.unlog else predicted

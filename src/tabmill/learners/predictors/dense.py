@@ -1,7 +1,5 @@
-"""Constant and linear models, and neural networks."""
+"""Constant and linear models."""
 
-from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,50 +76,3 @@ class Linear(Predictor, tag="Linear"):
         by_output = [shares.multiply(weights[:, None]).tocsr() for weights in self.weights.T]
         values = [to_dense(features @ pooled) - typical @ pooled for pooled in by_output]
         return Contributions(self._base(features.shape[0], typical), np.stack(values, axis=1))
-
-
-class Network(Predictor, tag="Network"):
-    """Dense layers, with negative values set to zero between them."""
-
-    weights: tuple[np.ndarray, ...]
-    biases: tuple[np.ndarray, ...]
-
-    @cached_property
-    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        pairs = zip(self.weights, self.biases, strict=True)
-        return [(w.astype(np.float64), biases.astype(np.float64)) for w, biases in pairs]
-
-    def _sums(self, features: np.ndarray) -> list[np.ndarray]:
-        """Each layer's values before the negative ones are set to zero."""
-        sums: list[np.ndarray] = []
-        for weights, biases in self._layers:
-            values = np.maximum(sums[-1], 0.0) if sums else features.astype(np.float64, copy=False)
-            sums.append(values @ weights)
-            sums[-1] += biases
-        return sums
-
-    def raw(self, features: Matrix) -> np.ndarray:
-        return in_blocks(lambda block: self._sums(block)[-1], features)
-
-    def rescaled(self, scale: float, shift: float) -> "Network":
-        weights, biases = self._layers[-1]
-        return replace(
-            self,
-            weights=(*self.weights[:-1], weights * scale),
-            biases=(*self.biases[:-1], biases.astype(np.float64) * scale + shift),
-        )
-
-    def cost(self) -> float:
-        return sum(weights.size for weights in self.weights) / MULTIPLICATIONS_A_MICROSECOND
-
-    def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
-        """The chain rule, with each unit's mean slope between `typical` and the row."""
-        rows, start = to_dense(features), typical.astype(np.float64)[None]
-        ends, starts = self._sums(rows), self._sums(start)
-        slopes = self._layers[-1][0].T
-        for layer in reversed(range(len(self.weights) - 1)):
-            run = ends[layer] - starts[layer]
-            rise = np.maximum(ends[layer], 0) - np.maximum(starts[layer], 0)
-            slope = np.divide(rise, run, out=(ends[layer] > 0).astype(float), where=run != 0)
-            slopes = np.tensordot(slopes * slope[:, None], self._layers[layer][0].T, axes=1)
-        return Contributions(np.tile(starts[-1], (len(rows), 1)), slopes * (rows - start)[:, None])

@@ -1,0 +1,1 @@
+"""Trains several small networks at once, in float32."""
