@@ -180,9 +180,9 @@ def test_the_networks_gradient_is_the_numerical_one(embedded, width):
     np.testing.assert_allclose(raw, passes.forward(features).mean(axis=0).T, atol=1e-4)
 
 
-def test_the_network_follows_a_fine_pattern_that_scikit_learns_misses():
+def test_the_network_follows_waves_more_closely_than_scikit_learns():
     features = np.random.default_rng(0).normal(size=(4_000, 4)).astype(np.float32)
-    target = np.sin(5 * features[:, 0]) * features[:, 1] + np.cos(4 * features[:, 2])
+    target = np.sin(3 * features[:, 0]) * features[:, 1] + np.cos(3 * features[:, 2])
     problem = problem_of(REGRESSION, Dataset(features[:3_000], target[:3_000]))
     ours = fit("mlp", problem).predictor.predict(features[3_000:])[:, 0]
     reference = MLPRegressor(

@@ -17,8 +17,10 @@ from tabmill.learners.predictors.base import ROWS_IN_A_BLOCK
 from tabmill.parameters import Below, NonNegativeFloat, PositiveFloat, PositiveInt
 from tabmill.ranges import Between, Choice, Search
 
-STOPS, PATIENCE, LATE_STOP = 12, 4, 0.75
-USUAL_STEPS, USUAL_BATCH, MOST_EPOCHS = 500, 192, 150.0
+STOPS = (0.02, 0.04, 0.07, 0.11, 0.17, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.87, 1.0)
+PATIENCE, LEAST_DISTANCE, LATE_STOP = 4, 0.3, 0.75
+ROWS_FOR_FINE_WAVES = 1_500
+USUAL_STEPS, USUAL_BATCH, MOST_EPOCHS = 500, 192, 90.0
 
 
 class Perceptron(Family):
@@ -64,7 +66,7 @@ class Perceptron(Family):
             "units": 64,
             "layers": 2,
             "members": 1,
-            "frequency": 0.25,
+            "frequency": round(0.25 * min(max(rows / ROWS_FOR_FINE_WAVES, 0.1), 1) ** 0.5, 2),
             "weight_decay": 2.0,
             "decay_fall": 40.0,
             "dropout": 0.0,
@@ -92,7 +94,7 @@ class Perceptron(Family):
         return 4 * settings["members"] * (weights + values)
 
     def learn(self, problem: Problem, settings: Mapping[str, Any]) -> Fit:
-        return follow_path(problem, _path(problem, settings), PATIENCE)
+        return follow_path(problem, _path(problem, settings), PATIENCE, LEAST_DISTANCE)
 
 
 def _embedded(work: Workload) -> int:
@@ -110,9 +112,8 @@ def _turned(layer: tuple[int, int]) -> list[int]:
 
 def _path(problem: Problem, settings: Mapping[str, Any]) -> Iterator[Stop]:
     trainer = Trainer(problem, settings)
-    last = STOPS if problem.stop_at is None else round(problem.stop_at * STOPS)
-    for stop in range(1, last + 1):
-        while trainer.done < math.ceil(trainer.steps * stop / STOPS):
+    for share in (stop for stop in STOPS if stop <= (problem.stop_at or 1)):
+        while trainer.done < math.ceil(trainer.steps * share):
             problem.check_time()
             trainer.step()
-        yield stop_with(problem, stop / STOPS, trainer.network())
+        yield stop_with(problem, share, trainer.network())

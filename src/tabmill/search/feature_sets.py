@@ -1,19 +1,24 @@
 """Named sets of features, each made of the public steps. A candidate joins several."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from tabmill import selectors, steps
 from tabmill.learners.base import Learner, Workload
+from tabmill.plan.op import Op
+from tabmill.plan.ops.numeric import Interpolate
 from tabmill.search.anonymise import PoolSingles
 from tabmill.search.chains import Chain, Drop, added_by, chain_of, combine_best, on_the_best
 from tabmill.search.shape import FEW_LEVELS, TableShape
 from tabmill.steps.machinery.base import Step
+from tabmill.steps.methods.weighted_sample import WeightedSample
 
 MOST_ENCODED_OUTPUTS = 200
 MOST_SMOOTH_COLUMNS = 300
 MOST_CROSSED, MOST_COMPARED = 9, 6
 MOST_NEIGHBOUR_COLUMNS, MOST_ROTATIONS = 30, 12
 TOPICS = 12
+MOST_DEVIATIONS = 4.0
 
 
 def _means() -> Step:
@@ -71,8 +76,22 @@ def ranked_numbers(shape: TableShape) -> list[Chain]:
 
 
 def scaled_numbers(shape: TableShape) -> list[Chain]:
-    clip = steps.ClipOutliers(method="std", factor=4.0)
+    clip = steps.ClipOutliers(method="std", factor=MOST_DEVIATIONS)
     return _smooth_numbers(shape, clip, steps.ScaleStandard())
+
+
+class _HalfRanked(steps.TransformQuantile):
+    """Halfway between ranks and the plain scale, which knows how far apart the values are."""
+
+    def learn_sample(self, name: str, sample: WeightedSample) -> tuple[list[Op], dict[str, Any]]:
+        _, facts = super().learn_sample(name, sample)
+        plain = (facts["value"] - sample.mean) / (sample.deviation or 1)
+        heights = (facts["output"] + plain.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)) / 2
+        return [Interpolate(name, facts["value"], heights)], {}
+
+
+def half_ranked_numbers(shape: TableShape) -> list[Chain]:
+    return _smooth_numbers(shape, _HalfRanked())
 
 
 def curves(shape: TableShape) -> list[Chain]:
@@ -220,6 +239,7 @@ FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
         filled_numbers,
         ranked_numbers,
         scaled_numbers,
+        half_ranked_numbers,
         curves,
         level_codes,
         level_means,

@@ -27,7 +27,7 @@ MOST_KEPT_FOR_REFITS, MOST_KEPT_FOR_COPIES = 0.45, 0.12
 FAIR_SHARE = 0.9
 """Of a fold's even share of the time, since a path ends only at its next stop."""
 
-COPIES_AT_FULL_WEIGHT, MOST_COPIES = 14, 8
+COPIES_AT_FULL_WEIGHT, MOST_COPIES, MOST_COPIES_UNASKED = 14, 8, 2
 OPENING_FOLDS = 2
 SLIGHT_GROWTH = 1.15
 """Where the folds' models have seen nearly every row, time is kept only for the weightiest."""
@@ -91,7 +91,8 @@ class Race:
         if not self.adds_copies or not trial.candidate.learner.copies:
             return copies
         affordable = MODEST_COST * self.generosity / (trial.predictor_cost / copies)
-        return max(copies, min(round(weight * min(COPIES_AT_FULL_WEIGHT, affordable)), MOST_COPIES))
+        most = MOST_COPIES if self.budget.timed else MOST_COPIES_UNASKED
+        return max(copies, min(round(weight * min(COPIES_AT_FULL_WEIGHT, affordable)), most))
 
     def spare(self) -> float:
         return self.budget.left() - self.reserve()
