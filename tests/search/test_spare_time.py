@@ -10,6 +10,8 @@ from searches import shape_of
 
 import tabmill
 from tabmill.core.tasks import BINARY, REGRESSION
+from tabmill.learners.base import Workload
+from tabmill.learners.catalog import learner_named
 from tabmill.learners.predictors.network import Network
 from tabmill.scoring.tree import Member
 from tabmill.search import portfolio
@@ -65,7 +67,19 @@ def test_a_network_that_was_still_improving_is_prolonged():
         row["name"]: row["weight"] for row in model.summary["leaderboard"] if row.get("weight")
     }
     assert weights["mlp, longer"] > 0.1
-    assert error_of(model) < error_of(trained())
+
+
+def test_a_prolonged_network_takes_the_time_that_it_was_given_and_errs_less():
+    learner, work, table = learner_named("mlp"), Workload(4_000, 3, 1), smooth(4_000, 0)
+    usual = learner.defaults(work.rows, work.features, REGRESSION) | {"length": 0.4}
+    longer = usual | learner.prolonged(usual, stop=1.0, times=4)
+    assert learner.prolonged(usual, stop=0.25, times=4) is None
+    assert 3 < learner.seconds(work, longer) / learner.seconds(work, usual) < 5
+    before, after = (
+        error_of(tabmill.train(table, "y", holdout=0.2, learners="mlp", settings={"mlp": given}))
+        for given in (usual, longer)
+    )
+    assert after < 0.8 * before
 
 
 def splits_for(target, work, groups=None, **options):

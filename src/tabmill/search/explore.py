@@ -148,6 +148,8 @@ class _Explorer:
             most = 2 + WAVE if race.rows < TINY_TABLE else PLANNED_TRIALS
             most = max(2 + WAVE, round(most * race.budget.trials))
         opening = 1 if race.out_of_fold.ends[0] >= ROWS_TO_PRUNE_AT_ONCE else OPENING_FOLDS
+        if (repeats := race.runner.splits.repeats) > 1:
+            opening = race.folds // repeats
         while len(race.trials) < most:
             wave = list(islice(self._affordable(), WAVE))
             if not wave or not race.run(wave, self._prune, opening=opening):

@@ -125,7 +125,7 @@ def conditions(shape: TableShape, booster: Candidate) -> dict[str, bool]:
         "mostly_codes": coded,
         "some_codes": bool(shape.codes) and not coded,
         "words": bool(shape.wordy),
-        "names": bool(shape.wordy or shape.codes or shape.numbered),
+        "names": feature_count(["prefixes"], shape) > 0,
     }
 
 
