@@ -21,7 +21,7 @@ from tabmill.validation.metrics import METRICS
 
 OPENERS = frozenset(portfolio.PORTFOLIO.openers.values())
 ROWS = [row.name for row in portfolio.PORTFOLIO.rows]
-USUAL_GAIN = 0.01
+USUAL_GAIN = 0.05
 """A gain beyond this counts less and less, so that no one table decides."""
 
 TABLES_OF_DOUBT = 2
