@@ -1,6 +1,6 @@
-"""Reruns every benchmark in turn, which takes about an hour. Let nothing else run meanwhile.
+"""Reruns every benchmark in turn, which takes over an hour. Let nothing else run meanwhile.
 
-    python benchmarks/run.py DATA_FOLDER --peers PEERS_FOLDER [--only steps accuracy]
+    python benchmarks/run.py DATA_FOLDER --ladder LADDER_FOLDER --peers PEERS_FOLDER [--only steps]
 
 It needs tabmill's `dev` extra and skrub. Peers that need other versions of our libraries each have
 a virtual environment in PEERS_FOLDER: `autogluon`, `featuretools`, `forecast` (mlforecast and
@@ -16,7 +16,7 @@ HERE = Path(__file__).resolve().parent
 LARGER_TABLES = "weather_aus,nycflights13,credit_default,arrhythmia"
 
 
-def commands(data, peers, results):
+def commands(data, ladder, peers, results):
     """For each benchmark, the interpreter and arguments of each of its runs."""
     own = sys.executable
 
@@ -29,6 +29,17 @@ def commands(data, peers, results):
     arena_file, larger_file = results / "arena.jsonl", results / "larger.jsonl"
     telco = data / "telco_churn" / "Telco-Customer-Churn.csv"
     return {
+        "ladder": [
+            *(
+                [own, "ladder.py", "run", ladder, *budget, "--out", results / "ladder.jsonl"]
+                for budget in ((), ("--budget", 15))
+            ),
+            [own, "ladder.py", "rank", ladder, results / "ladder.jsonl"],
+        ],
+        "portfolio": [
+            [own, "library.py", results / "library", "--ladder", ladder, "--data", data],
+            [own, "portfolio.py", results / "library"],
+        ],
         "accuracy": [
             *(arena(own, "tabmill", budget, arena_file) for budget in (3, 15)),
             *(
@@ -64,12 +75,15 @@ def commands(data, peers, results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--ladder", type=Path, required=True)
     parser.add_argument("--peers", type=Path, required=True)
     parser.add_argument("--results", type=Path, default=HERE.parent / "build" / "benchmarks")
     parser.add_argument("--only", nargs="+")
     args = parser.parse_args()
     args.results.mkdir(parents=True, exist_ok=True)
-    every = commands(args.data.resolve(), args.peers.resolve(), args.results.resolve())
+    every = commands(
+        *(path.resolve() for path in (args.data, args.ladder, args.peers, args.results))
+    )
     for name in args.only or every:
         print(f"\n## {name}\n", flush=True)
         for command in every[name]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tabmill.core.status import Status
-from tabmill.learners.boosting import FASTEST_RATE
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.search import portfolio
@@ -22,7 +21,7 @@ from tabmill.search.trial import Trial
 WAVE = 3
 """Fixed, so that the candidates do not depend on the number of cores."""
 
-PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 11, 400, 80
+PLANNED_TRIALS, ROWS_FOR_A_TRIAL, MOST_TRIALS = 13, 400, 80
 SHARE_FOR_THE_FIRST_BOOSTER, SHARE_FOR_A_LATER_ONE = 0.4, 0.45
 FEWEST_ROWS_TO_RACE_ON, ROWS_TO_PRUNE_AT_ONCE = 1_000, 1_500
 CLOSE_ENOUGH, CLOSE_ENOUGH_ON_FEW_ROWS = 1.005, 1.15
@@ -71,10 +70,6 @@ def helpful_features(trials: Iterable[Trial]) -> list[str]:
     names = [AUTOMATIC[name] for member in members for name in member.features if name in AUTOMATIC]
     names += ["the log of the target" for member in members if member.log_target]
     return list(dict.fromkeys(names))
-
-
-def _rate(candidate: Candidate) -> float:
-    return float(candidate.settings.get("learning_rate", np.nan) if candidate.is_booster else 0)
 
 
 class _Explorer:
@@ -174,9 +169,6 @@ class _Explorer:
                 continue
             seconds = SHARE_FOR_A_LATER_ONE * spare / (race.folds + 1)
             candidate = self._paced(proposal, max(seconds, self.fit_seconds / 10))
-            if _rate(candidate) >= FASTEST_RATE > 2 * _rate(booster):
-                # So hurried, it would only be a worse copy of the best one.
-                continue
             # A booster can be hurried to fit. Any other learner must leave time for the rest.
             most = spare if proposal.is_booster else SHARE_FOR_A_LATER_ONE * spare
             if (price := race.price(candidate)) <= max(most, min(spare, self.fit_seconds)):

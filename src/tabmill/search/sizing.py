@@ -17,6 +17,9 @@ from tabmill.validation.splits import (
 )
 
 REPEATED_BELOW, MOST_REPEATS = 1_000, 4
+SHARE_FOR_REPEATS = 0.4
+"""Until a booster has run, its time can be misjudged several times over."""
+
 FEWEST_CANDIDATES = 5
 """Folds are given up only when not even this many plain boosters could be validated on them."""
 
@@ -92,7 +95,7 @@ def _affordable_repeats(cost_model: CostModel, work: float) -> int:
         return 1
     every = candidates(shape, {"linear": opener("linear"), "booster": opener("booster")})
     once = DEFAULT_FOLDS * sum(cost_model.fit(candidate, shape.rows) for candidate in every)
-    return min(MOST_REPEATS, int(work / once))
+    return min(MOST_REPEATS, int(SHARE_FOR_REPEATS * work / once))
 
 
 def affordable_rows(
