@@ -116,14 +116,14 @@ def to_pandas(table: Table, index: Any, type_before: Callable[[str], Any]) -> pd
     if not pieces:
         return pd.DataFrame(index=index)
     frame = pd.concat(pieces, axis=1, ignore_index=True) if pieces[1:] else pieces[0]
-    frame.columns = _labels(tuple(table.columns), pd.get_option("future.infer_string")).view()
+    frame.columns = _labels(tuple(table.columns)).view()
     return frame
 
 
 @lru_cache(maxsize=32)
-def _labels(names: tuple[str, ...], infers_strings: bool) -> pd.Index:
+def _labels(names: tuple[str, ...]) -> pd.Index:
     """Making an index of text takes longer than selecting the columns."""
-    return pd.Index(names, dtype="str" if infers_strings else object)
+    return pd.Index(names)
 
 
 def _pieces(table: Table, index: Any, type_before: Callable[[str], Any]) -> Iterator[Any]:
