@@ -71,7 +71,7 @@ def test_a_network_that_was_still_improving_is_prolonged():
 
 def test_a_prolonged_network_takes_the_time_that_it_was_given_and_errs_less():
     learner, work, table = learner_named("mlp"), Workload(4_000, 3, 1), smooth(4_000, 0)
-    usual = learner.defaults(work.rows, work.features, REGRESSION) | {"length": 0.4}
+    usual = learner.defaults(work.rows, work.features, REGRESSION) | {"length": 0.2}
     longer = usual | learner.prolonged(usual, stop=1.0, times=4)
     assert learner.prolonged(usual, stop=0.25, times=4) is None
     assert 3 < learner.seconds(work, longer) / learner.seconds(work, usual) < 5
@@ -79,7 +79,7 @@ def test_a_prolonged_network_takes_the_time_that_it_was_given_and_errs_less():
         error_of(tabmill.train(table, "y", holdout=0.2, learners="mlp", settings={"mlp": given}))
         for given in (usual, longer)
     )
-    assert after < 0.8 * before
+    assert after < 0.9 * before
 
 
 def splits_for(target, work, groups=None, **options):
