@@ -179,9 +179,10 @@ class _Explorer:
     def _prolonged(self, spare: float) -> Iterator[Candidate]:
         """A weighty member that was still improving at its end, given much more time."""
         race = self.race
-        for trial, weight in sorted(race.leaders.items(), key=lambda pair: pair[0].loss):
-            if not race.adds_copies or not race.budget.timed or weight < WEIGHT_TO_PROLONG:
-                continue
+        if not race.adds_copies or not race.budget.timed:
+            return
+        weighty = [trial for trial, weight in race.leaders.items() if weight >= WEIGHT_TO_PROLONG]
+        for trial in sorted(weighty, key=lambda trial: trial.loss):
             one = trial.candidate.with_copies(1)
             times = min(SHARE_TO_PROLONG * spare / race.price(one), MOST_TIMES_PROLONGED)
             settings = one.learner.prolonged(trial.last.settings, trial.stop or 0, max(times, 1))

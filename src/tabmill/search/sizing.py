@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tabmill.core.tasks import Task
 from tabmill.options import Options
 from tabmill.search.candidate import Candidate
 from tabmill.search.cost_model import CostModel
@@ -51,7 +52,8 @@ def choose_splits(
         # The config that tuning writes has no budget, and must lead to the same folds.
         work = nominal_work(rows, columns)
     fits = work / FEWEST_CANDIDATES / cost_model.fit(opener("booster"), rows)
-    if fits >= DEFAULT_FOLDS and options.is_automatic and (fewer := _fewer_folds(layout, fits)):
+    may_be_fewer = fits >= DEFAULT_FOLDS and options.is_automatic
+    if may_be_fewer and (fewer := _fewer_folds(layout, cost_model.shape.task, fits)):
         return fewer
     if fits >= DEFAULT_FOLDS or rows < (3 if fits >= 1 else 1) * REPEATED_BELOW:
         repeats = 2 if rows < REPEATED_BELOW and fits >= 2 * DEFAULT_FOLDS else 1
@@ -75,7 +77,7 @@ def choose_splits(
     return holdout(layout, share, count)
 
 
-def _fewer_folds(layout: SplitConstraints, fits: float) -> Splits | None:
+def _fewer_folds(layout: SplitConstraints, task: Task, fits: float) -> Splits | None:
     """Holdouts, where they judge enough rows and leave time for many more candidates."""
     rows, most_share = len(layout.target), 1 / DEFAULT_FOLDS
     has_entities = layout.groups is not None and 2 * len(np.unique(layout.groups)) < rows
@@ -83,7 +85,7 @@ def _fewer_folds(layout: SplitConstraints, fits: float) -> Splits | None:
         return None
     affordable = most_share * fits * FEWEST_CANDIDATES / AMPLE_CANDIDATES
     held = np.clip(affordable, FEWEST_HELD_ROWS / rows, ENOUGH_HELD_ROWS / rows)
-    if layout.target.dtype.kind != "f":
+    if task.has_classes:
         held = max(held, ENOUGH_RARE_ROWS / max(np.bincount(layout.target).min(), 1))
     count = max(math.ceil(held / most_share - 0.1), 2)
     return holdout(layout, most_share, count) if count < DEFAULT_FOLDS - 1 else None
