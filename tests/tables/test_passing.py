@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from uuid import UUID
 
 import openpyxl
 import pandas as pd
@@ -51,6 +52,20 @@ def test_parquet_keeps_every_type_from_a_file_or_a_folder(predict, tmp_path):
         assert_frame_equal(
             predict.model.predict_table(tmp_path / source)[:, : RICH.width], expected
         )
+
+
+def test_a_uuid_stays_one_in_parquet_and_is_spelled_out_elsewhere(predict, tmp_path):
+    key = UUID(int=2**100 + 7)
+    keys = pa.array([key.bytes, None], pa.uuid())
+    table = pa.table({"size": [1, 19], "key": keys, "blob": [key.bytes, b""]})
+    pq.write_table(table, source := tmp_path / "in.parquet", store_schema=False)
+    for name in ("out.parquet", "out.csv"):
+        assert predict(source, "-o", tmp_path / name) == 0
+    assert pq.ParquetFile(tmp_path / "out.parquet").schema.column(1).logical_type.type == "UUID"
+    assert (
+        pq.read_table(tmp_path / "out.parquet").select([0, 1, 2]).to_pylist() == table.to_pylist()
+    )
+    assert pl.read_csv(tmp_path / "out.csv")["key"].to_list() == [str(key), None]
 
 
 def test_frames_and_records_keep_their_types(predict):

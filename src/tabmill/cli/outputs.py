@@ -14,6 +14,7 @@ from tabmill.tables.database.connection import Database
 from tabmill.tables.database.read import DatabaseSource
 from tabmill.tables.files import File, Format, is_url, parts
 from tabmill.tables.origin import Origin
+from tabmill.tables.uuids import uuid_columns
 from tabmill.tables.write import IfExists, check_destination, write
 
 
@@ -43,7 +44,9 @@ def origin_of(data: str | None, reading: Mapping[str, Any], output: str | None) 
     if source := _database_source(data, reading):
         declared = source.declared() if is_url(output) else {}
         return Origin(backend=source.database.backend, declared=declared)
-    return Origin(is_text=data is not None and _format(data) not in (Format.PARQUET, Format.JSON))
+    if data is not None and _format(data) is Format.PARQUET:
+        return Origin(uuids=uuid_columns(parts(data)[0]))
+    return Origin(is_text=data is not None and _format(data) is not Format.JSON)
 
 
 def _database_source(data: str | None, reading: Mapping[str, Any]) -> DatabaseSource | None:
@@ -66,7 +69,7 @@ def write_out(
     origin: Origin | None = None,
 ) -> None:
     if output in (None, "-"):
-        write(frames, output)
+        write(frames, output, origin=origin)
         return
     with progress() as say:
         rows = write(

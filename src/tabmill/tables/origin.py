@@ -13,5 +13,8 @@ class Origin:
     declared: Mapping[str, str] = field(default_factory=dict)
     """Each column's SQL type in that database."""
 
+    uuids: frozenset[str] = frozenset()
+    """The columns whose bytes are UUIDs."""
+
     is_estimate: Callable[[str], object] = lambda name: False
     """Whether a column holds computed numbers, which a table's type may round."""

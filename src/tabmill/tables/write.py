@@ -5,7 +5,8 @@ import gzip
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from datetime import time
 from functools import partial
 from itertools import chain
@@ -22,6 +23,7 @@ from tabmill.tables.files import as_path, is_url
 from tabmill.tables.frames import plain_series, series_as_text, with_each
 from tabmill.tables.origin import Origin
 from tabmill.tables.scratch import scratch
+from tabmill.tables.uuids import copy_with_uuids, spelled
 
 Destination = str | os.PathLike[str] | None
 Frames = Iterator[pl.DataFrame]
@@ -52,14 +54,18 @@ def write(
             rows += frame.height
             yield frame
 
+    with_text = (_with_uuids_spelled(frame, origin) for frame in counted())
     if is_url(destination):
-        write_database(counted(), str(destination), table, if_exists, origin)
+        write_database(with_text, str(destination), table, if_exists, origin)
     elif path := as_path(destination):
         writer = _writer(path, origin.is_text)
         with replacing(path) as temporary:
-            writer(counted(), temporary)
+            if writer is _write_parquet and origin.uuids:
+                _write_parquet_with_uuids(counted(), temporary, origin)
+            else:
+                writer(with_text, temporary)
     else:
-        _write_standard_output(counted())
+        _write_standard_output(with_text)
     return rows
 
 
@@ -102,6 +108,15 @@ def _writer(path: Path, from_text: bool = False) -> Callable[[Frames, Path], Non
         f"Cannot tell what to write from the name {quoted(path.name)}. "
         "End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
     )
+
+
+def _with_uuids_spelled(frame: pl.DataFrame, origin: Origin) -> pl.DataFrame:
+    names = _uuids_among(frame.schema, origin)
+    return frame.with_columns(spelled(frame.get_column(name)) for name in names) if names else frame
+
+
+def _uuids_among(types: Mapping[str, pl.DataType], origin: Origin) -> list[str]:
+    return [name for name in origin.uuids if types.get(name) == pl.Binary]
 
 
 def _write_standard_output(frames: Frames) -> None:
@@ -165,8 +180,7 @@ def _write_parquet(frames: Frames, path: Path) -> None:
         _through_python(first.write_parquet, path)
         return
     # Polars cannot append to a Parquet file, so batches wait on the same disk to be joined.
-    beside = path.parent if path.is_file() else Path(gettempdir())
-    with scratch(beside, partial(Path.mkdir, mode=0o700)) as folder:
+    with _folder_beside(path) as folder:
         scans = []
         for number, frame in enumerate(chain([first, second], frames)):
             part = folder / str(number)
@@ -181,6 +195,17 @@ def _write_parquet(frames: Frames, path: Path) -> None:
                 "Write a .csv file, or each part by itself."
             ) from error
         _through_python(whole.sink_parquet, path)
+
+
+def _write_parquet_with_uuids(frames: Frames, path: Path, origin: Origin) -> None:
+    with _folder_beside(path) as folder:
+        _write_parquet(frames, plain := folder / "plain")
+        copy_with_uuids(plain, path, _uuids_among(pl.read_parquet_schema(plain), origin))
+
+
+def _folder_beside(path: Path) -> AbstractContextManager[Path]:
+    beside = path.parent if path.is_file() else Path(gettempdir())
+    return scratch(beside, partial(Path.mkdir, mode=0o700))
 
 
 def _through_python(write_to: Callable[[Any], object], path: Path) -> None:
