@@ -19,6 +19,7 @@ from tabmill.schema.runtime.raw import Raw
 from tabmill.tables.cells import Cells
 
 TEXT_SUFFIX = "_text"
+MOST_UNREADABLE_SHARE, FEW_WORDS = 0.25, 3
 MOST_REMARKS, MOST_USUAL_TEXTS = 10, 100
 EXAMPLES = 3
 ROWS_SEARCHED_FOR_EXAMPLES = 50
@@ -81,16 +82,15 @@ class ColumnReading(NamedTuple):
         found = [rows for outcome, rows in self.parsed.outcomes.items() if outcome.unreadable]
         return np.concatenate([np.empty(0, np.intp), *found])
 
-    @property
-    def unreadable_share(self) -> float:
-        bad = len(self.unreadable_rows)
-        return bad / max(bad + self.values.count(), 1)
-
-    def has_few_words(self, column: RawColumn) -> bool:
-        """Whether the unreadable cells are a few recurring remarks among many distinct values."""
-        words = column.raw.series.gather(self.unreadable_rows).unique().cast(pl.String)
-        shapes = words.str.replace_all(r"\d+", "0").n_unique()
-        return shapes <= MOST_REMARKS < self.values.n_unique() / 2
+    def is_convincing(self, column: RawColumn) -> bool:
+        """Whether the column is of this kind, with some words that `keeping_text` would keep."""
+        words = column.raw.series.gather(self.unreadable_rows).cast(pl.String)
+        if len(words) <= MOST_UNREADABLE_SHARE * (len(words) + self.values.count()):
+            return self.values.count() > 0
+        if len(words) < self.values.count() and words.n_unique() <= FEW_WORDS:
+            return True
+        remarks = words.unique().str.replace_all(r"\d+", "0").n_unique()
+        return remarks <= MOST_REMARKS < self.values.n_unique() / 2
 
     def keeping_text(self, column: RawColumn) -> "ColumnReading":
         """With a companion for what was stripped or could not be read, if anything was."""

@@ -17,7 +17,6 @@ from tabmill.schema.infer.names import Name
 from tabmill.schema.runtime.dates import date_form
 from tabmill.schema.runtime.parse_date import ParseDate
 
-MOST_UNREADABLE_SHARE = 0.25
 COMPACT_DATES = (1900_01_01, 2100_01_01)
 SPREADSHEET_SERIALS = (3_000, 73_000)
 UNIX_TIMES = (3e8, 4e9)
@@ -45,10 +44,7 @@ def read_dates(column: RawColumn) -> ColumnReading | None:
     if _are_quarters(column):
         readings.append(_as_dates(column, rare_layouts=True))
     best = max(filter(None, readings), key=lambda reading: reading.values.count(), default=None)
-    if best is None or not best.values.count():
-        return None
-    is_convincing = best.unreadable_share <= MOST_UNREADABLE_SHARE or best.has_few_words(column)
-    return best if is_convincing else None
+    return best if best and best.is_convincing(column) else None
 
 
 def _are_quarters(column: RawColumn) -> bool:

@@ -30,7 +30,6 @@ MINORITY_SHARE = 0.2
 FAR_BELOW_A_THOUSAND = 100
 """Among numbers this small, a later `1.125` has decimals even where commas marked them."""
 
-FEW_WORDS = 3
 SHORT_POWERS = {"m": 6, "mm": 6, "b": 9}
 CELLS_THAT_PROVE_A_MARK = 3
 NUMBERS_THAT_PROVE_A_UNIT = 5
@@ -283,6 +282,4 @@ def _is_convincing(reading: ColumnReading, column: RawColumn) -> bool:
     if len(distinct) <= FEW_VALUES and np.all(distinct % 1 == 0):
         slips = column.raw.series.gather(odd).n_unique() == len(odd)
         return slips and len(odd) <= MINORITY_SHARE * (len(odd) + reading.values.count())
-    words, share = column.raw.series.gather(reading.unreadable_rows), reading.unreadable_share
-    few = share < 0.5 and words.n_unique() <= FEW_WORDS
-    return share <= MINORITY_SHARE or few or reading.has_few_words(column)
+    return reading.is_convincing(column)

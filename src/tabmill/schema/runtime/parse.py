@@ -172,20 +172,6 @@ class Parse(Op):
     def absence(self, text: str) -> CellOutcome | None:
         return self.absent.get(fold_case(text))
 
-    def parse_each(
-        self, raw: Raw, unchanged: Container[str] = ()
-    ) -> tuple[list[Any], dict[CellOutcome, np.ndarray]]:
-        """The value for each of `raw.texts` and then for null, and the rows of each outcome.
-
-        Texts among `unchanged` are known to be their own values.
-        """
-        values, outcomes = [*raw.texts.to_list(), None], OutcomeCollector(raw)
-        for index in [index for index, text in enumerate(values) if text not in unchanged]:
-            (values[index],), outcome = self.parse_one(values[index], raw.from_pandas)
-            if outcome:
-                outcomes.set(index, outcome)
-        return values, outcomes.rows()
-
     def read(self, raw: Raw) -> Parsed:
         """`parse`, with the text that is left if the op keeps it."""
         parsed = self.parse(raw)
@@ -220,6 +206,37 @@ class Parse(Op):
             note = Note(self.source, outcome.problem, (0,), (cell,), outcome.unreadable)
             context.notes.append(note)
         return values if self.usual_texts is None else [*values, left]
+
+
+class ParseWords(Parse):
+    """Reads each distinct text once. Null, blanks and missing markers have no value."""
+
+    @abstractmethod
+    def value_of(self, text: str, from_pandas: bool) -> tuple[Any, CellOutcome | None]:
+        """The value of a text that is not absent."""
+
+    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], CellOutcome | None]:
+        text = level_of(cell)
+        if text is None:
+            return [None], None
+        if absence := self.absence(text):
+            return [None], absence
+        value, outcome = self.value_of(text, from_pandas)
+        return [value], outcome
+
+    def parse_each(
+        self, raw: Raw, unchanged: Container[str] = ()
+    ) -> tuple[list[Any], dict[CellOutcome, np.ndarray]]:
+        """The value for each of `raw.texts` and then for null, and the rows of each outcome.
+
+        Texts among `unchanged` are known to be their own values.
+        """
+        values, outcomes = [*raw.texts.to_list(), None], OutcomeCollector(raw)
+        for index in [index for index, text in enumerate(values) if text not in unchanged]:
+            (values[index],), outcome = self.parse_one(values[index], raw.from_pandas)
+            if outcome:
+                outcomes.set(index, outcome)
+        return values, outcomes.rows()
 
 
 def texts_left(raw: Raw, outcomes: Mapping[CellOutcome, np.ndarray]) -> pl.Series:

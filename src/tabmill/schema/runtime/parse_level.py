@@ -15,7 +15,7 @@ from tabmill.kinds import Kind
 from tabmill.plan.levels import from_codes, level_of
 from tabmill.schema.runtime.checksums import checksum
 from tabmill.schema.runtime.markers import MARKERS_AMONG_WORDS, TRUTH, fold_case
-from tabmill.schema.runtime.parse import CellOutcome, Parse, Parsed, RepairKind, unreadable
+from tabmill.schema.runtime.parse import CellOutcome, Parsed, ParseWords, RepairKind, unreadable
 from tabmill.schema.runtime.raw import Raw
 from tabmill.schema.runtime.spellings import (
     spelling_key,
@@ -38,7 +38,7 @@ NOT_A_BOOLEAN = unreadable("true or false")
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
 
-class ParseLevel(Parse, tag="ParseLevel"):
+class ParseLevel(ParseWords, tag="ParseLevel"):
     """Gives each cell the spelling that its level had in training. An unseen level passes."""
 
     levels: list[str]
@@ -69,16 +69,15 @@ class ParseLevel(Parse, tag="ParseLevel"):
         text = level_of(cell)
         if text in self._known:
             return [text], None
-        if text is None:
-            return self._null(from_pandas)
-        if absence := self.absence(text):
-            return [None], absence
+        return self._null(from_pandas) if text is None else super().parse_one(text, from_pandas)
+
+    def value_of(self, text: str, from_pandas: bool) -> tuple[Any, CellOutcome | None]:
         text = tidy_text(text)
         if level := text if text in self._known else self._by_key.get(spelling_key(text)):
-            return [level], RESPELLED
+            return level, RESPELLED
         if level := self._likened(text):
-            return [level], RESPELLED if from_pandas and not text.isalpha() else LIKENED
-        return [text or None], None if self.expects_unseen else UNSEEN
+            return level, RESPELLED if from_pandas and not text.isalpha() else LIKENED
+        return text or None, None if self.expects_unseen else UNSEEN
 
     def _null(self, from_pandas: bool) -> tuple[list[Any], CellOutcome | None]:
         if not from_pandas or self.pandas_null is None:
@@ -126,15 +125,10 @@ def _unique_by(key: Callable[[str], Key], levels: Sequence[str]) -> dict[Key, st
     return found
 
 
-class ParseBoolean(Parse, tag="ParseBoolean"):
-    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], CellOutcome | None]:
-        text = level_of(cell)
-        if text is None:
-            return [None], None
-        if absence := self.absence(text):
-            return [None], absence
+class ParseBoolean(ParseWords, tag="ParseBoolean"):
+    def value_of(self, text: str, from_pandas: bool) -> tuple[Any, CellOutcome | None]:
         truth = TRUTH.get(fold_case(text))
-        return [truth], NOT_A_BOOLEAN if truth is None else None
+        return truth, NOT_A_BOOLEAN if truth is None else None
 
     def parse(self, raw: Raw) -> Parsed:
         if raw.series.dtype == pl.Boolean:

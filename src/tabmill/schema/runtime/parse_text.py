@@ -9,7 +9,15 @@ import polars as pl
 from tabmill.kinds import TAG_SEPARATOR, Kind
 from tabmill.plan.levels import level_of
 from tabmill.schema.runtime.markers import SPACES
-from tabmill.schema.runtime.parse import BLANK, MARKED, CellOutcome, Parse, Parsed, RepairKind
+from tabmill.schema.runtime.parse import (
+    BLANK,
+    MARKED,
+    CellOutcome,
+    Parse,
+    Parsed,
+    ParseWords,
+    RepairKind,
+)
 from tabmill.schema.runtime.raw import Raw
 from tabmill.schema.runtime.spellings import tidy_text, without_zero_decimals
 
@@ -55,17 +63,12 @@ def _rows(chosen: pl.Series) -> np.ndarray:
     return chosen.arg_true().to_numpy()
 
 
-class ParseTags(Parse, tag="ParseTags"):
+class ParseTags(ParseWords, tag="ParseTags"):
     separator: str = TAG_SEPARATOR
 
-    def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], CellOutcome | None]:
-        text = level_of(cell)
-        if text is None:
-            return [None], None
-        if absence := self.absence(text):
-            return [None], absence
+    def value_of(self, text: str, from_pandas: bool) -> tuple[Any, CellOutcome | None]:
         joined = TAG_SEPARATOR.join(split_tags(text, self.separator))
-        return [joined or None], None if joined == text else RELISTED
+        return joined or None, None if joined == text else RELISTED
 
     def parse(self, raw: Raw) -> Parsed:
         lists, outcomes = self.parse_each(raw)

@@ -11,7 +11,7 @@ import polars as pl
 from tabmill.schema.runtime.dates import hours_of
 from tabmill.schema.runtime.durations import duration_parts
 from tabmill.schema.runtime.markers import fold_case
-from tabmill.schema.runtime.parse import CellOutcome, Parse, Parsed, RepairKind, unreadable
+from tabmill.schema.runtime.parse import CellOutcome, Parsed, ParseWords, RepairKind, unreadable
 from tabmill.schema.runtime.raw import Raw
 
 NOT_A_TIME = unreadable("a time of day or a duration")
@@ -19,7 +19,7 @@ AS_HOURS = CellOutcome(RepairKind.TIME, "holding a time, read as hours")
 AS_YEARS = CellOutcome(RepairKind.TIME, "holding a length of time, read as years")
 
 
-class ParseTime(Parse, tag="ParseTime"):
+class ParseTime(ParseWords, tag="ParseTime"):
     """Reads a time of day, or a duration, as a number of hours."""
 
     minutes_first: bool = False
@@ -32,21 +32,20 @@ class ParseTime(Parse, tag="ParseTime"):
     """The hours in one of the column's units. Long durations are in years."""
 
     def parse_one(self, cell: Any, from_pandas: bool) -> tuple[list[Any], CellOutcome | None]:
-        if cell is None:
-            return [None], None
         if isinstance(cell, timedelta):
             return [cell.total_seconds() / 3600 / self.unit], None
-        text = fold_case(unicodedata.normalize("NFKC", str(cell)))
-        if absence := self.absence(text):
-            return [None], absence
+        text = None if cell is None else unicodedata.normalize("NFKC", str(cell))
+        return super().parse_one(text, from_pandas)
+
+    def value_of(self, text: str, from_pandas: bool) -> tuple[Any, CellOutcome | None]:
         # A spreadsheet keeps a time of day as a moment on its day zero.
-        hours = self._hours(text.removeprefix("1899-12-31 ").removeprefix("1899-12-30 "))
+        hours = self._hours(fold_case(text).removeprefix("1899-12-31 ").removeprefix("1899-12-30 "))
         if hours is not None:
-            return [hours / self.unit], AS_HOURS if self.unit == 1 else AS_YEARS
+            return hours / self.unit, AS_HOURS if self.unit == 1 else AS_YEARS
         with suppress(ValueError):
-            if math.isfinite(float(text)):
-                return [float(text)], None
-        return [None], NOT_A_TIME
+            if math.isfinite(number := float(fold_case(text))):
+                return number, None
+        return None, NOT_A_TIME
 
     def _hours(self, text: str) -> float | None:
         hours = hours_of(text)
