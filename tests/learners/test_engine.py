@@ -17,8 +17,12 @@ from tabmill.core import jit
 from tabmill.learners.forests import read_nodes
 from tabmill.learners.predictors.booster import Booster
 from tabmill.learners.predictors.trees import Trees
+from tabmill.plan.context import Context
+from tabmill.plan.plan import Plan
+from tabmill.plan.table import Table
 from tabmill.scoring import runner
 from tabmill.scoring.file import pack, unpack
+from tabmill.scoring.tree import Blend, Member
 
 AWKWARD = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-35, -1e-35, 2e-35, -1, -0.5, 2.5, 32, 64, 3e38]
 
@@ -169,6 +173,30 @@ def test_a_long_table_is_explained_as_its_rows_are_alone(engine, monkeypatch):
     monkeypatch.setattr(runner, "MOST_ROWS_IN_A_CHUNK", 1300)
     rows = [0, 1023, 1024, 1299, 1300, 2999]
     np.testing.assert_allclose(model.explain(table)[rows], model.explain(table[rows]), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_members_that_share_their_bins_predict_as_they_do_apart(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(2000, 4)).astype(np.float32)
+    values[:, 3] = rng.integers(0, 40, len(values))
+    target = np.sin(3 * values).sum(axis=1)
+    values[rng.random(values.shape) < 0.1] = np.nan
+    plans, members = [Plan.passing([name]) for name in "abcd"], []
+    for own, leaves in (([0, 1, 3], 9), ([3, 2, 1], 31), ([2, 0], 300), ([1, 0], 5)):
+        coded = [own.index(3)] if 3 in own else []
+        rows = lightgbm.Dataset(values[:, own], target, categorical_feature=coded)
+        settings = {"num_leaves": leaves, "max_bin": 100 * leaves, "min_data_in_leaf": 2}
+        fitted = lightgbm.train(settings | {"verbosity": -1, "num_threads": 1}, rows, 20)
+        booster = Booster("identity", fitted.model_to_string().encode(), rng.normal(size=1), 0.5)
+        members.append(Member(tuple(plans[at] for at in own), booster, np.zeros(len(own))))
+    tree = Blend((members[0], Blend(tuple(members[1:]), (0.2, 0.3, 0.5))), (0.4, 0.6))
+    table = Table({n: pl.Series(v) for n, v in zip("abcd", values.T, strict=True)}, len(values))
+    apart = runner.TreeRunner(tree).predict(table, Context())
+    monkeypatch.setattr(jit, "MICROSECONDS_WORTH_LOADING", 0)
+    scoring = runner.TreeRunner(tree)
+    assert set(scoring.features(table, Context(), joint=True)) == {tree, members[2]}
+    np.testing.assert_allclose(scoring.predict(table, Context()), apart, rtol=0, atol=1e-12)
 
 
 def test_a_few_trees_are_priced_low_and_very_many_in_full():

@@ -1,6 +1,7 @@
 """Runs a model tree on cleaned rows."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -8,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from tabmill.core.jit import expect_work
+from tabmill.core.jit import expect_work, is_worth_loading
 from tabmill.core.parallel import ROWS_WORTH_A_THREAD, each, one_blas_thread, thread_count
+from tabmill.learners.predictors.tree_base import FEWEST_ROWS_TO_SUM
 from tabmill.plan.context import Context
 from tabmill.plan.ops.neighbours import Neighbours
+from tabmill.plan.plan import Plan
 from tabmill.plan.program import Program, RecordProgram, picker
 from tabmill.plan.table import LARGEST_FEATURE, Table
-from tabmill.scoring.tree import Features, Member, Node
+from tabmill.scoring.tree import Blend, Features, Member, Node
 
 CELLS_IN_A_CHUNK = 16_000_000
 MOST_ROWS_IN_A_CHUNK = 50_000
@@ -32,13 +35,26 @@ class TreeRunner:
         self.tree = tree
         self.plans = tree.all_plans()
         self.program = Program(self.plans)
-        results = dict(zip(self.plans, self.program.results, strict=True))
+        self._results = dict(zip(self.plans, self.program.results, strict=True))
         self.slots = {
-            node: [slot for plan in node.own_plans() for slot in results[plan].values()]
-            for node in tree.walk()
-            if node.own_plans()
+            node: self._slots_of(node.own_plans()) for node in tree.walk() if node.own_plans()
         }
         self.program.keep_only(slot for node in self.slots for slot in self._used_by(node))
+
+    def _slots_of(self, plans: Iterable[Plan]) -> list[int]:
+        return [slot for plan in plans for slot in self._results[plan].values()]
+
+    @cached_property
+    def _joint_slots(self) -> dict[Node, list[int]]:
+        """`slots`, with each outermost blend of several tree members in place of those."""
+        blends = [node for node in self.tree.walk() if isinstance(node, Blend)]
+        slots, uses = dict(self.slots), Counter(self.tree.walk())
+        for blend in blends:
+            members = blend.joint.members
+            if len(members) > 1 and all(each in slots and uses[each] == 1 for each in members):
+                slots = {node: own for node, own in slots.items() if node not in members}
+                slots[blend] = self._slots_of(blend.joint.plans)
+        return slots
 
     def _used_by(self, node: Node) -> list[int]:
         slots = self.slots[node]
@@ -52,17 +68,18 @@ class TreeRunner:
         work = sum(one.tree_work(explain=explain) for one in predictors)
         expect_work(rows, work + sum(op.work for op in ops if isinstance(op, Neighbours)))
 
-    def features(self, table: Table, context: Context) -> Features:
+    def features(self, table: Table, context: Context, *, joint: bool = False) -> Features:
+        slots = self._joint_slots if joint else self.slots
         # Ops share work by a column's identity, and what they share must go with the chunk.
         given = Table({name: table[name] for name in self.program.inputs}, table.height)
         columns = self.program.columns(given, replace(context, done={}))
 
         def matrix(node: Node) -> Any:
-            own = {str(place): columns[slot] for place, slot in enumerate(self.slots[node])}
+            own = {str(place): columns[slot] for place, slot in enumerate(slots[node])}
             sparse = isinstance(node, Member) and node.sparse
             return Table(own, table.height).matrix(np.float32, sparse=sparse)
 
-        return {node: matrix(node) for node in self.slots}
+        return {node: matrix(node) for node in slots}
 
     def chunks(self, table: Table) -> Iterator[Table]:
         """Slices of the table whose features fit in a modest amount of memory."""
@@ -78,7 +95,8 @@ class TreeRunner:
 
     def predict(self, table: Table, context: Context) -> np.ndarray:
         def scored(chunk: Table) -> np.ndarray:
-            return self.tree.predict(self.features(chunk, context))
+            joint = chunk.height >= FEWEST_ROWS_TO_SUM and is_worth_loading()
+            return self.tree.predict(self.features(chunk, context, joint=joint))
 
         with one_blas_thread:
             return np.concatenate(each(scored, list(self.chunks(table)), table.height))

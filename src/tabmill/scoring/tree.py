@@ -1,18 +1,24 @@
 """How members' predictions become the model's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal, cast
 
 import numpy as np
 
 from tabmill.core.links import Link, log_odds, through_link
 from tabmill.core.records import Record
 from tabmill.learners.predictors.base import Contributions, Matrix, Predictor
+from tabmill.learners.predictors.tree_base import JointTrees, TreePredictor
 from tabmill.plan.plan import Plan
 
 Features = Mapping["Node", Matrix]
-"""For each node that has plans of its own, their outputs side by side as float32."""
+"""For each node that has plans of its own, their outputs side by side as float32.
+
+In a long table, a blend may have the features of its `joint` members in their place.
+"""
 
 
 class Node(Record, ABC):
@@ -51,7 +57,41 @@ class Member(Node, tag="Member"):
         return self.plans
 
     def predict(self, features: Features) -> np.ndarray:
-        return self.predictor.predict(features[self])
+        own = features[self]
+        return np.asarray(own) if type(own) is _Predicted else self.predictor.predict(own)
+
+
+class JointMembers:
+    """Tree members, whose distinct plans' outputs are binned once for them all."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self.members = members
+        self.plans = tuple(dict.fromkeys(plan for member in members for plan in member.plans))
+
+    @cached_property
+    def _trees(self) -> JointTrees:
+        ends = list(accumulate((len(plan.outputs) for plan in self.plans), initial=0))
+        places = dict(zip(self.plans, map(np.arange, ends, ends[1:]), strict=True))
+        columns = [np.concatenate([places[plan] for plan in each.plans]) for each in self.members]
+        return JointTrees([cast(TreePredictor, each.predictor) for each in self.members], columns)
+
+    def predict(self, features: Matrix) -> dict[Node, np.ndarray]:
+        found = self._trees.predict(features)
+        return {each: own.view(_Predicted) for each, own in zip(self.members, found, strict=True)}
+
+
+class _Predicted(np.ndarray):
+    """A member's predictions, which stand in for its features."""
+
+
+def _sharing_bins(node: Node) -> Iterator[Member]:
+    """The members under a node that score all its rows, with trees that can share their bins."""
+    if isinstance(node, Member):
+        if isinstance(node.predictor, TreePredictor) and node.predictor.can_share_bins:
+            yield node
+    elif not isinstance(node, Route):
+        for child in node.children():
+            yield from _sharing_bins(child)
 
 
 class Blend(Node, tag="Blend"):
@@ -63,7 +103,13 @@ class Blend(Node, tag="Blend"):
     def children(self) -> tuple[Node, ...]:
         return self.parts
 
+    @cached_property
+    def joint(self) -> JointMembers:
+        return JointMembers(list(dict.fromkeys(_sharing_bins(self))))
+
     def predict(self, features: Features) -> np.ndarray:
+        if self in features:
+            features = {**features, **self.joint.predict(features[self])}
         total = self.weights[0] * self.parts[0].predict(features)
         for part, weight in zip(self.parts[1:], self.weights[1:], strict=True):
             total += weight * part.predict(features)

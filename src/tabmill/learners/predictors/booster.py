@@ -50,9 +50,10 @@ class Booster(TreePredictor, tag="Booster"):
 
     def raw(self, features: Matrix) -> np.ndarray:
         if self._is_for_blocks(features) and self._blocks.can_sum:
-            sums = in_blocks(self._blocks.sums, features)
-        else:
-            sums = in_blocks(self._sums, features, slow=True)
+            return self.raw_from(in_blocks(self._blocks.sums, features))
+        return self.raw_from(in_blocks(self._sums, features, slow=True))
+
+    def raw_from(self, sums: np.ndarray) -> np.ndarray:
         return sums + self.shifts if self.scale == 1 else sums * self.scale + self.shifts
 
     def rescaled(self, scale: float, shift: float) -> "Booster":

@@ -1,13 +1,15 @@
 """What boosters and forests share: trees that the engine can take over from LightGBM's library."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tabmill.core import jit
-from tabmill.learners.predictors.base import Matrix, Predictor
+from tabmill.core.links import through_link
+from tabmill.learners.predictors.base import Matrix, Predictor, in_blocks
 from tabmill.learners.predictors.engine.forest import Forest
 from tabmill.learners.predictors.native import price_of_trees
 
@@ -29,6 +31,14 @@ class TreePredictor(Predictor):
     def leaf_values(self) -> np.ndarray:
         """As `BlockForest` takes them."""
 
+    @abstractmethod
+    def raw_from(self, sums: np.ndarray) -> np.ndarray:
+        """Predictions before the link, from the sums of the leaves that each row reaches."""
+
+    @property
+    def can_share_bins(self) -> bool:
+        return len(self._forest.feature) > 0 and self._forest.fits_a_byte
+
     @cached_property
     def _forest(self) -> Forest:
         return Forest(self.model_text())
@@ -45,3 +55,20 @@ class TreePredictor(Predictor):
 
     def cost(self) -> float:
         return price_of_trees(self.tree_work(explain=False))
+
+
+class JointTrees:
+    """Predictors whose features are columns of one matrix. Making one loads the engine."""
+
+    def __init__(self, predictors: Sequence[TreePredictor], columns: Sequence[np.ndarray]) -> None:
+        from tabmill.learners.predictors.engine.blocks import JointForests
+
+        self._predictors = predictors
+        self._forests = JointForests([each._blocks for each in predictors], columns)
+
+    def predict(self, features: Matrix) -> list[np.ndarray]:
+        sums = in_blocks(self._forests.sums, features)
+        return [
+            through_link(each.link, each.raw_from(sums[:, place]))
+            for place, each in enumerate(self._predictors)
+        ]

@@ -100,8 +100,11 @@ class Trees(TreePredictor, tag="Trees"):
 
     def raw(self, features: Matrix) -> np.ndarray:
         if self._is_for_blocks(features):
-            return in_blocks(self._blocks.sums, features) / len(self.roots)
+            return self.raw_from(in_blocks(self._blocks.sums, features))
         return in_blocks(self._mean_leaf, features)
+
+    def raw_from(self, sums: np.ndarray) -> np.ndarray:
+        return sums / len(self.roots)
 
     def rescaled(self, scale: float, shift: float) -> "Trees":
         return replace(self, values=self.values * scale + shift)

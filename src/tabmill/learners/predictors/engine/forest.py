@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+MOST_LEAVES_IN_A_BYTE = 256
+
 IS_CATEGORICAL, GAPS_GO_LEFT = 1, 2
 NO_GAPS, GAPS_ARE_ZERO, GAPS_ARE_NAN = 0, 4, 8
 """The flags that add up to a split's `decision_type`."""
@@ -81,6 +83,11 @@ class Forest:
         _require(((within >= 0) & (within < counts[trees])).all())
         places = (counts.cumsum() - counts)[trees] + within.astype(int)
         return {split: sets[place] for split, place in zip(splits.tolist(), places, strict=True)}
+
+    @property
+    def fits_a_byte(self) -> bool:
+        """Whether a byte can number the leaves of any tree."""
+        return bool(self.sizes.max() <= MOST_LEAVES_IN_A_BYTE)
 
     @property
     def is_numeric(self) -> bool:

@@ -5,6 +5,8 @@ split if `byte & mask > limit`. For numeric splits the byte is the row's rank am
 thresholds, with gaps at one end. For categorical ones, each of its bits answers one split.
 """
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +40,34 @@ class _Binned(NamedTuple):
     """For each of its splits: the plane, the mask and the limit."""
 
 
-class Planes:
-    """Makes the planes of a forest for blocks of rows."""
+class Splits(NamedTuple):
+    """The splits of several forests end to end, as a `Forest` gives its own."""
 
-    def __init__(self, forest: Forest) -> None:
+    feature: np.ndarray
+    decision: np.ndarray
+    threshold: np.ndarray
+    categories: dict[int, np.ndarray]
+
+    @classmethod
+    def of(cls, forests: Sequence[Forest], columns: Sequence[np.ndarray]) -> "Splits":
+        """`columns` says where each forest's features stand in the matrix that they share."""
+        starts = accumulate((len(forest.feature) for forest in forests), initial=0)
+        return cls(
+            np.concatenate([own[f.feature] for f, own in zip(forests, columns, strict=True)]),
+            np.concatenate([forest.decision for forest in forests]),
+            np.concatenate([forest.threshold for forest in forests]),
+            {
+                start + split: levels
+                for forest, start in zip(forests, starts, strict=False)
+                for split, levels in forest.categories.items()
+            },
+        )
+
+
+class Planes:
+    """Makes the planes of some splits for blocks of rows."""
+
+    def __init__(self, forest: Forest | Splits) -> None:
         keys = forest.feature * _READINGS + (forest.decision & (IS_CATEGORICAL | GAPS_ARE_ZERO))
         order = keys.argsort(kind="stable")
         keys, firsts = np.unique(keys[order], return_index=True)
@@ -78,7 +104,7 @@ class Planes:
         return planes
 
 
-def numeric_splits(forest: Forest) -> tuple[np.ndarray, np.ndarray]:
+def numeric_splits(forest: Forest | Splits) -> tuple[np.ndarray, np.ndarray]:
     """For each split, the greatest float32 that goes left, and whether gaps go right."""
     threshold, decision = forest.threshold, forest.decision
     with np.errstate(over="ignore"):
