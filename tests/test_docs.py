@@ -35,7 +35,13 @@ def test_every_option_is_documented_and_on_the_command_line():
     page = (ROOT / "docs/options.md").read_text("utf-8")
     flags = set(vars(parser().parse_args(["train", "data.csv"])))
     assert [name for name in Options.__struct_fields__ if f"`{name}`" not in page] == []
-    assert set(Options.__struct_fields__) - flags == {"columns", "recipe", "settings"}
+    assert set(Options.__struct_fields__) - flags == {
+        "bins",
+        "columns",
+        "reasons",
+        "recipe",
+        "settings",
+    }
 
 
 def test_the_site_builds_with_no_broken_link(tmp_path):

@@ -1,14 +1,13 @@
 """The functions at the top of the package."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from tabmill.core import clock
-from tabmill.core.errors import InputError, checks_keywords, warn
+from tabmill.core.errors import checks_keywords, warn
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.options import Balance, Related
 from tabmill.schema.clean import clean
@@ -104,12 +103,17 @@ def train(
     *,
     config: str | PathLike[str] | None = None,
     task: "TaskName" = None,
-    metric: str | None = None,
+    metric: str | Callable[[Any, Any], float] | None = None,
     positive: Any = None,
     threshold: float | str | None = None,
     cost: Sequence[float] | str | None = None,
     keep: Names | None = None,
     drop: Names | None = None,
+    protect: Names | None = None,
+    monotone: Mapping[str, str] | Names | None = None,
+    bins: Mapping[str, Sequence[Any]] | None = None,
+    reasons: Mapping[str, str] | None = None,
+    notes: str | None = None,
     kind: Mapping[str, str] | Names | None = None,
     format: Mapping[str, str] | Names | None = None,
     columns: ColumnRules | None = None,
@@ -134,6 +138,7 @@ def train(
     learners: Any = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     recipe: "Recipe | Sequence[Any] | None" = None,
+    like: "Model | str | PathLike[str] | None" = None,
     trials: int | None = None,
     max_latency: float | None = None,
     budget: float | None = None,
@@ -143,6 +148,7 @@ def train(
     resume: bool | None = None,
     output: str | PathLike[str] | None = None,
     report: str | PathLike[str] | None = None,
+    validation_output: str | PathLike[str] | None = None,
 ) -> "Model":
     """Clean a table, search for a model of its `target` column, and validate it.
 
@@ -159,7 +165,8 @@ def train(
     task
         `"binary"`, `"multiclass"` or `"regression"`. By default it is inferred from the target.
     metric
-        The score to report, such as `"roc_auc"`, `"f1"`, `"log_loss"`, `"rmse"` or `"mae"`.
+        The score to report, such as `"roc_auc"`, `"f1"`, `"log_loss"`, `"rmse"` or `"mae"`. Or
+        your own function of the truth and the predictions, which gives a loss: lower is better.
     positive
         Of two classes, the one to detect.
     threshold
@@ -170,6 +177,16 @@ def train(
         Columns to use even if they would be set aside, as identifiers and leaks are.
     drop
         Columns not to use.
+    protect
+        Columns, such as sex or age, that are never a feature or a reason, and are always audited.
+    monotone
+        For a number's name, `"up"` or `"down"`: the one way that predictions may move as it rises.
+    bins
+        For a column of a scorecard, its bins: a number's edges, or a list of levels for each bin.
+    reasons
+        For a column's name, the words to give when it counts against a row.
+    notes
+        Your own account of the model, which its report records.
     kind
         For a column's name, what it holds, such as `{"zip": "code"}`.
     format
@@ -218,6 +235,8 @@ def train(
         For a learner's name, its hyperparameters, such as `{"lightgbm": {"num_leaves": 8}}`.
     recipe
         Steps to run after cleaning, learned afresh inside every fold.
+    like
+        A model, or its file. Its members are fitted again, with its options and no search.
     trials
         Tune the learners and the recipe jointly, for this many trials.
     max_latency
@@ -236,6 +255,8 @@ def train(
         Where to save the model.
     report
         Where to write the HTML report.
+    validation_output
+        Where to write `Model.validation_predictions`.
 
     Returns
     -------
@@ -281,13 +302,9 @@ def load(path: str | PathLike[str]) -> "Model":
     'price'
     """
     from tabmill.model import Model
-    from tabmill.model.bundle import Bundle
-    from tabmill.scoring.file import unpack
+    from tabmill.model.bundle import open_bundle
 
-    bundle = unpack(Path(path).expanduser())
-    if not isinstance(bundle, Bundle):
-        raise InputError(f"{path} holds no model. Give the file that tabmill train wrote.")
-    return Model(bundle)
+    return Model(open_bundle(path))
 
 
 @checks_keywords

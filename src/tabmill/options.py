@@ -15,6 +15,7 @@ ROLES = ("target", "time", "group", "weight", "segment")
 """The options that each name one column."""
 
 Balance = Literal["weights", "undersample", "oversample", "smote"]
+Direction = Literal["up", "down"]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0)]
@@ -54,7 +55,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     target: str
     task: Task | None = None
-    metric: str | None = None
+    metric: Any = None
     positive: Any = None
     threshold: float | str | None = None
     cost: tuple[Positive, Positive] | None = None
@@ -64,6 +65,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     kind: dict[str, Kind] = {}
     format: dict[str, str] = {}
     columns: dict[str, dict[str, Any]] = {}
+
+    protect: tuple[str, ...] = ()
+    monotone: dict[str, Direction] = {}
+    bins: dict[str, list[Any]] = {}
+    reasons: dict[str, str] = {}
+    notes: str | None = None
 
     sheet: str | int | None = None
     header: Annotated[int, Meta(ge=0)] | None = None
@@ -89,6 +96,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     learners: tuple[Any, ...] = ()
     settings: dict[str, dict[str, Any]] = {}
     recipe: Any = None
+    like: Any = None
     trials: Count | None = None
     max_latency: Positive | None = None
 
@@ -100,11 +108,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     output: Any = None
     report: Any = None
+    validation_output: Any = None
 
     def gives(self, name: str) -> bool:
         """Whether the user gave this option."""
         value = getattr(self, name)
-        return bool(value) if isinstance(value, tuple | bool) else value is not None
+        return bool(value) if isinstance(value, tuple | dict | bool) else value is not None
 
     @property
     def is_tuned(self) -> bool:
@@ -117,12 +126,25 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         """Whether the learners and their settings are all left to the search."""
         return not (self.learners or self.settings or self.is_tuned)
 
+    @property
+    def outputs(self) -> list[Any]:
+        """The files that a run writes."""
+        return [path for path in (self.output, self.report, self.validation_output) if path]
+
+    @property
+    def inputs(self) -> list[Any]:
+        """What a run reads besides its table."""
+        return [self.test, self.like and self.like.source, *(own.data for own in self.related)]
+
 
 def refuse_double_roles(options: Options) -> None:
     roles = [(name, getattr(options, name)) for name in ROLES if getattr(options, name)]
-    roles += [(name, column) for name in ("keep", "entity") for column in getattr(options, name)]
-    for name, column in roles:
-        other = "drop" if column in options.drop else "target" if column == options.target else name
+    many = ("keep", "entity", "monotone", "bins")
+    roles += [(name, column) for name in many for column in getattr(options, name)]
+    barred = {options.target: "target"} | dict.fromkeys(options.drop, "drop")
+    for name, column in [*roles, *(("protect", c) for c in options.protect if c == options.target)]:
+        is_protected = column in options.protect and name not in ("protect", "group", "weight")
+        other = "protect" if is_protected else barred.get(column, name)
         if other != name:
             raise InputError(
                 f"{quoted(column)} is given to both {flag(name)} and {flag(other)}. Remove one."

@@ -33,7 +33,7 @@ def check_overfitting(
     metric: Metric, score: float, train_score: float | None, baseline: float
 ) -> list[Finding]:
     """A finding if the training score is far better than the validation score."""
-    if train_score is None:
+    if train_score is None or metric.is_own:
         return []
     if metric.error(score) - metric.error(train_score) <= WIDE_GAP * metric.error(baseline):
         return []

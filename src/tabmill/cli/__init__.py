@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", TabmillWarning)
             warnings.showwarning = _print_warning
-            import_module(f"tabmill.cli.{command}").run(**arguments)
+            status = import_module(f"tabmill.cli.{command}").run(**arguments)
             sys.stdout.flush()
     except InputError as fault:
         print(f"tabmill: {fault.message}", file=sys.stderr)
@@ -72,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     finally:
         signal.signal(signal.SIGTERM, previous)
-    return 0
+    return status or 0
 
 
 def _print_warning(message: Warning | str, *_: object, **__: object) -> None:

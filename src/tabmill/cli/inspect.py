@@ -2,7 +2,7 @@
 
 from tabmill.api import load
 from tabmill.cli.screen import notice, print_json, show
-from tabmill.report.terminal import columns_view, summary_view
+from tabmill.report.terminal import card_view, columns_view, summary_view
 from tabmill.tables.atomic import refuse_overwriting
 
 
@@ -16,4 +16,6 @@ def run(model: str, json: bool, report: str | None, save_config: str | None) -> 
     if json:
         print_json(opened.summary)
     elif not (report or save_config):
-        show(summary_view(opened.summary, full=True), columns_view(opened.summary))
+        card = [card_view(opened.scorecard())] if opened.scorer.card else []
+        show(summary_view(opened.summary, full=True), *card, columns_view(opened.summary))
+        print(f"Model id {opened.bundle.model_id}")

@@ -14,12 +14,12 @@ EXAMPLES = {
 tabmill train customers.csv --target Churn -o churn.tabmill
 tabmill predict churn.tabmill new_customers.csv -o scored.csv""",
     "train": """tabmill train customers.csv --target Churn -o churn.tabmill --report churn.html
-tabmill train loans.xlsx --target Risk --learners all --cost 1,5 --budget 30
+tabmill train loans.xlsx --target Risk --learners scorecard --protect Sex
 tabmill train baskets.csv --target fraud --related items.csv:ID=basket_ID
 tabmill train cash.csv --target cash --time date --entity atm --horizon 28""",
     "predict": """tabmill predict churn.tabmill new_customers.csv -o scored.xlsx --reasons 3
 tabmill predict cash.tabmill --interval 0.9 --history last_week.csv""",
-    "evaluate": "tabmill evaluate churn.tabmill last_month.csv --json",
+    "evaluate": "tabmill evaluate churn.tabmill this_year.csv --by month --check",
     "inspect": "tabmill inspect churn.tabmill --report churn.html",
     "profile": "tabmill profile customers.csv --target Churn -o profile.html",
     "clean": "tabmill clean export.xlsx -o clean.csv",
@@ -94,6 +94,10 @@ def _writing(command: Parser) -> None:
     group.add_argument("--if-exists", choices=choices, default="fail", help="if that table exists")
 
 
+def _threshold(command: Parser) -> None:
+    _option(command, "--threshold", "P", "flag rows from this probability instead", type=float)
+
+
 def _sides(command: Parser) -> None:
     _option(command, "--related", "FILE", "a related table; repeatable", action="append")
     _option(command, "--history", "FILE", "a forecaster's newer rows")
@@ -120,6 +124,12 @@ def _train(command: Parser) -> None:
     _option(goal, "--keep", "COL", "use a column that would be set aside", action="append")
     _option(goal, "--drop", "COL", "do not use a column; repeatable", action="append")
 
+    signed = command.add_argument_group("a model to sign")
+    _option(signed, "--protect", "COL", "never use a column, and audit by it", action="append")
+    way = "the only way that the prediction may move as a number rises"
+    _option(signed, "--monotone", "COL=up|down", way, action=GatherPairs)
+    _option(signed, "--notes", "TEXT", "your own account of the model, for its report")
+
     validation = command.add_argument_group("validation")
     _option(validation, "--folds", "K", "cross-validate on K folds", type=int)
     _option(validation, "--holdout", "SHARE", "validate on one share of the rows", type=float)
@@ -127,6 +137,8 @@ def _train(command: Parser) -> None:
     _option(validation, "--time", "COL", "validate forward in time")
     _option(validation, "--group", "COL", "keep rows with one value in one fold")
     _option(validation, "--weight", "COL", "how much each row counts")
+
+    _option(validation, "--validation-output", "FILE", "write each row's validation prediction")
 
     more = command.add_argument_group("related tables and forecasts")
     _option(more, "--related", "FILE:KEY=KEY", "join a table; repeatable", action="append")
@@ -137,7 +149,8 @@ def _train(command: Parser) -> None:
 
     search = command.add_argument_group("search")
     _option(search, "--budget", "SECONDS", "the time to spend after reading", type=float)
-    _option(search, "--learners", "NAMES", "all, or such as linear,lightgbm", action="append")
+    _option(search, "--learners", "NAMES", "all, or such as scorecard or additive", action="append")
+    _option(search, "--like", "MODEL", "fit this model's members again, with no search")
     _option(search, "--balance", "METHOD", "weights, undersample, oversample or smote")
     _option(search, "--segment", "COL", "train a model for each value")
     _option(search, "--trials", "N", "tune the learners and the recipe jointly", type=int)
@@ -152,6 +165,9 @@ def _predict(command: Parser) -> None:
     command.add_argument("model", metavar="MODEL", help=MODEL)
     command.add_argument("data", metavar="DATA", nargs="?", help=DATA)
     _option(command, "--reasons", "N", "add each row's N main reasons", type=int, default=0)
+    _switch(command, "--adverse", "give only the reasons that count against a row")
+    _switch(command, "--model-id", "add the model's id to each row")
+    _threshold(command)
     _option(command, "--interval", "P", "add bounds that hold a share P of outcomes", type=float)
     _option(command, "--scheduler", "ADDRESS", "score a folder's parts on a Dask cluster")
     _sides(command)
@@ -160,10 +176,15 @@ def _predict(command: Parser) -> None:
 
 
 def _evaluate(command: Parser) -> None:
-    """Measure a saved model on rows whose target is known."""
+    """Measure a saved model on new rows: its scores, and its stability."""
     command.add_argument("model", metavar="MODEL", help=MODEL)
     command.add_argument("data", metavar="DATA", help=DATA)
     _switch(command, "--json", "print the scores as JSON")
+    _option(command, "--by", "COL", "also score each level of a column, or each month")
+    _option(command, "--against", "MODEL", "compare with a champion on the same rows")
+    _option(command, "--report", "FILE", "also write an HTML page")
+    _switch(command, "--check", "exit with 1 if the model has decayed")
+    _threshold(command)
     _sides(command)
     _reading(command)
 

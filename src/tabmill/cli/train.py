@@ -14,7 +14,7 @@ from tabmill.core import clock
 from tabmill.model import Model
 from tabmill.options import Options
 from tabmill.related.runtime.table import related_tables
-from tabmill.report.terminal import summary_view
+from tabmill.report.terminal import card_view, summary_view
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.tables.files import as_path
 from tabmill.training.config import options_from
@@ -34,8 +34,7 @@ def run(
         source = as_path(data)
         stem = source.name.partition(".")[0] if source else ""
         options = msgspec.structs.replace(options, output=unused_path(stem or "model", ".tabmill"))
-    inputs = [data, config, options.test, *(table.data for table in options.related)]
-    refuse_overwriting([options.output, options.report, save_config], inputs)
+    refuse_overwriting([*options.outputs, save_config], [data, config, *options.inputs])
     if save_config:
         check_writable(save_config)
     from tabmill.training.run import Interrupted
@@ -55,11 +54,13 @@ def run(
         return
     full = bool(verbose)
     show(summary_view(trained.model.summary, trained.repairs, trained.findings, full=full))
+    if trained.model.scorer.card:
+        show(card_view(trained.model.scorecard()))
     print(_what_next(options, trained.model))
 
 
 def _what_next(options: Options, model: Model) -> str:
-    saved = " and ".join(str(path) for path in (options.output, options.report) if path)
+    saved = " and ".join(map(str, options.outputs))
     data = "" if options.horizon and not options.known else " NEW_DATA"
     passed = {side.origin for side in related_tables(model.scorer.sides) if side.must_be_passed}
     data += "".join(f" --related {shlex.quote(f'NEW_{name.upper()}')}" for name in sorted(passed))

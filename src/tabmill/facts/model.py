@@ -32,13 +32,6 @@ class Subgroup(Struct):
     actual: Number | UnsetType = UNSET
     predicted: Number | UnsetType = UNSET
 
-    @property
-    def means(self) -> tuple[Number, Number] | None:
-        """Actual and predicted. Many classes have none, and nor do rows without weight."""
-        if self.actual is UNSET or self.predicted is UNSET:
-            return None
-        return self.actual, self.predicted
-
 
 class Subgroups(Struct):
     column: str
@@ -161,7 +154,9 @@ class ModelFacts(Struct, kw_only=True, omit_defaults=True):
     """The classes that are drawn: the positive one, or the commonest of several."""
 
     effects: list[Effect]
-    subgroups: list[Subgroups]
+    subgroups: list[Subgroups] | None = None
+    """Where format 1 first kept the summary's `subgroups`."""
+
     weighted: bool | None = None
     """Whether rows count by their weights. Older files of a number do not say."""
 

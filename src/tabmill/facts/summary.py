@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from tabmill.facts.scores import Evaluation
+from tabmill.facts.scores import Assessed, Comparison
 from tabmill.facts.values import ClassLabel, Number
 
 
@@ -132,8 +132,29 @@ class HistorySummary(TypedDict):
     """Where format 1 kept `ModelFacts.samples`. `Model.summary` leaves them out."""
 
 
+class Proxy(TypedDict):
+    """A column that the model uses, and how closely it goes with a protected one, from 0 to 1."""
+
+    protected: str
+    column: str
+    association: float
+
+
+class Document(TypedDict):
+    id: str
+    trained: str
+    version: str
+    data: str
+    checksum: str
+    seed: int
+    like: str | None
+    """The id of the model whose members were fitted again."""
+
+    notes: str | None
+
+
 class SummaryExtras(TypedDict, total=False):
-    """The keys that only some runs have: the search's `Details`, then `tuning` and `history`."""
+    """The keys that only some runs have: the search's `Details`, then those that training adds."""
 
     best_single: NamedScore
     blend_gain: Number
@@ -147,11 +168,14 @@ class SummaryExtras(TypedDict, total=False):
     test_score: Number
     test_rows: int
     baseline_prediction: list[float]
+    default_search: Comparison
+    document: Document
+    proxies: list[Proxy]
     tuning: Tuning
     history: HistorySummary
 
 
-class Summary(Evaluation, SummaryExtras):
+class Summary(Assessed, SummaryExtras):
     """The evaluation of a model by validation, and how it was trained."""
 
     classes: list[ClassLabel]

@@ -172,7 +172,7 @@ def _result(
     return TrainingResult(
         scorer=scorer,
         kinds=dict.fromkeys(tested.table, Kind.NUMBER),
-        metric=backtest.metric.name,
+        metric=backtest.metric,
         score=score,
         interval=bounds,
         train_score=train_scores["blend"],

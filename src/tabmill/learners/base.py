@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -60,6 +60,9 @@ class Problem:
 
     categorical: tuple[int, ...] = ()
     """Features that hold level codes 0, 1, 2…, for families that can use them so."""
+
+    monotone: Mapping[int, int] = field(default_factory=dict, kw_only=True)
+    """For a feature, 1 if the prediction may never fall as it rises, and -1 if never rise."""
 
     goal: Loss | None = None
     """The loss to minimise where the family can, if not the task's usual one. Only a learner with
@@ -147,6 +150,12 @@ class Learner(ABC):
     accepts_sparse: ClassVar[bool] = False
     """Whether it takes thousands of indicator columns, as a sparse matrix."""
 
+    accepts_monotone: ClassVar[bool] = False
+    """Whether its models keep to `Problem.monotone`."""
+
+    features: ClassVar[tuple[str, ...]] = ()
+    """The sets of features that it needs, if those for what it accepts will not do."""
+
     bytes_a_cell: ClassVar[int] = 16
     """For the features in pieces and joined, as float32, and for its own copy."""
 
@@ -171,6 +180,9 @@ class Learner(ABC):
 
     readable: ClassVar[bool] = False
     """Whether people choose it to get a model that they can read, which a blend would not be."""
+
+    is_drawn: ClassVar[bool] = False
+    """Whether the report shows its model whole, so that no trend may be added to it."""
 
     @property
     def log_link(self) -> bool:

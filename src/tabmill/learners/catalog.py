@@ -11,6 +11,8 @@ from tabmill.learners.base import Learner
 _FAMILIES = {
     "baseline": ("baseline", "Baseline"),
     "linear": ("linear", "LinearModel"),
+    "additive": ("additive", "AdditiveModel"),
+    "scorecard": ("scorecard", "Scorecard"),
     "lda": ("gaussian", "LinearDiscriminant"),
     "naive_bayes": ("gaussian", "NaiveBayes"),
     "svm": ("svm", "KernelMachine"),

@@ -20,12 +20,14 @@ from tabmill.ranges import Between, Choice, Search
 
 OBJECTIVES = {"logit": "binary", "softmax": "multiclass", "identity": "l2"}
 ROWS_THAT_PLACE_BINS = 50_000
+ROUNDED_CORNER = 0.2
 
 
 class LightGBM(BoostedTrees):
     """Every setting but `rounds` is LightGBM's own."""
 
     name = "lightgbm"
+    accepts_monotone = True
     bytes_a_cell = 10
     losses = (LogLoss, SquaredError, AbsoluteError, *DEVIANCES)
     fixed = (
@@ -127,6 +129,9 @@ def parameters_for(problem: Problem, settings: Mapping[str, Any]) -> dict[str, A
         "num_threads": problem.threads,
         "verbosity": -1,
     }
+    if problem.monotone:
+        features = range(problem.rows.features.shape[1])
+        parameters["monotone_constraints"] = [problem.monotone.get(at, 0) for at in features]
     # LightGBM fails on an empty bag, and GOSS takes the place of bagging.
     if len(problem.rows.target) < 10 or str(settings.get("data_sample_strategy")).lower() == "goss":
         parameters["bagging_freq"] = 0
@@ -137,6 +142,9 @@ def _objective(problem: Problem) -> dict[str, Any]:
     if problem.power:
         # At a power of 1 this is Poisson's loss, without the damping of LightGBM's "poisson".
         return {"objective": "tweedie", "tweedie_variance_power": problem.power}
+    if problem.loss.aims_at_median and problem.monotone:
+        # "l1" sets each leaf again after the tree is grown, which would break the constraint.
+        return {"objective": "huber", "alpha": ROUNDED_CORNER}
     return {"objective": "l1" if problem.loss.aims_at_median else OBJECTIVES[problem.link]}
 
 

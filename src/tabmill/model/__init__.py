@@ -9,17 +9,18 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError, checks_keywords, warn
-from tabmill.model.bundle import Bundle
+from tabmill.model.bundle import Bundle, bundle_of
 from tabmill.model.explanation import explain
-from tabmill.model.output import check_extras, output_frame
+from tabmill.model.output import Extras, output_frame
 from tabmill.model.record import RecordScorer
 from tabmill.model.session import Batch, ScoringInputs, Session
 from tabmill.scoring.file import pack
-from tabmill.tables.atomic import replacing
+from tabmill.tables.atomic import check_writable, refuse_overwriting, replacing
 
 if TYPE_CHECKING:
     from tabmill.facts.scores import Evaluation
     from tabmill.facts.summary import Summary
+    from tabmill.validation.metrics import Metric
 
 FilePath = str | PathLike[str]
 
@@ -35,6 +36,12 @@ class Model:
     >>> model.predict_table(homes).columns
     ['area', 'town', 'price', 'prediction', 'notes']
     """
+
+    validation_predictions: pl.DataFrame | None = None
+    """Each validated row's position in the data as `row`, its target, and its prediction by a
+    model that had not seen it. It is never saved: a loaded model has None, as has a forecaster."""
+
+    own_metric: "Metric | None" = None
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -70,6 +77,7 @@ class Model:
         self,
         data: Any = None,
         *,
+        threshold: float | None = None,
         related: Any = None,
         history: Any = None,
         sheet: str | int | None = None,
@@ -85,6 +93,8 @@ class Model:
         data
             A file, a folder of parts, a database URL, a Polars or pandas frame, or a list of
             dicts. Without it, a forecaster predicts its next periods.
+        threshold
+            The probability from which the positive class is predicted, in place of the model's own.
         related
             A related table or a list of them, in place of those of training.
         history
@@ -115,17 +125,8 @@ class Model:
         >>> model.predict(homes).shape
         (200,)
         """
-        inputs = ScoringInputs(
-            related=related,
-            history=history,
-            sheet=sheet,
-            header=header,
-            encoding=encoding,
-            query=query,
-            table=table,
-        )
-        session = Session(self.bundle, inputs)
-        return self.scorer.predictions(_score_whole(session, data).predicted)
+        session = Session(self.bundle, ScoringInputs.among(locals()))
+        return session.scorer.predictions(_score_whole(session, data).predicted)
 
     @checks_keywords
     def predict_proba(
@@ -166,16 +167,7 @@ class Model:
         """
         if not self.scorer.target.task.has_classes:
             raise InputError("A regression model gives no probabilities. Call predict.")
-        inputs = ScoringInputs(
-            related=related,
-            history=history,
-            sheet=sheet,
-            header=header,
-            encoding=encoding,
-            query=query,
-            table=table,
-        )
-        session = Session(self.bundle, inputs)
+        session = Session(self.bundle, ScoringInputs.among(locals()))
         return self.scorer.target.probabilities(_score_whole(session, data).predicted)
 
     @checks_keywords
@@ -185,6 +177,9 @@ class Model:
         *,
         reasons: int = 0,
         interval: float | None = None,
+        adverse: bool = False,
+        model_id: bool = False,
+        threshold: float | None = None,
         related: Any = None,
         history: Any = None,
         sheet: str | int | None = None,
@@ -209,12 +204,19 @@ class Model:
             How many of each row's main reasons to add.
         interval
             For a model of a number, add bounds that hold this share of outcomes, such as 0.9.
+        adverse
+            Whether reasons are only those that raise the positive class's probability, in the
+            words of the model's `reasons`.
+        model_id
+            Whether to add the model's id to each row.
+        threshold
+            The probability from which the positive class is predicted, in place of the model's own.
 
         Returns
         -------
         polars.DataFrame
-            The input's cells, then `prediction`, probabilities or bounds, reasons and `notes`.
-            For pandas, call its `to_pandas()`, which needs pyarrow installed.
+            The input's cells, then `prediction`, probabilities or bounds, a scorecard's `points`,
+            reasons and `notes`. For pandas, call its `to_pandas()`, which needs pyarrow installed.
 
         Examples
         --------
@@ -222,18 +224,9 @@ class Model:
         >>> list(scored.to_pandas().columns[3:])
         ['prediction', 'lower', 'upper', 'reason_1', 'notes']
         """
-        check_extras(self.scorer, reasons, interval)
-        inputs = ScoringInputs(
-            related=related,
-            history=history,
-            sheet=sheet,
-            header=header,
-            encoding=encoding,
-            query=query,
-            table=table,
-        )
-        session = Session(self.bundle, inputs)
-        return output_frame(self.scorer, _score_whole(session, data), reasons, interval)
+        extras = Extras.of(self.bundle, reasons, interval, adverse, model_id)
+        session = Session(self.bundle, ScoringInputs.among(locals()))
+        return output_frame(session.scorer, _score_whole(session, data), extras)
 
     @checks_keywords
     def predict_tables(
@@ -242,6 +235,9 @@ class Model:
         *,
         reasons: int = 0,
         interval: float | None = None,
+        adverse: bool = False,
+        model_id: bool = False,
+        threshold: float | None = None,
         scheduler: str | None = None,
         related: Any = None,
         history: Any = None,
@@ -267,6 +263,8 @@ class Model:
             How many of each row's main reasons to add.
         interval
             For a model of a number, add bounds that hold this share of outcomes.
+        adverse, model_id, threshold
+            As for `predict_table`.
         scheduler
             The address of a Dask scheduler, whose workers score the pieces.
 
@@ -281,29 +279,25 @@ class Model:
         >>> sum(piece.height for piece in model.predict_tables("homes.parquet"))
         200
         """
-        check_extras(self.scorer, reasons, interval)
-        inputs = ScoringInputs(
-            related=related,
-            history=history,
-            sheet=sheet,
-            header=header,
-            encoding=encoding,
-            query=query,
-            table=table,
-        )
-        session = Session(self.bundle, inputs)
+        extras = Extras.of(self.bundle, reasons, interval, adverse, model_id)
+        session = Session(self.bundle, ScoringInputs.among(locals()))
         if scheduler:
             from tabmill.model.remote import frames_from_cluster
 
-            yield from frames_from_cluster(session, data, scheduler, reasons, interval)
+            yield from frames_from_cluster(session, data, scheduler, extras)
         else:
             for cells in session.stream(data):
-                yield output_frame(self.scorer, session.score(cells), reasons, interval)
+                yield output_frame(session.scorer, session.score(cells), extras)
         for finding in session.findings():
             warn(finding)
 
     def predict_one(
-        self, record: Mapping[str, Any], *, related: Any = (), history: Any = None
+        self,
+        record: Mapping[str, Any],
+        *,
+        threshold: float | None = None,
+        related: Any = (),
+        history: Any = None,
     ) -> dict[str, Any]:
         """Predict one record quickly, without building a frame.
 
@@ -311,23 +305,24 @@ class Model:
         ----------
         record
             Each column's name and its cell, as typed.
-        related, history
-            Other tables, as for `predict`.
+        threshold, related, history
+            As for `predict`.
 
         Returns
         -------
         dict
             `prediction`, `probabilities` by class (empty for a number) and a list of `notes`.
+            A scorecard adds `points`.
 
         Examples
         --------
         >>> model.predict_one({"area": "85", "town": "east"})["notes"]
         ['town: "east" was not seen in training']
         """
-        if not related and history is None:
+        if not related and history is None and threshold is None:
             return self._record_scorer(record)
-        session = Session(self.bundle, ScoringInputs(related=related, history=history))
-        return RecordScorer(self.scorer, session.sides)(record)
+        session = Session(self.bundle, ScoringInputs.among(locals()))
+        return RecordScorer(session.scorer, session.sides)(record)
 
     @cached_property
     def _record_scorer(self) -> RecordScorer:
@@ -374,16 +369,7 @@ class Model:
         >>> model.explain(homes).columns
         ['tabmill_base', 'area', 'town']
         """
-        inputs = ScoringInputs(
-            related=related,
-            history=history,
-            sheet=sheet,
-            header=header,
-            encoding=encoding,
-            query=query,
-            table=table,
-        )
-        session = Session(self.bundle, inputs)
+        session = Session(self.bundle, ScoringInputs.among(locals()))
         return explain(self.scorer, _score_whole(session, data), label)
 
     @checks_keywords
@@ -391,6 +377,10 @@ class Model:
         self,
         data: Any,
         *,
+        by: str | None = None,
+        against: "Model | FilePath | None" = None,
+        threshold: float | None = None,
+        report: FilePath | None = None,
         related: Any = None,
         history: Any = None,
         sheet: str | int | None = None,
@@ -399,10 +389,19 @@ class Model:
         query: str | None = None,
         table: str | None = None,
     ) -> "Evaluation":
-        """Measure the model on rows whose target is known.
+        """Measure the model on new rows. Without their target, only stability is measured.
 
         Parameters
         ----------
+        by
+            A column for whose levels to give the scores too. Dates go by month. `"month"`,
+            `"week"`, `"quarter"` or `"year"` cuts the model's one column of dates.
+        against
+            A champion, or its file: another model of the same target, to compare on the same rows.
+        threshold
+            The probability from which the positive class is predicted, in place of the model's own.
+        report
+            Where to write the evaluation as an HTML page.
         data, related, history
             The rows and any other tables, as for `predict`.
         sheet
@@ -416,7 +415,7 @@ class Model:
         -------
         dict
             Ready for JSON: the `metric`, its `score` and `interval`, the `baseline`, all other
-            `metrics`, and `findings` such as decay and drift.
+            `metrics`, `gains`, `psi`, `findings`, and whether the model has `decayed`.
 
         Examples
         --------
@@ -424,19 +423,39 @@ class Model:
         >>> scores["score"] < scores["baseline"]
         True
         """
-        from tabmill.model.evaluation import evaluate
+        inputs = ScoringInputs.among(locals())
+        from tabmill.model.evaluation import Evaluator
+        from tabmill.report.evaluation import evaluation_page
 
-        inputs = ScoringInputs(
-            related=related,
-            history=history,
-            sheet=sheet,
-            header=header,
-            encoding=encoding,
-            query=query,
-            table=table,
-        )
-        session = Session(self.bundle, inputs)
-        return evaluate(session, data, self.summary)
+        if report is not None:
+            refuse_overwriting([report], [data, against, history, *inputs.related_tables])
+            check_writable(report)
+        champion = None if against is None else bundle_of(against, "--against")
+        scores = Evaluator(self.bundle, inputs, self.own_metric, by, champion).evaluate(data)
+        if report is not None:
+            _write(report, evaluation_page(scores, self.summary, by).encode())
+        return scores
+
+    def scorecard(self) -> pl.DataFrame:
+        """Give the card of a model that was trained with `learners="scorecard"`.
+
+        Returns
+        -------
+        polars.DataFrame
+            For each `column` and `bin`: its training `rows`, their `rate` of the positive class,
+            its weight of evidence `woe`, its `points`, and the column's information value `iv`.
+            The first row, `(base)`, has the points that every row starts with.
+
+        Examples
+        --------
+        >>> dear = homes.select("area", dear=pl.col("price") > pl.col("price").median())
+        >>> risk = tabmill.train(dear, "dear", learners="scorecard", keep="area", budget=1)
+        >>> risk.scorecard()["column"].unique(maintain_order=True).to_list()
+        ['(base)', 'area']
+        """
+        if self.scorer.card is None:
+            raise InputError("This model is no scorecard. Train with --learners scorecard.")
+        return self.scorer.card.table()
 
     def report(self, path: FilePath) -> None:
         """Write the model report: one HTML file that works offline.
@@ -452,7 +471,9 @@ class Model:
         """
         from tabmill.report.model_page import model_page
 
-        page = model_page(self.bundle.summary(), self.bundle.documents["facts"])
+        page = model_page(
+            self.bundle.summary(), self.bundle.documents["facts"], self.scorer, self.bundle.model_id
+        )
         _write(path, page.encode())
 
     def save(self, path: FilePath) -> None:

@@ -1,25 +1,28 @@
-"""Says when labelled rows show that a model no longer does what validation said."""
+"""Says when new rows show that a model no longer does what validation said."""
 
 import numpy as np
 
+from tabmill.audit.drift import DriftCounter
+from tabmill.audit.stability import SCORE, UNSTABLE, is_unstable, stability
 from tabmill.core.display import number
 from tabmill.core.errors import quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.facts.scores import Measurement
 from tabmill.facts.summary import Summary
 from tabmill.schema.runtime.target import Target
-from tabmill.validation.metrics import METRICS
+from tabmill.validation.metrics import Metric
 
+SIGNS_OF_DECAY = (FindingKind.DECAY, FindingKind.CALIBRATION, FindingKind.STABILITY)
 FEWEST_ROWS = 30
 SIGMAS, LEAST_CHANGE = 2.5, 0.1
 
 
-def decay_findings(scores: Measurement, summary: Summary) -> list[Finding]:
+def decay_findings(scores: Measurement, summary: Summary, metric: Metric) -> list[Finding]:
     """A finding if the score is worse than in validation.
 
     Each score must lie outside the other's interval, so that chance seldom raises an alarm.
     """
-    metric, now, then = METRICS[summary["metric"]], scores["score"], summary["score"]
+    now, then = scores["score"], summary["score"] if metric.name == summary["metric"] else None
     if scores["rows_used"] < FEWEST_ROWS or now is None or then is None:
         return []
     ends = [metric.error(e) for e in (*scores["interval"], *summary["interval"]) if e is not None]
@@ -37,6 +40,17 @@ def decay_findings(scores: Measurement, summary: Summary) -> list[Finding]:
         + ". Check that the columns still mean what they did, then train on recent rows."
     )
     return [Finding(FindingKind.DECAY, None, message)]
+
+
+def stability_findings(scores: DriftCounter) -> list[Finding]:
+    """A finding if the predictions are spread far otherwise than in validation."""
+    if scores.rows < FEWEST_ROWS or not is_unstable(psi := stability(scores)[SCORE], scores):
+        return []
+    message = (
+        f"The model's scores have moved: their PSI is {psi:.2f}, and over {UNSTABLE} is unstable. "
+        "See which columns moved, then train on recent rows."
+    )
+    return [Finding(FindingKind.STABILITY, None, message)]
 
 
 def level_findings(

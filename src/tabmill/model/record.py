@@ -43,11 +43,14 @@ class RecordScorer:
         if not target.task.has_classes:
             return {"prediction": predicted.item(), "probabilities": {}, "notes": notes}
         probabilities = target.probabilities(predicted)[0].tolist()
-        return {
+        reply = {
             "prediction": target.by_code[self._scorer.decide(predicted)[0]],
             "probabilities": dict(zip(target.classes, probabilities, strict=True)),
             "notes": notes,
         }
+        if card := self._scorer.card:
+            reply["points"] = card.points.totals(predicted).item()
+        return reply
 
 
 def under_known_names(record: Any, needed: Sequence[str], source: str) -> dict[str, Any]:

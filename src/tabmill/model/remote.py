@@ -7,7 +7,7 @@ import polars as pl
 
 from tabmill.core.cluster import connected
 from tabmill.core.parallel import limited_to
-from tabmill.model.output import output_frame
+from tabmill.model.output import Extras, output_frame
 from tabmill.model.session import Session, score_with_plan
 from tabmill.plan.context import Note
 from tabmill.plan.plan import Plan
@@ -19,18 +19,17 @@ from tabmill.tables.cells import Cells
 class _ScoringJob(NamedTuple):
     scorer: Scorer
     sides: Mapping[str, Any]
-    reasons: int
-    interval: float | None
+    extras: Extras
 
 
 def frames_from_cluster(
-    session: Session, data: Any, scheduler: str, reasons: int, interval: float | None
+    session: Session, data: Any, scheduler: str, extras: Extras
 ) -> Iterator[pl.DataFrame]:
     """The pieces of `predict_tables`, scored by a cluster's workers.
 
     Files are read here, so workers need no shared disk and rows keep their numbers.
     """
-    job = _ScoringJob(session.scorer, session.sides, reasons, interval)
+    job = _ScoringJob(session.scorer, session.sides, extras)
     with connected(scheduler) as cluster:
         assert cluster is not None
         batches = map(session.styled, session.stream(data))
@@ -44,5 +43,5 @@ def _score(
 ) -> tuple[list[pl.Series], Table, list[Note]]:
     with limited_to(1):
         batch = score_with_plan(*styled, job.scorer, job.sides)
-        frame = output_frame(job.scorer, batch, job.reasons, job.interval)
+        frame = output_frame(job.scorer, batch, job.extras)
     return frame.get_columns()[batch.cells.frame.width :], batch.table, batch.notes

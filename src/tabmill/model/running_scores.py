@@ -8,9 +8,11 @@ from tabmill.schema.runtime.target import Target
 from tabmill.validation.metrics import METRICS, Metric, chosen_classes, confusion
 from tabmill.validation.scores import all_scores, baseline_score
 
+RANKINGS = ("roc_auc", "gini", "ks", "average_precision")
 POWER_THAT_ADDS_UP = {"log_loss": 1, "brier": 1, "mae": 1, "smape": 1, "rmse": 2}
-POWER_THAT_ADDS_UP |= {name: 1 for name, metric in METRICS.items() if metric.task}
-RANKINGS = ("roc_auc", "average_precision")
+POWER_THAT_ADDS_UP |= {
+    name: 1 for name, metric in METRICS.items() if metric.task and name not in RANKINGS
+}
 RANKS, FEWEST_RANKS_A_CLASS = 2**18, 2**12
 WIDEST_LOG_ODDS = -np.log(SMALLEST_PROBABILITY)
 
@@ -76,7 +78,8 @@ class RunningScores:
         certain = np.eye(len(self._matrix))[chosen][:, -target.width :]
         weights = self._matrix[truth, chosen] * (self.rows / self._weight)
         scores = all_scores(target.task, target.by_code, truth, certain, weights, 0.5)
-        scores["metrics"] |= means | {name: self._ranking(name) for name in RANKINGS}
+        rankings = [name for name in RANKINGS if name in scores["metrics"]]
+        scores["metrics"] |= means | {name: self._ranking(name) for name in rankings}
         return scores
 
     def baseline(self, metric: Metric) -> float | None:

@@ -40,6 +40,16 @@ class ScoringInputs(msgspec.Struct, frozen=True, kw_only=True):
     encoding: str | None = None
     query: str | None = None
     table: str | None = None
+    threshold: float | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "ScoringInputs":
+        return cls(**{name: arguments[name] for name in cls.__struct_fields__ if name in arguments})
+
+    @property
+    def related_tables(self) -> list[Any]:
+        passed = self.related if isinstance(self.related, list | tuple) else [self.related]
+        return [table for table in passed if table is not None]
 
 
 NO_INPUTS = ScoringInputs()
@@ -71,19 +81,15 @@ class Session:
     """The state of one scoring call: its side tables, and the findings over all its batches."""
 
     def __init__(self, bundle: Bundle, inputs: ScoringInputs = NO_INPUTS) -> None:
-        self.bundle, self.scorer, self._inputs = bundle, bundle.scorer, inputs
+        self.bundle, self.scorer, self._inputs = bundle, bundle.scorer.at(inputs.threshold), inputs
         self._history = next((s for s in self.scorer.sides if isinstance(s, History)), None)
         self._read_findings: dict[Finding, None] = {}
-        self.sides = self._related_sides(inputs.related) | self._history_side(inputs.history)
-        self._drift_counter = DriftCounter(bundle.reference)
+        self.sides = match_sides(self.scorer.sides, inputs.related_tables, self._adapted)
+        self.sides |= self._history_side(inputs.history)
+        self.drift_counter = DriftCounter(bundle.reference)
         self._noted: Counter[str] = Counter()
         self._blank_rows = 0
         self._style = self.scorer.reading
-
-    def _related_sides(self, related: Any) -> dict[str, Any]:
-        passed = list(related) if isinstance(related, list | tuple) else [related]
-        tables = [table for table in passed if table is not None]
-        return match_sides(self.scorer.sides, tables, self._adapted)
 
     def _history_side(self, history: Any) -> dict[str, Any]:
         side = self._history
@@ -144,13 +150,13 @@ class Session:
 
     def observe(self, cells: Cells, table: Table, notes: list[Note]) -> None:
         """Take in a batch, wherever it was scored."""
-        self._drift_counter.add(table)
+        self.drift_counter.add(table)
         self._read_findings.update(dict.fromkeys(cells.notices))
         self._noted.update(cells_by_column(notes))
         self._blank_rows += sum(len(note.rows) for note in notes if note.column is None)
 
     def _drift(self) -> list[Finding]:
-        return find_drift(self.bundle.reference, self._drift_counter, self.bundle.importance)
+        return find_drift(self.bundle.reference, self.drift_counter, self.bundle.importance)
 
     def findings(self) -> list[Finding]:
         found = [*self._read_findings, *self._bad_cells(), *self._blanks(), *self._drift()]

@@ -1,8 +1,10 @@
 """Facts as Plotly figures. The style that they all share is in `templates/page.js`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
+
+import numpy as np
 
 from tabmill.core.display import number, shortened
 from tabmill.core.time_units import DAY
@@ -12,13 +14,17 @@ from tabmill.facts.profile import Associations
 from tabmill.facts.summary import StepScore
 from tabmill.facts.values import plain
 from tabmill.kinds import Kind
+from tabmill.report.terms import DrawnTerm, Side
 from tabmill.report.wording import iso
+from tabmill.validation.intervals import SIGMAS
 
 Figure = dict[str, Any]
 
 BLUE, ORANGE, GREY = "#2f6690", "#d1782b", "#9aa5b1"
 PALE_BLUE, PALE_ORANGE = "rgba(47,102,144,0.16)", "rgba(209,120,43,0.18)"
-LONGEST_LABEL = 22
+PALE_GREY = "rgba(85,98,111,0.10)"
+COLOURS = (BLUE, ORANGE, "#3f8f6b", "#b04a5a", "#7b68ae", "#8c6d46", "#3aa6b9", "#55626f")
+LONGEST_LABEL, MOST_TICKS = 22, 6
 PERCENT = {"tickformat": ".1~%", "hoverformat": ".1%"}
 UNIT = PERCENT | {"range": [-0.01, 1.02]}
 COUNT = {"rangemode": "tozero", "tickformat": ",d"}
@@ -169,6 +175,60 @@ def effect(facts: Effect, labels: Sequence[Any], extent: Sequence[float]) -> Fig
     ]
     levels = _named_axis(values) | {"showgrid": True, "range": [len(values) - 0.5, -0.5]}
     return _figure(dots, scale, levels)
+
+
+def shown_outputs(labels: Sequence[Any], classes: Sequence[Any]) -> dict[int, Any]:
+    """The position of each output that is drawn, with its class if there are several."""
+    return {classes.index(own): own for own in labels} if len(classes) > 2 else {0: ""}
+
+
+def reach(terms: Sequence[DrawnTerm]) -> float:
+    """One scale for every term, so that a weak one looks weak."""
+    return 1.1 * max(float(np.abs(own.values).max()) for own in terms) or 1.0
+
+
+def term(drawn: DrawnTerm, outputs: Mapping[int, Any], reach: float) -> Figure:
+    """A number's steps in a band, or a dot with a bar for each level. Gaps have a dot."""
+    (side,), traces = drawn.sides, []
+    at, steps = list(range(len(side.labels))), (len(side.labels) - 1) * side.is_ordered
+    for output, name in outputs.items():
+        values = drawn.values[:, output]
+        spans = SIGMAS * drawn.errors[:, output] if drawn.errors is not None else 0 * values
+        colour = COLOURS[list(outputs).index(output) % len(COLOURS)]
+        style = {"line": {"color": colour, "shape": "hvh"}, "hoverinfo": "y+text"}
+        texts = [label(text, 80) for text in side.labels]
+        if steps:
+            low, high = (values - spans)[:steps].tolist(), (values + spans)[:steps].tolist()
+            traces += _band(at[:steps], low, high, PALE_BLUE if outputs == {0: ""} else PALE_GREY)
+            traces.append(_line(at[:steps], values[:steps].tolist(), hovertext=texts, **style))
+        bars = {"array": spans[steps:], "width": 0, "color": colour}
+        dots = {"mode": "markers", "marker": {"size": 8, "color": colour}, "error_y": bars}
+        dots |= {"name": label(name), "hovertext": texts[steps:]}
+        traces.append(_line(at[steps:], values[steps:].tolist(), **style, **dots))
+    return _figure(traces, _side_axis(side), {"range": [-reach, reach], "zeroline": True})
+
+
+def pair(drawn: DrawnTerm, output: int, reach: float) -> Figure:
+    cells = {
+        "type": "heatmap",
+        "z": [[float(f"{z:.3g}") for z in row] for row in drawn.values[..., output].T.tolist()],
+        "zmin": -reach,
+        "zmax": reach,
+        "colorscale": [[0, BLUE], [0.5, "#ffffff"], [1, ORANGE]],
+        "colorbar": {"thickness": 8, "outlinewidth": 0, "len": 0.6},
+        "hoverinfo": "z",
+    }
+    across, up = (_axis(label(side.column, 40), _side_axis(side)) for side in drawn.sides)
+    return _figure([cells], across, up)
+
+
+def _side_axis(side: Side) -> Figure:
+    axis, last = _named_axis(side.labels), len(side.labels) - 1
+    if side.is_ordered:
+        step = -(-last // MOST_TICKS)
+        shown = [*range(0, last - step // 2, step), last]
+        axis |= {key: [axis[key][at] for at in shown] for key in ("tickvals", "ticktext")}
+    return axis
 
 
 def choice(curve: StepCurve) -> Figure:

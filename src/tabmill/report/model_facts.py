@@ -5,27 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tabmill.core.sampling import sample_rows
 from tabmill.facts.model import (
     ImportanceByLabel,
     ModelFacts,
     StepCurve,
     StepFacts,
-    Subgroup,
-    Subgroups,
 )
 from tabmill.facts.values import plain
 from tabmill.report.curves import Ranking, residuals
-from tabmill.report.groups import GROUPABLE, ORDERED, groups_of
 from tabmill.report.probing import Probe, ShuffleLoss
 from tabmill.search.result import Predictions, TrainingResult
 from tabmill.steps.machinery.learned import Learned, tabulate_facts
 
-MOST_SUBGROUP_ROWS = 50_000
 MOST_CLASSES = 8
-MOST_SUBGROUP_COLUMNS = 4
-RANGES, LEVELS = 4, 6
-FEWEST_ROWS_OF_A_SUBGROUP = 20
 MOST_COLUMNS_BY_LABEL = 15
 MOST_STEP_ROWS = 12
 MOST_STEP_CURVES = 6
@@ -49,7 +41,6 @@ def model_facts(result: TrainingResult, *, effort: float = 1.0) -> ModelFacts:
         unmeasured_columns=len(probe.parts) - len(losses),
         labels=[target.by_code[code] for code in codes],
         effects=effects,
-        subgroups=_subgroups(probe, [loss.column for loss in losses]),
         weighted=judged.weights is not None,
         steps=[_step(name, learned) for name, learned in result.learned_by_step],
     )
@@ -97,38 +88,6 @@ def _add_class_facts(
     )
     if binary and result.scorer.threshold is not None:
         facts.thresholds = rankings[1].thresholds(result.scorer.threshold)
-
-
-def _subgroups(probe: Probe, ranked: Sequence[str]) -> list[Subgroups]:
-    """The score within each range or level of the main columns."""
-    parts = {column: probe.main_part(column) for column in ranked}
-    columns = [column for column, (_, kind) in parts.items() if kind in GROUPABLE]
-    columns = columns[:MOST_SUBGROUP_COLUMNS]
-    judged = probe.result.judged
-    narrow = judged.table.select(parts[column][0] for column in columns)
-    judged = judged._replace(table=narrow).take(sample_rows(narrow.height, MOST_SUBGROUP_ROWS))
-    found = []
-    for column in columns:
-        name, kind = parts[column]
-        most = RANGES if kind in ORDERED else LEVELS
-        groups = groups_of(judged.table[name], kind, most, FEWEST_ROWS_OF_A_SUBGROUP)
-        scored = [
-            _subgroup(label, probe, judged, groups.codes == code)
-            for code, label in enumerate(groups.labels)
-            if (groups.codes == code).sum() >= FEWEST_ROWS_OF_A_SUBGROUP
-        ]
-        if len(scored) > 1:
-            found.append(Subgroups(column, scored))
-    return found
-
-
-def _subgroup(label: str, probe: Probe, judged: Predictions, rows: np.ndarray) -> Subgroup:
-    target, predicted, weights = judged.target[rows], judged.predicted[rows], _weights(judged)[rows]
-    group = Subgroup(label, round(weights.sum()), probe.metric(target, predicted, weights))
-    if not probe.task.predicts_each_class and weights.sum() > 0:
-        group.actual = np.average(target, weights=weights)
-        group.predicted = np.average(predicted[:, 0], weights=weights)
-    return group
 
 
 def _weights(judged: Predictions) -> np.ndarray:

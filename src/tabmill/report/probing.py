@@ -18,7 +18,7 @@ from tabmill.scoring.contributions import origins
 from tabmill.scoring.runner import TreeRunner
 from tabmill.scoring.tree import Member
 from tabmill.search.result import TrainingResult
-from tabmill.validation.metrics import METRICS, Metric, metric_for
+from tabmill.validation.metrics import Metric
 
 SHUFFLED_ROWS = 24_000
 SHUFFLED_CELLS = 20_000_000
@@ -74,9 +74,7 @@ class Probe:
 
     @property
     def metric(self) -> Metric:
-        """A score of chosen classes moves in steps too coarse to rank columns by."""
-        chosen = METRICS[self.result.metric]
-        return metric_for(self.task, None) if chosen.of_labels else chosen
+        return self.result.metric.smooth(self.task)
 
     def main_part(self, column: str) -> tuple[str, Kind]:
         """The cleaned column that stands for one of the user's, and its kind."""

@@ -64,6 +64,14 @@ def measure_associations(table: Table, kinds: Mapping[str, Kind]) -> Association
     }
 
 
+def associations_with(table: Table, kinds: Mapping[str, Kind], name: str) -> dict[str, float]:
+    """Each other column's association with this one, from 0 to 1."""
+    sample = _sample(table, [name, *(other for other in table if other != name)])
+    ordered = np.array([kinds[own] in ORDERED for own in sample])
+    strengths = np.nan_to_num(np.abs(_association_matrix(sample, kinds, ordered)[0]))
+    return dict(zip(list(sample)[1:], strengths[1:].round(4).tolist(), strict=True))
+
+
 def _sample(table: Table, names: Sequence[str]) -> Table:
     kept = table.select(names[:MOST_COLUMNS])
     return sample_table(kept, int(np.clip(MOST_CELLS // len(kept), FEWEST_SAMPLED_ROWS, MOST_ROWS)))

@@ -1,10 +1,11 @@
 """A model's summary and its evaluation, for the terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import msgspec
+import polars as pl
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -14,10 +15,12 @@ from tabmill.core.display import number, percent, shortened, visible
 from tabmill.core.errors import counted, listed, quoted
 from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.status import Status
-from tabmill.facts.scores import Evaluation
+from tabmill.core.tasks import BINARY
+from tabmill.facts.scores import Assessed, Evaluation
 from tabmill.facts.summary import JoinRow, SegmentRow, Summary
 from tabmill.facts.values import ClassLabel
-from tabmill.report.wording import cell, metric_name, other_scores, score
+from tabmill.report.evaluation import headline, sentences
+from tabmill.report.wording import cell, loss, metric_name, other_scores, score, score_notes
 from tabmill.schema.cleaned import Repair
 from tabmill.schema.runtime.parse import RepairKind
 
@@ -62,24 +65,77 @@ def summary_view(
             "Score",
             [
                 *_score(summary, summary["validation"]),
-                *map(Text, other_scores(summary)),
+                *map(Text, [*other_scores(summary), *score_notes(summary)]),
                 *_details(summary, full, summary.get("threshold_rule")),
             ],
         ),
+        *_section("Protected groups", _groups(summary, summary["config"].get("protect", ()))),
         *_section("Columns that matter", _importance(summary, full)),
         *_section("Data in the model file", first(MOST_FINDINGS, summary["embedded"])),
     )
 
 
-def evaluation_view(scores: Evaluation, summary: Summary) -> Group:
-    trained = Text(f"In validation it scored {score(summary['score'])}.")
+def evaluation_view(scores: Evaluation, summary: Summary, by: str | None = None) -> Group:
     findings = [Text(visible(finding["message"])) for finding in scores["findings"]]
-    measured = _score(scores, counted(scores["rows_used"], "row"))
+    lines: list[RenderableType] = list(map(Text, sentences(scores, summary)))
+    if scores["rows_used"]:
+        measured = _score(scores, counted(scores["rows_used"], "row"))
+        lines = [*measured, *lines, *_details(scores, full=True)]
+    moved = [(name, loss(psi)) for name, psi in scores["psi"].items() if psi is not None]
+    protected = {row["column"] for row in scores.get("subgroups", ())}
     return Group(
-        Text(visible(_opening(scores)), "bold"),
-        *_section("Score", [*measured, trained, *_details(scores, full=True)]),
+        Text(visible(_opening(scores, rows=scores["rows_used"] or scores["rows"])), "bold"),
+        *_section("Score", lines),
+        *_section(f"By {visible(by)}", _levels(scores)),
+        *_section("Protected groups", _groups(scores, protected)),
+        *_section("Stability (PSI)", [_table((), moved[: 1 + MOST_COLUMNS])] if moved else []),
         *_section("Findings", findings),
+        Text(headline(scores), "bold"),
     )
+
+
+def card_view(card: pl.DataFrame) -> Group:
+    rows = [
+        (name if is_first else "", shortened(label, NAME_WIDTH), count, percent(rate), points)
+        for is_first, (name, label, count, rate, points) in zip(
+            card["column"].is_first_distinct(),
+            card.select("column", "bin", "rows", "rate", "points").rows(),
+            strict=True,
+        )
+        if count or points
+    ]
+    return Group(*_section("Scorecard", [_table(("", "", "rows", "rate", "points"), rows, 2)]))
+
+
+def _levels(scores: Evaluation) -> list[RenderableType]:
+    shown = percent if scores["task"] == BINARY else number
+    rows = [
+        (
+            *(row["level"], row["rows"], row["score"], _between(row["interval"])),
+            *(shown(row["actual"]), shown(row["expected"]), number(row["psi"], 2)),
+        )
+        for row in scores.get("by", ())
+    ]
+    headings = ("", "rows", metric_name(scores["metric"]), "95%", "actual", "expected", "PSI")
+    return [_table(headings, rows)] if rows else []
+
+
+def _groups(scores: Assessed, columns: Collection[str]) -> list[RenderableType]:
+    rates = {"flagged_share": "flagged", "false_alarms": "false alarms", "misses": "misses"}
+    rates = rates if scores["task"] == BINARY else {}
+    rows = [
+        (
+            *(row["column"], row["level"], row["rows"], row["score"], _between(row["interval"])),
+            *(percent(cast(float, row.get(key))) for key in rates),
+        )
+        for row in scores.get("subgroups", ())
+        if row["column"] in columns
+    ]
+    return [_table(("", "", "rows", "score", "95%", *rates.values()), rows, 2)] if rows else []
+
+
+def _between(ends: Sequence[float | None]) -> str:
+    return "" if None in ends else " to ".join(map(score, ends))
 
 
 def columns_view(summary: Summary) -> Group:
@@ -106,10 +162,10 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], texts: int = 
     return table
 
 
-def _opening(scores: Evaluation, positive: ClassLabel | None = None) -> str:
+def _opening(scores: Assessed, positive: ClassLabel | None = None, rows: int = 0) -> str:
     what = "" if positive is None else f", detecting {quoted(positive)}"
-    rows = counted(scores["rows_used"], "row")
-    return f"{quoted(scores['target'])} ({scores['task']}{what}), from {rows}"
+    size = counted(rows or scores["rows_used"], "row")
+    return f"{quoted(scores['target'])} ({scores['task']}{what}), from {size}"
 
 
 def _set_aside(summary: Summary) -> Iterator[str]:
@@ -171,15 +227,15 @@ def _segments(summary: Summary) -> list[RenderableType]:
     return [_table(("", "rows", "own", "shared", ""), rows)] if rows else []
 
 
-def _score(facts: Evaluation, source: str) -> list[RenderableType]:
+def _score(facts: Assessed, source: str) -> list[RenderableType]:
     low, high = facts["interval"]
     baseline = f"; baseline {score(facts['baseline'])}" if facts["baseline"] is not None else ""
-    headline = Text(f"{metric_name(facts['metric'])} {score(facts['score'])}", "bold green")
-    return [Text.assemble(headline, f" (95%: {score(low)} to {score(high)}){baseline}; {source}")]
+    own = Text(f"{metric_name(facts['metric'])} {score(facts['score'])}", "bold green")
+    return [Text.assemble(own, f" (95%: {score(low)} to {score(high)}){baseline}; {source}")]
 
 
 def _details(
-    facts: Evaluation, full: bool, threshold_rule: str | None = None
+    facts: Assessed, full: bool, threshold_rule: str | None = None
 ) -> list[RenderableType]:
     others = [
         f"{metric_name(name)} {score(value)}"

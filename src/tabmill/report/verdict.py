@@ -11,8 +11,8 @@ from tabmill.core.tasks import BINARY, MULTICLASS
 from tabmill.facts.model import Effect, ModelFacts
 from tabmill.facts.summary import Summary
 from tabmill.kinds import Kind
-from tabmill.report.wording import metric_name, other_scores, score
-from tabmill.validation.metrics import METRICS
+from tabmill.report.wording import metric_name, other_scores, score, score_notes
+from tabmill.validation.own_metric import saved_metric
 
 SLIGHT_GAIN = 0.1
 DOMINANT_SHARE = 0.8
@@ -47,15 +47,18 @@ def verdict(summary: Summary, facts: ModelFacts | None = None) -> Verdict:
     found = [finding["message"] for finding in summary["findings"]]
     return Verdict(
         headline=_headline(summary),
-        sentences=[" ".join([against, *_in_practice(summary, facts)]), " ".join([sure, *others])],
+        sentences=[
+            " ".join([against, *_in_practice(summary, facts)]),
+            " ".join([sure, *others, *score_notes(summary)]),
+        ],
         checks=[*found, *_weak_classes(summary), *_reliance(summary)],
         effects=[_effect(effect, summary["task"]) for effect in facts.effects] if facts else [],
-        higher_is_better=METRICS[summary["metric"]].higher_is_better,
+        higher_is_better=saved_metric(summary["metric"]).higher_is_better,
     )
 
 
 def _headline(summary: Summary) -> str:
-    metric = METRICS[summary["metric"]]
+    metric = saved_metric(summary["metric"])
     ends = [metric.error(end) for end in summary["interval"] if end is not None]
     if summary["score"] is None or summary["baseline"] is None or len(ends) < 2:
         return "There were too few rows to tell how good this model is."
@@ -64,7 +67,7 @@ def _headline(summary: Summary) -> str:
         return "This model is worse than its baseline. Do not rely on it."
     if any(finding["kind"] == FindingKind.BASELINE for finding in summary["findings"]):
         return "This model is not clearly better than its baseline."
-    if metric.error(summary["score"]) > (1 - SLIGHT_GAIN) * baseline:
+    if metric.error(summary["score"]) > baseline - SLIGHT_GAIN * abs(baseline):
         return "This model is only slightly better than its baseline."
     if max(ends) >= baseline:
         return "This model beats its baseline on the same rows, but its own score is unsure."

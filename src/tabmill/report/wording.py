@@ -1,12 +1,14 @@
 """Scores, cells, dates and profiled columns, in the words of a report."""
 
 import math
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 from tabmill.core.display import number, shortened
 from tabmill.core.time_units import EPOCH
 from tabmill.facts.distribution import Distribution
+from tabmill.facts.scores import Comparison
 from tabmill.facts.summary import Summary
 from tabmill.kinds import Kind
 from tabmill.validation.scores import NewRows
@@ -20,6 +22,9 @@ NEW_ROWS: dict[str, str] = {
 }
 METRIC_NAMES = {
     "roc_auc": "ROC AUC",
+    "gini": "Gini",
+    "ks": "KS",
+    "psi": "PSI",
     "brier": "Brier score",
     "f1": "F1",
     "rmse": "RMSE",
@@ -78,6 +83,29 @@ def other_scores(summary: Summary) -> list[str]:
         f"({score(own['interval'][0])} to {score(own['interval'][1])})."
         for own in (scores if len(scores) > 1 else ())
     ]
+
+
+def score_notes(summary: Summary) -> Iterator[str]:
+    """What the score allows for, and what a scorecard costs."""
+    if "validation_score" in summary and "test_score" not in summary:
+        yield (
+            f"The folds scored {score(summary['validation_score'])}. The score allows for the "
+            "final model, which learns from more rows."
+        )
+    if rival := summary.get("default_search"):
+        yield comparison("The default search", "the scorecard", rival)
+
+
+def comparison(theirs: str, ours: str, facts: Comparison) -> str:
+    (low, high), lead = facts["interval"], facts["difference"]
+    if lead is None or low is None or high is None:
+        return f"{theirs} cannot be compared on these rows."
+    way, ends = ("better", (low, high)) if lead > 0 else ("worse", (-high, -low))
+    noise = ", which is within noise" * (low <= 0 <= high)
+    return (
+        f"{theirs} scores {score(facts['score'])} on the same rows, so {ours} is {loss(abs(lead))} "
+        f"{way} (95%: {' to '.join(map(loss, ends))}){noise}."
+    )
 
 
 def sparkline(column: Distribution) -> str:

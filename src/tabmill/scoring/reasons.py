@@ -11,22 +11,41 @@ from tabmill.plan.table import Table
 
 LONGEST_CELL = 40
 DIGITS_OF_A_CELL = 6
+SLIGHTEST_HARM = 1e-9
 
 
-def reasons(values: Mapping[str, np.ndarray], cells: Table, count: int) -> list[pl.Series]:
+def reasons(
+    values: Mapping[str, np.ndarray], cells: Table, count: int, wording: Mapping[str, str] = {}
+) -> list[pl.Series]:
     """Each row's first reason, its second and so on: null once no other column contributes."""
     height, ranked = cells.height, _ranked(list(values.values()), cells.height, count).ravel()
+    texts = pl.Series(dtype=pl.String).extend_constant(None, len(ranked))
     places, subjects, amounts = [], [], []
     for position, name in enumerate(values, 1):
-        if len(own := np.flatnonzero(ranked == position)):
+        own = np.flatnonzero(ranked == position)
+        if name in wording:
+            texts = texts.scatter(own, wording[name])
+        elif len(own):
             places.append(own)
             subjects.append(_subjects(name, cells, own % height))
             amounts.append(values[name][own % height])
-    texts = pl.Series(dtype=pl.String).extend_constant(None, len(ranked))
     if places:
         worded = pl.concat(subjects) + _amounts(np.concatenate(amounts))
         texts = texts.scatter(np.concatenate(places), worded)
     return [texts.slice(rank * height, height) for rank in range(count)]
+
+
+def adverse_reasons(
+    values: Mapping[str, np.ndarray], cells: Table, count: int, wording: Mapping[str, str]
+) -> list[pl.Series]:
+    """As `reasons`, of what adds to the prediction. Columns with the same wording count as one."""
+    merged: dict[str, np.ndarray] = {}
+    first_with = {words: name for name, words in reversed(list(wording.items()))}
+    for name, own in values.items():
+        name = first_with[wording[name]] if name in wording else name
+        merged[name] = merged.get(name, 0) + own
+    against = {name: own * (own >= SLIGHTEST_HARM) for name, own in merged.items()}
+    return reasons(against, cells, count, wording)
 
 
 def _ranked(columns: list[np.ndarray], height: int, count: int) -> np.ndarray:

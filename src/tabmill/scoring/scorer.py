@@ -2,17 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from tabmill.core.errors import InputError, quoted
 from tabmill.core.records import SAVED_AS, Record
 from tabmill.plan.plan import Plan
 from tabmill.plan.table import Table
 from tabmill.schema.runtime.target import Target
 from tabmill.scoring.runner import TreeRunner
+from tabmill.scoring.scorecard import Card
 from tabmill.scoring.tree import Node
 
 
@@ -89,6 +92,27 @@ class Scorer(Record, tag="Scorer"):
     @cached_property
     def runner(self) -> TreeRunner:
         return TreeRunner(self.tree)
+
+    @cached_property
+    def card(self) -> Card | None:
+        return Card.of(self.tree)
+
+    def at(self, threshold: float | None) -> "Scorer":
+        """The same model, deciding at this threshold if one is given."""
+        if threshold is None:
+            return self
+        if self.threshold is None:
+            raise InputError(
+                f"--threshold is for two classes, and this is a {self.target.task} model. "
+                "Leave it out."
+            )
+        if not isinstance(threshold, Real) or not 0 < threshold < 1:
+            raise InputError(
+                f"--threshold cannot be {quoted(threshold)}. Give a probability between 0 and 1."
+            )
+        moved = replace(self, threshold=float(threshold))
+        vars(moved)["runner"] = self.runner
+        return moved
 
     def predictions(self, predicted: np.ndarray) -> np.ndarray:
         """Each row's class in the user's own type, or its number."""

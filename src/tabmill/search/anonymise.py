@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tabmill.kinds import CATEGORICAL, STRINGS, Kind
+from tabmill.kinds import AS_LEVELS, CATEGORICAL, STRINGS, Kind
 from tabmill.plan.levels import tally
 from tabmill.plan.op import Op
 from tabmill.plan.ops.lookup import KeepLevels
@@ -12,10 +12,6 @@ from tabmill.schema.privacy import LONGEST_KEY, are_keys, are_personal, hold_con
 from tabmill.schema.runtime.checksums import RARE, Pseudonym, checksums
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.training import Training
-
-AS_LEVELS = ", as levels"
-"""A column with this suffix stands in for the levels of the one without, whose words and digits
-are still its own."""
 
 
 class PoolSingles(ColumnStep):

@@ -1,6 +1,6 @@
 """A chain runs some steps on some columns, and every column that is left is a feature."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tabmill import selectors, steps
@@ -17,6 +17,8 @@ class Chain(NamedTuple):
     """About how many features it makes, or for sparse ones how many a row fills."""
 
     categorical: bool = False
+    directions: Mapping[str, int] = {}
+    """For a feature, the only way that a prediction may move as it rises."""
 
 
 class Drop(Step):

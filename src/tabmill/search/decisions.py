@@ -34,6 +34,8 @@ def decide(
     task: Task,
     metric: Metric,
     options: Options,
+    *,
+    calibrates: bool = True,
 ) -> Decisions:
     """`predicted` gives the score; `final`, a tuning winner's own, sets up the model itself."""
     if not task.has_classes:
@@ -44,11 +46,13 @@ def decide(
     def fitted(chances: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
         return fit_calibration(out_of_fold.target, chances, weights / repeats, resampled=resampled)
 
-    adjusted = np.empty_like(predicted)
-    for inside, others in out_of_fold.each_part():
-        adjusted[inside] = calibrate(predicted[inside], *fitted(predicted, others))
-    slope, shifts = fitted(final, out_of_fold.weights)
-    decisions = Decisions(adjusted, lambda node: Calibrate(node, slope, shifts))
+    decisions = Decisions(adjusted := predicted.copy())
+    if calibrates:
+        for inside, others in out_of_fold.each_part():
+            adjusted[inside] = calibrate(predicted[inside], *fitted(predicted, others))
+        slope, shifts = fitted(final, out_of_fold.weights)
+        decisions = Decisions(adjusted, lambda node: Calibrate(node, slope, shifts))
+        final = calibrate(final, slope, shifts)
     if task.predicts_each_class:
         return decisions
 
@@ -59,7 +63,7 @@ def decide(
             return goal
         return best_threshold(goal, out_of_fold.target, chances[:, 0], weights)
 
-    threshold = cut(calibrate(final, slope, shifts), out_of_fold.weights)
+    threshold = cut(final, out_of_fold.weights)
     if metric.of_labels and not isinstance(goal, float):
         unshifted = adjusted.copy()
         for inside, others in out_of_fold.each_part():

@@ -1,8 +1,9 @@
 """Turns a race's trials into one model, and into predictions that its choices did not flatter."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from tabmill.search.blend import apply_weights
 from tabmill.search.candidate import Job
 from tabmill.search.race import MOST_COPIES, Race
 from tabmill.search.trial import Trial
+from tabmill.validation.metrics import Metric
 
 WORTHWHILE_GROWTH = 1.05
 GRACE_SECONDS = 0.3
@@ -35,7 +37,7 @@ class Ensemble(NamedTuple):
     """The blend of the last fold's models."""
 
 
-def build_blend(race: Race, most_latency: float | None = None) -> Ensemble:
+def build_blend(race: Race, metric: Metric, most_latency: float | None = None) -> Ensemble:
     trials, out_of_fold = race.finished, race.out_of_fold
     if most_latency is None:
         choose = race.chooser(trials)
@@ -44,6 +46,8 @@ def build_blend(race: Race, most_latency: float | None = None) -> Ensemble:
         latencies = [measure_latency(trial.node_of(trial.last), table) for trial in trials]
         choose = race.chooser(trials, latencies, most_latency)
     predictions = [trial.predicted for trial in trials]
+    if metric.is_own and not race.fixed_weights and most_latency is None:
+        choose = partial(_best_by, metric, out_of_fold.target, predictions, choose)
     predicted = np.empty_like(predictions[0])
     for inside, others in out_of_fold.each_part():
         predicted[inside] = apply_weights([each[inside] for each in predictions], choose(others))
@@ -51,6 +55,19 @@ def build_blend(race: Race, most_latency: float | None = None) -> Ensemble:
     weights = dict(sorted(((t, w) for t, w in chosen if w), key=lambda pair: -pair[1]))
     validation_model = _mixed([t.node_of(t.last) for t in weights], list(weights.values()))
     return Ensemble(weights, predicted, validation_model)
+
+
+def _best_by(
+    metric: Metric,
+    target: np.ndarray,
+    predictions: Sequence[np.ndarray],
+    blend: Callable[[np.ndarray], np.ndarray],
+    row_weights: np.ndarray,
+) -> np.ndarray:
+    """The usual blend or one trial alone, whichever has the least loss by the user's metric."""
+    choices = [blend(row_weights), *np.eye(len(predictions))]
+    losses = [metric(target, apply_weights(predictions, own), row_weights) for own in choices]
+    return choices[int(np.nan_to_num(losses, nan=np.inf).argmin())]
 
 
 def measure_latency(node: Node, table: Table) -> float:

@@ -1,6 +1,6 @@
 """Chooses the waves of candidates that a race runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
 from typing import Any
@@ -11,12 +11,15 @@ from tabmill.core.status import Status
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
 from tabmill.search import portfolio
+from tabmill.search.blueprint import MemberPlan
 from tabmill.search.candidate import Candidate
 from tabmill.search.feature_sets import AUTOMATIC
+from tabmill.search.learning_curve import measure_learning_curve
 from tabmill.search.race import OPENING_FOLDS, Race
 from tabmill.search.result import Tuned
 from tabmill.search.sizing import FEWEST_SAMPLED_ROWS, affordable_rows
 from tabmill.search.trial import Trial
+from tabmill.validation.metrics import Metric
 
 WAVE = 3
 """Fixed, so that the candidates do not depend on the number of cores."""
@@ -34,7 +37,7 @@ SLOWEST_RATE = 0.015
 TINY_TABLE, PLENTY_OF_ROWS = 500, 50_000
 
 
-def explore(race: Race, options: Options) -> Tuned | None:
+def explore(race: Race, options: Options, metric: Metric) -> Tuned | None:
     """Run the search that the options ask for. If that is tuning, say what it chose."""
     if options.is_tuned:
         from tabmill.search.tuning import Tuner
@@ -45,9 +48,17 @@ def explore(race: Race, options: Options) -> Tuned | None:
         explorer.compare()
     else:
         explorer.open()
+        measure_learning_curve(race, options, metric)
     if race.finished and (not options.learners or race.budget.timed):
         explorer.improve()
     return None
+
+
+def fit_again(race: Race, options: Options, metric: Metric, members: Sequence[MemberPlan]) -> None:
+    """Validate an earlier search's members, and give them the weights that they had."""
+    race.fixed_weights = {member.name: member.weight for member in members}
+    race.run([member.candidate(options.recipe) for member in members], insist=True)
+    measure_learning_curve(race, options, metric)
 
 
 def default_candidate(family: Any, options: Options) -> Candidate:
@@ -123,7 +134,7 @@ class _Explorer:
         plentiful = self.race.fold_rows > PLENTY_OF_ROWS
         self.booster = self._sampled(self.booster, seconds / 2 if plentiful else 2 * seconds)
         self.linear = self._sampled(self.linear, seconds / 3)
-        able = portfolio.default_learners(self.shape.task)
+        able = portfolio.default_learners(self.shape.task, self.race.runner.setup.constraints)
         wave = [c for c in (self.linear, self._paced(self.booster, seconds)) if c.family in able]
         # Settings ask for their learner, whether or not the search would have come to it.
         others = [name for name in self.options.settings if name not in [c.family for c in wave]]
@@ -198,6 +209,7 @@ class _Explorer:
         if self.booster.rows and self.race.fold_rows > PLENTY_OF_ROWS:
             # The final fit has many more rows to learn from, which only a booster can afford.
             named &= proposal.is_booster
+        named &= self.race.runner.setup.constraints.allow(proposal.learner)
         return named and proposal.family not in self.options.settings
 
     def _mutations(self) -> Iterator[Candidate]:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tabmill import selectors, steps
+from tabmill.kinds import AS_LEVELS
 from tabmill.learners.base import Learner, Workload
 from tabmill.plan.op import Op
 from tabmill.plan.ops.numeric import Interpolate
 from tabmill.search.anonymise import PoolSingles
 from tabmill.search.chains import Chain, Drop, added_by, chain_of, combine_best, on_the_best
 from tabmill.search.shape import FEW_LEVELS, TableShape
+from tabmill.steps.evidence import DIRECTIONS
 from tabmill.steps.machinery.base import Step
 from tabmill.steps.methods.weighted_sample import WeightedSample
 
@@ -47,8 +49,25 @@ def _digits(shape: TableShape, *then: Step) -> list[Chain]:
     ]
 
 
+def _monotone(shape: TableShape) -> Chain:
+    directions = {name: DIRECTIONS[way] for name, way in shape.monotone.items()}
+    return chain_of(directions)._replace(directions=directions)
+
+
 def numbers(shape: TableShape) -> list[Chain]:
-    return [chain_of(shape.numbers), _flags(shape), *_digits(shape)]
+    return [chain_of(shape.numbers), _flags(shape), *_digits(shape), _monotone(shape)]
+
+
+def plain_numbers(shape: TableShape) -> list[Chain]:
+    return [chain_of(shape.numbers), *_digits(shape), _monotone(shape)]
+
+
+def evidence(shape: TableShape) -> list[Chain]:
+    names = [*shape.numbers, *shape.monotone, *shape.flags, *shape.levels]
+    bins = {name: own for name in names if (own := shape.bins.get(name.removesuffix(AS_LEVELS)))}
+    step = steps.BinByEvidence(monotone=dict(shape.monotone), bins=bins)
+    # More evidence is always less risk.
+    return [chain_of(names, step)._replace(directions=dict.fromkeys(names, -1))]
 
 
 def filled_numbers(shape: TableShape) -> list[Chain]:
@@ -101,6 +120,10 @@ def curves(shape: TableShape) -> list[Chain]:
 
 def level_codes(shape: TableShape) -> list[Chain]:
     return [chain_of(shape.levels, _ranked())._replace(categorical=True)]
+
+
+def flag_codes(shape: TableShape) -> list[Chain]:
+    return [chain_of(shape.flags, _ranked())._replace(categorical=True)]
 
 
 def level_means(shape: TableShape) -> list[Chain]:
@@ -236,12 +259,15 @@ FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
     make.__name__: make
     for make in (
         numbers,
+        plain_numbers,
+        evidence,
         filled_numbers,
         ranked_numbers,
         scaled_numbers,
         half_ranked_numbers,
         curves,
         level_codes,
+        flag_codes,
         level_means,
         level_counts,
         scaled_counts,
@@ -292,6 +318,8 @@ SLOW_TO_SCORE = {
 
 def starting_features(learner: Learner) -> tuple[str, ...]:
     """The feature sets that a learner gets unless the portfolio changes them."""
+    if learner.features:
+        return learner.features
     if learner.accepts_sparse:
         return ("curves", "indicators", "terms")
     if learner.needs_scaling:

@@ -9,16 +9,19 @@ from tabmill.audit.verdicts import check_baseline
 from tabmill.options import Options
 from tabmill.plan.plan import Plan
 from tabmill.schema.runtime.target import Target
+from tabmill.scoring.scorecard import Card
 from tabmill.scoring.scorer import ConformalBounds, Scorer
+from tabmill.search.blueprint import member_plans
 from tabmill.search.calibration import fit_bounds, widen_with_time
 from tabmill.search.decisions import Decisions, decide
 from tabmill.search.explore import helpful_features
 from tabmill.search.leaderboard import Entry, leaderboard, rank, trial_entry
-from tabmill.search.result import BestSingle, Details, Predictions, TrainingResult
+from tabmill.search.result import BestSingle, Details, Predictions, TrainingResult, Validated
 from tabmill.search.run import SearchResult
+from tabmill.validation.intervals import lead_over
 from tabmill.validation.metrics import Metric
 from tabmill.validation.out_of_fold import OutOfFold
-from tabmill.validation.scores import assess
+from tabmill.validation.scores import NewRows, Score, assess
 
 
 def finalise(
@@ -29,7 +32,11 @@ def finalise(
     runner, out_of_fold, training = race.runner, race.out_of_fold, race.runner.training
     leader = next(iter(ensemble.weights))
     final = ensemble.predicted if race.blends or options.segment else leader.predicted
-    decisions = decide(out_of_fold, ensemble.predicted, final, target.task, metric, options)
+    # A scorecard's points are its probability, so nothing may come after them.
+    calibrates = Card.of(searched.node) is None
+    decisions = decide(
+        out_of_fold, ensemble.predicted, final, target.task, metric, options, calibrates=calibrates
+    )
 
     def judged(entries: slice) -> Predictions:
         weights = None if training.weights is None else out_of_fold.weights[entries]
@@ -72,13 +79,25 @@ def finalise(
         rows_in_final_fit=searched.rows_in_final_fit or UNSET,
         baseline_prediction=constant,
     )
+    if searched.rival is not None:
+        rival = decide(out_of_fold, searched.rival, searched.rival, target.task, metric, options)
+        ours, theirs = (
+            metric.on(once.target, d.predicted[typical], d.threshold) for d in (decisions, rival)
+        )
+        details.default_search = lead_over(
+            metric, ours, theirs, out_of_fold.weights[typical], groups
+        )
+    error_left = 1.0 if searched.interrupted else race.error_left
+    measured = Score(NewRows.LIKE_TRAINING, assessment.score, assessment.interval)
+    _, score, interval = measured.improved(metric, error_left)
+    details.validation_score = assessment.score if error_left < 1 else UNSET
     errors = _conformal_bounds(searched, once, rows) if not target.task.has_classes else None
     return TrainingResult(
         Scorer(reading, decisions.calibrate(searched.node), target, decisions.threshold, errors),
         dict(training.kinds),
-        metric.name,
-        assessment.score,
-        assessment.interval,
+        metric,
+        score,
+        interval,
         train_score,
         assessment.baseline,
         target.task.baseline_name(loss),
@@ -93,6 +112,9 @@ def finalise(
         details,
         searched.tuned,
         judged_rows=rows,
+        validated=Validated(rows if training.origins is None else training.origins[rows], once),
+        members=[member_plans(weights)],
+        error_left=error_left,
     )
 
 

@@ -24,6 +24,7 @@ from tabmill.search.cache import Cache
 from tabmill.search.candidate import Candidate, Job, JobResult
 from tabmill.search.class_balance import balance_weights, prior_shifts, reweight
 from tabmill.search.common_steps import common_steps
+from tabmill.search.constraints import Constraints
 from tabmill.search.feature_sets import FEATURE_SETS
 from tabmill.search.memory import Memory, TooLarge, bytes_needed
 from tabmill.search.prepared_fold import (
@@ -31,6 +32,7 @@ from tabmill.search.prepared_fold import (
     PreparedFold,
     build_block,
     categorical_positions,
+    monotone_positions,
 )
 from tabmill.search.shape import TableShape
 from tabmill.search.trend import Trend, fit_trend
@@ -63,6 +65,8 @@ class Setup(NamedTuple):
     balance: str | None = None
     time: str | None = None
     """The column behind `Training.times`, if the model may read it."""
+
+    constraints: Constraints = Constraints()
 
 
 class FoldRunner:
@@ -127,13 +131,21 @@ class FoldRunner:
     def _shape(self) -> TableShape:
         return TableShape.of(self.training)
 
-    def features(self, candidate: Candidate) -> tuple[tuple[Plan, ...], Dataset, tuple[int, ...]]:
-        """A final fit's plans and dense rows, and which of its features are level codes."""
+    def features(self, candidate: Candidate) -> tuple[tuple[Plan, ...], Problem]:
+        """A final fit's plans, and its problem with dense rows."""
         stage = self.stage(candidate, None)
         pieces = self._pieces(stage, candidate.features, lambda: False)
         matrix = side_by_side([piece.fit for piece in pieces], np.float32, sparse=False)
         rows = self.to_learn(matrix, stage.training, candidate, self.trend(candidate, None))
-        return tuple(piece.plan for piece in pieces), rows, categorical_positions(pieces)
+        return tuple(piece.plan for piece in pieces), Problem(
+            rows,
+            self.task,
+            self.width,
+            categorical=categorical_positions(pieces),
+            monotone=monotone_positions(pieces),
+            goal=self.goal(candidate),
+            seed=self.training.seed,
+        )
 
     def stage(self, candidate: Candidate, fold: int | None) -> PreparedFold:
         """The fold after the candidate's recipe and the steps that every candidate shares."""
@@ -152,7 +164,8 @@ class FoldRunner:
             training = self._sample(fit, most)
         else:
             training = self.training if len(fit) == len(every) else self.training.take(fit)
-        return PreparedFold(Plan.passing(training.table), training, self.training.table.take(held))
+        plan, constraints = Plan.passing(training.table), self.setup.constraints
+        return PreparedFold(plan, training, self.training.table.take(held), constraints)
 
     def _sample(self, rows: np.ndarray, most: int) -> Training:
         """Weights give each class back the share that it has in all these rows."""
@@ -175,9 +188,9 @@ class FoldRunner:
 
     def trend(self, candidate: Candidate, fold: int | None) -> Trend | None:
         """The level over time of the target that the candidate learns, in a fold's rows."""
-        if self.setup.time is None:
-            return None
         power, time = self.power(candidate), self.setup.time
+        if time is None or time in self.setup.constraints.monotone or candidate.learner.is_drawn:
+            return None
 
         def fitted() -> tuple[Trend | None]:
             rows = np.arange(len(self.target)) if fold is None else self.splits.folds[fold].fit
@@ -196,7 +209,7 @@ class FoldRunner:
             if expired():
                 raise OutOfTime
             if chain.columns:
-                key = (stage.plan, chain.columns, *map(step_key, chain.steps))
+                key = (stage.plan, chain.columns, chain.categorical, *map(step_key, chain.steps))
                 pieces.append(self._cache.get(key, build_block, stage, chain))
         return [piece for piece in pieces if piece.plan.outputs]
 
@@ -234,6 +247,7 @@ class FoldRunner:
             deadline,
             started + job.fair_seconds,
             self.stopped,
+            monotone=monotone_positions(pieces),
         )
         defaults = learner.defaults(features.shape[0], features.shape[1], self.task)
         settings = {**defaults, **candidate.settings}

@@ -13,6 +13,7 @@ from tabmill.core.tasks import Task
 from tabmill.learners.catalog import learner_named
 from tabmill.ranges import Choice
 from tabmill.search.candidate import Candidate
+from tabmill.search.constraints import Constraints
 from tabmill.search.feature_sets import feature_count, starting_features
 from tabmill.search.shape import TableShape
 
@@ -79,11 +80,11 @@ def opener(role: Role) -> Candidate:
     return Candidate.of(PORTFOLIO.openers[role])
 
 
-def default_learners(task: Task) -> tuple[str, ...]:
+def default_learners(task: Task, constraints: Constraints) -> tuple[str, ...]:
     """The openers' learners that support the task, the booster first."""
     names = (PORTFOLIO.openers["booster"], PORTFOLIO.openers["linear"])
     if able := tuple(name for name in names if learner_named(name).supports(task)):
-        return able
+        return tuple(name for name in able if constraints.allow(learner_named(name)))
     raise InputError(
         f"The search starts from {listed(names)}, which do not fit a {task} task. "
         "Name a learner that does with --learners."

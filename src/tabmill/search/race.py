@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -52,6 +52,12 @@ class Race:
 
     adds_copies: bool = False
     """Whether a learner that averages random models may be given more of them."""
+
+    fixed_weights: Mapping[str, float] = field(default_factory=dict)
+    """For each candidate's name, its weight, if that is not to be chosen."""
+
+    error_left: float = 1.0
+    """The share of validation's error that a model of all the rows is expected to have."""
 
     trials: list[Trial] = field(default_factory=list)
     leaders: dict[Trial, float] = field(default_factory=dict)
@@ -190,6 +196,9 @@ class Race:
         self, trials: Sequence[Trial], costs: Sequence[float] = (), most_cost: float = math.inf
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From the weights of the out-of-fold rows to the weights of these trials."""
+        if self.fixed_weights:
+            fixed = np.array([self.fixed_weights.get(each.candidate.name, 1.0) for each in trials])
+            return lambda _: fixed / fixed.sum()
         count = min(len(trial.predicted) for trial in trials)
         predictions = [trial.predicted[:count] for trial in trials]
         costs = costs or [trial.scoring_cost / self.generosity for trial in trials]

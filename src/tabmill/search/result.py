@@ -10,15 +10,17 @@ from msgspec import UNSET, UnsetType
 
 from tabmill.core.findings import Finding
 from tabmill.facts.model import ForecastSample
-from tabmill.facts.scores import ScoreSheet
+from tabmill.facts.scores import Comparison, ScoreSheet
 from tabmill.facts.summary import HistorySummary
 from tabmill.kinds import Kind
 from tabmill.options import Options
 from tabmill.plan.table import Table
 from tabmill.scoring.scorer import Scorer
 from tabmill.scoring.tree import Node
+from tabmill.search.blueprint import MemberPlan
 from tabmill.search.leaderboard import Entry
 from tabmill.steps.machinery.base import Learned
+from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import Score, all_scores
 
 
@@ -33,6 +35,13 @@ class Predictions(NamedTuple):
     def take(self, rows: np.ndarray) -> "Predictions":
         weights = None if self.weights is None else self.weights[rows]
         return Predictions(self.table.take(rows), self.target[rows], self.predicted[rows], weights)
+
+
+class Validated(NamedTuple):
+    """What validation predicted, and where its rows stand in the cleaned table."""
+
+    rows: np.ndarray
+    judged: Predictions
 
 
 class BestSingle(msgspec.Struct):
@@ -82,6 +91,7 @@ class Details(msgspec.Struct):
     validation_score: float | UnsetType = UNSET
     test_score: float | UnsetType = UNSET
     test_rows: int | UnsetType = UNSET
+    default_search: Comparison | UnsetType = UNSET
     baseline_prediction: list[float] | UnsetType = UNSET
 
 
@@ -105,7 +115,7 @@ class TrainingResult:
     kinds: dict[str, Kind]
     """For each column of the judged tables."""
 
-    metric: str
+    metric: Metric
     score: float
     interval: tuple[float, float]
     train_score: float | None
@@ -137,8 +147,20 @@ class TrainingResult:
     scores: list[Score] = field(default_factory=list)
     """Validation's score for each kind of new row that was measured, the hardest first."""
 
+    validated: Validated | None = None
+    """It stays when a test set takes the place of `judged`. A forecast has none."""
+
+    members: list[list[MemberPlan]] = field(default_factory=list)
+    """For each search."""
+
+    error_left: float = 1.0
+    """The share of validation's error that `score` has, since the final model saw more rows."""
+
     @cached_property
     def score_sheet(self) -> ScoreSheet:
         """Every metric on the `judged` rows, at the model's own threshold."""
         target = self.scorer.target
-        return all_scores(target.task, target.by_code, *self.judged[1:], self.scorer.threshold)
+        sheet = all_scores(target.task, target.by_code, *self.judged[1:], self.scorer.threshold)
+        if self.metric.is_own:
+            sheet["metrics"][self.metric.name] = self.score
+        return sheet

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
 
 from tabmill.core.errors import InputError
@@ -12,9 +13,11 @@ from tabmill.core.findings import Finding, FindingKind
 from tabmill.core.status import Status
 from tabmill.learners.catalog import learner_named
 from tabmill.options import Options
+from tabmill.scoring.scorecard import Card
 from tabmill.scoring.tree import Node
 from tabmill.search import explore
 from tabmill.search.budget import Budget
+from tabmill.search.constraints import Constraints
 from tabmill.search.cost_model import CostModel
 from tabmill.search.decisions import decide
 from tabmill.search.delivery import budget_findings, check_delivery
@@ -55,6 +58,8 @@ class SearchResult:
     tuned: Tuned | None = None
     segments: list[SegmentScore] = field(default_factory=list)
     rows_in_final_fit: int | None = None
+    rival: np.ndarray | None = None
+    """Beside a scorecard, the default search's predictions of the same rows."""
 
 
 @dataclass
@@ -87,19 +92,20 @@ class Searcher:
         splits = splits if known is None else splits.of_known(known) or splits
         time = None if training.times is None else self.time
         loss = training.task.loss(self.metric.name, training.target)
-        runner = FoldRunner(training, splits, Setup(loss, options.balance, time))
+        constraints = Constraints(options.monotone, options.bins)
+        runner = FoldRunner(training, splits, Setup(loss, options.balance, time, constraints))
 
         with self._race(runner, own, cost_model) as race:
             interrupted, tuned = False, None
             try:
-                tuned = explore.explore(race, options)
+                tuned = self._explore(race, is_for_known=known is not None)
             except KeyboardInterrupt:
                 if not race.finished:
                     raise
                 runner.stopped.set()
                 interrupted = True
             findings = [] if race.finished else _fall_back(race)
-            ensemble = build_blend(race, latency)
+            ensemble = build_blend(race, self.metric, latency)
             try:
                 node = refit_blend(race, ensemble.weights, refit=not interrupted)
             except KeyboardInterrupt:
@@ -112,13 +118,38 @@ class Searcher:
             node = min(
                 node, ensemble.validation_model, key=lambda n: measure_latency(n, training.table)
             )
+        card = Card.of(node)
+        node = card.trimmed() if card else node
         searched = SearchResult(race, ensemble, node, interrupted, findings, tuned)
-        if options.segment and not interrupted:
-            try:
+        return searched if interrupted else self._completed(searched, budget, latency)
+
+    def _explore(self, race: Race, *, is_for_known: bool) -> Tuned | None:
+        options = self.options
+        if options.like is None:
+            return explore.explore(race, options, self.metric)
+        explore.fit_again(race, options, self.metric, options.like.searches[-is_for_known])
+        return None
+
+    def _completed(
+        self, searched: SearchResult, budget: Budget, latency: float | None
+    ) -> SearchResult:
+        options = self.options
+        try:
+            if options.segment:
                 return self._by_segment(searched, options.segment, budget, latency)
-            except KeyboardInterrupt:
-                searched.interrupted = True
+            if Card.of(searched.node) and wants_one_model(options) and not options.like:
+                searched.rival = self._default_predictions(searched.race)
+        except KeyboardInterrupt:
+            searched.interrupted = True
         return searched
+
+    def _default_predictions(self, own: Race) -> np.ndarray | None:
+        """What the default search predicts on the same folds, in the time that is left."""
+        plain = msgspec.structs.replace(self.options, learners=(), settings={}, trials=None)
+        runner = FoldRunner(own.runner.training, own.runner.splits, own.runner.setup)
+        with replace(self, options=plain)._race(runner, own.budget, own.cost_model) as race:
+            explore.explore(race, plain, self.metric)
+            return build_blend(race, self.metric).predicted if race.finished else None
 
     def score_at_random(self, searched: SearchResult, budget: Budget) -> list[Score]:
         """The score of the same members and weights on rows drawn at random, if time allows."""
@@ -184,7 +215,7 @@ class Searcher:
                 with self._race(runner, share, cost_model) as race:
                     race.run(members, insist=True)
                     if race.finished:
-                        ensemble = build_blend(race, latency)
+                        ensemble = build_blend(race, self.metric, latency)
                         own = ensemble.predicted
                         predicted[entries], helps = where_it_helps(race.out_of_fold, own, before)
                         reason = "" if helps else "its own model did no better"

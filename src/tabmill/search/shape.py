@@ -1,14 +1,16 @@
 """What a table's columns can be used as, judged without the target."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabmill.core.tasks import Task
-from tabmill.kinds import CATEGORICAL, NUMERIC, Kind
+from tabmill.kinds import AS_LEVELS, CATEGORICAL, NUMERIC, Kind
+from tabmill.options import Direction
 from tabmill.schema.infer.strings import has_useful_words
-from tabmill.search.anonymise import AS_LEVELS
 from tabmill.steps.machinery.training import Training
 
 ROWS_LOOKED_AT = 20_000
@@ -44,6 +46,11 @@ class TableShape:
     dates: list[str] = field(default_factory=list)
     gappy: list[str] = field(default_factory=list)
     """Numbers with missing values."""
+
+    monotone: Mapping[str, Direction] = field(default_factory=dict)
+    """Numbers that are in none of the lists, since only their own order may count."""
+
+    bins: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, training: Training) -> "TableShape":

@@ -35,7 +35,8 @@ class Tuner:
         sampler = optuna.samplers.TPESampler(seed=options.seed, n_startup_trials=RANDOM_TRIALS)
         self._study = optuna.create_study(sampler=sampler)
         self._race, self._options = race, options
-        self._families = Choice(options.learners or default_learners(race.runner.task))
+        usual = default_learners(race.runner.task, race.runner.setup.constraints)
+        self._families = Choice(options.learners or usual)
         self._opening = 1 if race.out_of_fold.ends[0] >= ROWS_TO_PRUNE_ON else 2
         self._opening_losses: list[float] = []
         self._fit_seconds = race.spare() / FEWEST_TRIALS / race.folds

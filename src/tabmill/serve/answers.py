@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from tabmill.core.errors import InputError, listed
 from tabmill.model import Model
-from tabmill.model.output import added_columns, check_extras, output_frame
+from tabmill.model.output import Extras, added_columns, output_frame
 from tabmill.model.record import RecordScorer, under_known_names
 from tabmill.model.session import Batch, ScoringInputs, Session, score_cells
 from tabmill.plan.context import Note
@@ -51,8 +51,7 @@ class PredictHandler:
     def __call__(self, request: PredictRequest) -> Response:
         if self._one and request.is_one_plain_record():
             return json_response(self._with_text_keys(self._one(request.document)))
-        extras = request.extras()
-        check_extras(self._scorer, **extras)
+        extras = Extras.of(self._bundle, **request.extras())
         sides = self._sides(request.sides())
         if not request.is_csv:
             given = request.records()
@@ -66,7 +65,7 @@ class PredictHandler:
             return json_response(
                 list(map(self._with_text_keys, self._reply_to_batch(batch, extras)))
             )
-        frame = output_frame(self._scorer, batch, **extras)
+        frame = output_frame(self._scorer, batch, extras)
         return Response(b"".join(encode_delimited(iter([frame]), ",")), media_type="text/csv")
 
     def _with_text_keys(self, reply: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +91,7 @@ class PredictHandler:
             _check_rows(rows := rows + cells.frame.height)
         return concat_cells(batches)
 
-    def _reply_to_records(self, given: Any, sides: Any, extras: dict[str, Any]) -> list[Any]:
+    def _reply_to_records(self, given: Any, sides: Any, extras: Extras) -> list[Any]:
         """Each record is read as if it had come alone, since a request may gather many authors'."""
         _check_rows(len(given))
         records = [
@@ -110,14 +109,12 @@ class PredictHandler:
                 replies[place] = reply
         return replies
 
-    def _reply_to_same_typed(
-        self, records: list[Any], sides: Any, extras: dict[str, Any]
-    ) -> list[Any]:
+    def _reply_to_same_typed(self, records: list[Any], sides: Any, extras: Extras) -> list[Any]:
         if len(records) > MOST_NEVER_REFUSED:
             # A batch is refused for a column that is mostly unreadable, but a few records are not.
             with suppress(InputError):
                 return self._reply_as_batch(records, sides, extras)
-        if not any(extras.values()):
+        if extras == Extras():
             return list(map(RecordScorer(self._scorer, sides), records))
         pieces = (
             records[start : start + MOST_NEVER_REFUSED]
@@ -125,14 +122,14 @@ class PredictHandler:
         )
         return [reply for piece in pieces for reply in self._reply_as_batch(piece, sides, extras)]
 
-    def _reply_as_batch(self, records: list[Any], sides: Any, extras: dict[str, Any]) -> list[Any]:
+    def _reply_as_batch(self, records: list[Any], sides: Any, extras: Extras) -> list[Any]:
         # Unlike a file's, the cells of an unnamed table are never read in each other's style.
         cells = Cells(frame_from_records(records, SOURCE))
         return self._reply_to_batch(score_cells(self._scorer, sides, cells), extras)
 
-    def _reply_to_batch(self, batch: Batch, extras: dict[str, Any]) -> list[dict[str, Any]]:
+    def _reply_to_batch(self, batch: Batch, extras: Extras) -> list[dict[str, Any]]:
         """What `predict_one` gives for each row, and what else was asked for."""
-        added, classes = added_columns(self._scorer, batch, **extras), self._scorer.target.classes
+        added, classes = added_columns(self._scorer, batch, extras), self._scorer.target.classes
         height = batch.table.height
         shares = _rows([added[f"probability_{label}"] for label in classes], height)
         fields = {
@@ -140,9 +137,11 @@ class PredictHandler:
             "probabilities": [dict(zip(classes, row, strict=True)) for row in shares],
             "notes": _notes_by_row(batch.notes, height),
         }
-        if extras["interval"]:
+        if extras.interval:
             fields |= {bound: added[bound].to_list() for bound in ("lower", "upper")}
-        if count := extras["reasons"]:
+        if "points" in added:
+            fields["points"] = added["points"].to_list()
+        if count := extras.reasons:
             texts = _rows([added[f"reason_{place + 1}"] for place in range(count)], height)
             fields["reasons"] = [list(filter(None, row)) for row in texts]
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tabmill.steps.cluster import GroupByClusters, GroupTags
     from tabmill.steps.derive import DateParts, Derive, GroupStatistics, Interactions
     from tabmill.steps.encode import EncodeCount, EncodeOneHot, EncodeOrdinal
+    from tabmill.steps.evidence import BinByEvidence
     from tabmill.steps.levels import GroupByPrefix, GroupRare
     from tabmill.steps.machinery.base import ColumnStep, Learned, RowStep, Step, TaskName
     from tabmill.steps.machinery.training import Training
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AggregateTable",
     "Bin",
+    "BinByEvidence",
     "Clean",
     "ClipOutliers",
     "ColumnStep",
@@ -145,6 +147,7 @@ _FAMILIES = {
         "TransformQuantile",
     ),
     "steps.bins": ("Bin", "EncodePiecewise"),
+    "steps.evidence": ("BinByEvidence",),
     "steps.derive": ("DateParts", "Derive", "GroupStatistics", "Interactions"),
     "steps.select": ("SelectByScore", "SelectUncorrelated"),
     "steps.select_by_model": ("SelectByModel", "SelectRecursive"),

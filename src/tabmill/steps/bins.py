@@ -85,7 +85,7 @@ class Bin(ColumnStep):
             "high": bounds[1:],
             "rows": binner.counts(edges),
         }
-        op = Bucket(name, tuple(bounds[1:-1]), _labels(bounds) if self.labels else ())
+        op = Bucket(name, tuple(bounds[1:-1]), range_labels(bounds) if self.labels else ())
         kinds = {name: Kind.CATEGORY} if self.labels else {}
         return Learned([op], facts=[facts], curves=curves, kinds=kinds)
 
@@ -97,7 +97,7 @@ def _given_edges(given: Sequence[float]) -> np.ndarray:
     return edges[np.isfinite(edges)]
 
 
-def _labels(bounds: list[float]) -> tuple[str, ...]:
+def range_labels(bounds: list[float]) -> tuple[str, ...]:
     """Ranges, with as few digits as tell their edges apart."""
     for digits in range(4, 18):
         shown = [level_of(float(f"{bound:.{digits}g}")) for bound in bounds]

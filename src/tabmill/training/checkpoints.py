@@ -26,7 +26,15 @@ from tabmill.search.fold_runner import FoldRunner
 from tabmill.search.pool import Pool, Submit
 from tabmill.training.reading import Source
 
-FREE_TO_CHANGE = ("output", "report", "resume", "scheduler", "threads")
+FREE_TO_CHANGE = (
+    "output",
+    "report",
+    "validation_output",
+    "notes",
+    "resume",
+    "scheduler",
+    "threads",
+)
 MOST_RUNS_KEPT, LONGEST_KEPT_SECONDS = 20, 7 * 24 * 3600
 DATA, VERSIONS = "the data", "the version of tabmill or Polars"
 
@@ -142,6 +150,8 @@ def _marks(source: Source) -> dict[str, str]:
     given = msgspec.structs.asdict(options) | {
         "related": [(other.on, other.name, other.time) for other in options.related],
         "recipe": options.recipe and step_key(options.recipe),
+        "metric": getattr(options.metric, "__name__", options.metric),
+        "like": options.like and options.like.model_id,
         "test": options.test if isinstance(options.test, float) else options.test is None,
     }
     marks = {flag(name): _digest(given[name]) for name in given if name not in FREE_TO_CHANGE}

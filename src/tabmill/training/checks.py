@@ -11,8 +11,10 @@ from tabmill.forecast.models import LEARNERS
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named, learners_for
 from tabmill.options import Options, flag
 from tabmill.tables.atomic import check_writable, refuse_overwriting
+from tabmill.tables.write import check_destination
+from tabmill.training.constraints import check_constraints, check_scorecard_options
 from tabmill.training.reading import Source
-from tabmill.validation.metrics import metric_for
+from tabmill.validation.own_metric import chosen_metric
 
 ONLY_FOR = {"threshold": "has_threshold", "cost": "has_threshold", "balance": "has_classes"}
 """The options that need a task to have one of its attributes."""
@@ -20,14 +22,16 @@ ONLY_FOR = {"threshold": "has_threshold", "cost": "has_threshold", "balance": "h
 NOT_FOR_FORECASTS = (
     *("holdout", "test", "group", "weight", "related", "balance", "recipe"),
     *("trials", "max_latency", "scheduler", "resume"),
+    *("monotone", "protect", "bins", "reasons", "validation_output"),
 )
 
 
 def check_before_reading(data: Any, options: Options) -> None:
-    inputs = [data, options.test, *(table.data for table in options.related)]
-    refuse_overwriting([options.output, options.report], inputs)
-    for path in filter(None, (options.output, options.report)):
+    refuse_overwriting(options.outputs, [data, *options.inputs])
+    for path in options.outputs:
         check_writable(Path(path))
+    if options.validation_output:
+        check_destination(options.validation_output)
     for family in options.learners:
         if family != "all":
             learner_named(family)
@@ -36,6 +40,7 @@ def check_before_reading(data: Any, options: Options) -> None:
             hint = suggestion(name, LEARNER_NAMES)
             raise InputError(f"The settings name a learner {quoted(name)}, which is none. {hint}")
         learner_named(name).check(options.settings[name])
+    check_scorecard_options(options)
     if options.horizon:
         _check_forecast(options)
     if options.resume and options.output is None:
@@ -49,6 +54,8 @@ def _check_forecast(options: Options) -> None:
         raise InputError(
             f"{flag(name)} does not apply to a forecast. Leave it out, or leave out --horizon."
         )
+    if callable(options.metric):
+        raise InputError("A forecast cannot use your own metric. Give one by name, such as mae.")
     for name in (*options.learners, *options.settings):
         if name not in LEARNERS:
             raise InputError(
@@ -65,7 +72,7 @@ def foreign_parts(options: Options) -> str:
 def check_against_task(source: Source) -> Options:
     """The options, once the task is known, with `all` spelled out as learners."""
     options, task = source.options, source.target.task
-    metric_for(task, options.metric)
+    chosen_metric(task, options.metric)
     for name, attribute in ONLY_FOR.items():
         tasks = [each for each in TASKS.values() if getattr(each, attribute)]
         if getattr(options, name) is not None and task not in tasks:
@@ -76,7 +83,8 @@ def check_against_task(source: Source) -> Options:
     families = []
     for family in options.learners:
         if family == "all":
-            families += learners_for(task)
+            able = map(learner_named, learners_for(task))
+            families += [own.name for own in able if own.accepts_monotone or not options.monotone]
         elif (learner := learner_named(family)).supports(task):
             families.append(family)
         else:
@@ -85,4 +93,6 @@ def check_against_task(source: Source) -> Options:
                 f"from {', '.join(learners_for(task))}."
             )
     distinct = [family for place, family in enumerate(families) if family not in families[:place]]
-    return msgspec.structs.replace(options, learners=tuple(distinct))
+    options = msgspec.structs.replace(options, learners=tuple(distinct))
+    check_constraints(source, options)
+    return options

@@ -97,6 +97,10 @@ def withheld_columns(source: Source) -> dict[str, str]:
     """The cleaned columns that the options keep from the model, and why."""
     options = source.options
     why = dict.fromkeys(options.drop, "dropped with --drop")
+    if options.like:
+        new = set(options.drop) - {*options.like.known, *options.like.config.get("drop", ())}
+        why |= dict.fromkeys(new, "not a feature of the model of --like")
+    why |= dict.fromkeys(options.protect, "protected with --protect")
     for role in ("weight", "group"):
         if (name := getattr(options, role)) and name not in options.keep:
             why[name] = f"the --{role} column"

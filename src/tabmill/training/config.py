@@ -14,7 +14,8 @@ from tabmill.core.tasks import TASKS, Task
 from tabmill.options import ROLES, Options, Related, flag, refuse_double_roles
 from tabmill.validation.metrics import METRICS
 
-LISTS = ("keep", "drop", "entity", "known", "learners", "related")
+LISTS = ("keep", "drop", "protect", "entity", "known", "learners", "related")
+DECIDED_BY_LIKE = {"learners", "settings", "recipe", "trials", "task", "max_latency", "horizon"}
 THRESHOLD_METRICS = tuple(name for name, metric in METRICS.items() if metric.of_labels)
 EXCLUSIVE = (
     ("folds", "holdout"),
@@ -46,6 +47,8 @@ def options_from(keywords: Mapping[str, Any], config: Any = None) -> Options:
     given = _config_file(Path(config)) if config is not None else {}
     given |= {name: value for name, value in keywords.items() if value is not None}
     refuse_unknown_options(given, Options.__struct_fields__)
+    if "like" in given:
+        given = _with_those_of_like(given)
     if "target" not in given:
         raise InputError("Name the column to predict with --target.")
     try:
@@ -56,6 +59,15 @@ def options_from(keywords: Mapping[str, Any], config: Any = None) -> Options:
         raise InputError(_explained(str(failure), given)) from None
     _refuse_contradictions(options)
     return options
+
+
+def _with_those_of_like(given: dict[str, Any]) -> dict[str, Any]:
+    from tabmill.training.like import read_like
+
+    for name in given.keys() & DECIDED_BY_LIKE:
+        raise InputError(f"--like takes {flag(name)} from its model. Leave one of them out.")
+    like = read_like(given["like"])
+    return like.inherited(given) | given | {"like": like}
 
 
 def _task(_: type, name: Any) -> Task:
@@ -79,9 +91,11 @@ def _normalised(name: str, value: Any) -> Any:
         value = value.item()
     if name in ROLES:
         return _column_name(value)
-    if name in ("output", "report") and (not isinstance(value, str | PathLike) or value == "-"):
+    if name in ("output", "report", "validation_output") and (
+        not isinstance(value, str | PathLike) or value == "-"
+    ):
         raise InputError(f"{flag(name)} cannot be {quoted(value)}. Give a file's path.")
-    if name in ("kind", "format") and isinstance(value, str | list):
+    if name in ("kind", "format", "monotone") and isinstance(value, str | list):
         pairs = [value] if isinstance(value, str) else value
         return dict(str(pair).rpartition("=")[::2] for pair in pairs)
     if name in LISTS:
@@ -143,9 +157,14 @@ def _explained(failure: str, given: Mapping[str, Any]) -> str:
         "task": " or ".join(", ".join(TASKS).rsplit(", ", 1)),
         "balance": "weights, undersample, oversample or smote",
         "kind": "COLUMN=KIND, with number, boolean, category, code, date, text, tags or identifier",
+        "monotone": "COLUMN=up or COLUMN=down",
+        "bins": "for each column, a list of edges, or a list of lists of levels",
+        "reasons": "for each column, the words of its reason",
         "cost": "two numbers above 0: the cost of a false positive, then of a false negative",
     }
-    choices |= dict.fromkeys((*ROLES, "keep", "drop", "entity", "known"), "a column's name")
+    choices |= dict.fromkeys(
+        (*ROLES, "keep", "drop", "protect", "entity", "known"), "a column's name"
+    )
     cure = f"Give {choices[name]}" if name in choices else problem.replace("`", "")
     for jargon, words in PLAIN_WORDS.items():
         cure = re.sub(jargon, words, cure)
@@ -159,8 +178,8 @@ def _refuse_contradictions(options: Options) -> None:
     for name, needed in REQUIRES:
         if options.gives(name) and not options.gives(needed):
             raise InputError(f"{flag(name)} is for forecasts, and needs {flag(needed)} too.")
-    if options.metric is not None and options.metric not in METRICS:
-        hint = suggestion(options.metric, METRICS)
+    if not callable(options.metric) and options.metric not in (None, *METRICS):
+        hint = suggestion(str(options.metric), METRICS)
         raise InputError(f"There is no metric {quoted(options.metric)}. {hint}")
     threshold = options.threshold
     if threshold not in (None, *THRESHOLD_METRICS) and not _is_share(threshold):

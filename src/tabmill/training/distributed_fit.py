@@ -90,17 +90,10 @@ def _with_booster(
 ) -> tuple[SearchResult, int]:
     runner, candidate = searched.race.runner, replace(trial.candidate, rows=None)
     # The sample keeps its cross-fitted features; the encoders never saw the other rows.
-    plans, sample, categorical = runner.features(candidate)
+    plans, problem = runner.features(candidate)
     trend = runner.trend(candidate, None)
     growth = source.rows / min(searched.race.fold_rows, trial.candidate.rows or source.rows)
-    problem = Problem(
-        sample,
-        runner.task,
-        runner.width,
-        categorical=categorical,
-        goal=runner.goal(candidate),
-        seed=runner.training.seed,
-    )
+    sample = problem.rows
     settings = {**trial.last.settings, "rounds": int(trial.stop_on_more_rows(growth))}
 
     def parts() -> Iterator[Dataset]:

@@ -20,7 +20,6 @@ from tabmill.search.shape import TableShape
 from tabmill.steps.machinery.training import Training
 from tabmill.training.columns import in_recipe
 from tabmill.validation.intervals import interval_of
-from tabmill.validation.metrics import METRICS
 from tabmill.validation.scores import NewRows, Score
 
 RETURNING = 0.1
@@ -72,9 +71,10 @@ def score_of_both(
         weights.append(own * total / (own.sum() or 1))
     parts = (known.judged.target, alone.target), (known.judged.predicted, alone.predicted), weights
     target, predicted, weighed = map(np.concatenate, parts)
-    metric, threshold = METRICS[new.metric], new.scorer.threshold
+    metric, threshold = new.metric, new.scorer.threshold
     bounds = interval_of(metric, target, predicted, weighed, threshold, crossed=True)
-    return Score(rows, metric(target, predicted, weighed, threshold), bounds)
+    measured = Score(rows, metric(target, predicted, weighed, threshold), bounds)
+    return measured.improved(metric, known.error_left)
 
 
 def route_entities(
@@ -96,7 +96,7 @@ def route_entities(
         scorer = replace(
             scorer, bounds=scale_bounds(scorer.bounds, replace(plan, ops=(op, factor)))
         )
-    return replace(new, scorer=scorer)
+    return replace(new, scorer=scorer, members=new.members + known.members)
 
 
 def entities_finding(entities: Entities, *, tested: bool) -> Finding:

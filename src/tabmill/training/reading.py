@@ -23,10 +23,13 @@ from tabmill.schema.runtime.inputs import match_names
 from tabmill.schema.runtime.target import Target
 from tabmill.scoring.scorer import Side
 from tabmill.tables.cells import Cells
+from tabmill.training.document import Provenance, provenance_of
 from tabmill.training.quantities import with_quantities
 from tabmill.training.sampling import FullTable, load_or_sample
 
-NAMES_MANY = ("keep", "drop", "entity", "known")
+NAMES_MANY = ("keep", "drop", "protect", "entity", "known")
+NAMES_AS_KEYS = ("monotone", "bins", "reasons")
+MAY_BE_JOINED = ("keep", "drop", "protect", *NAMES_AS_KEYS)
 ROWS_KEPT_AS_TYPED, ROWS_WORTH_FREEING = 20, 20_000
 
 
@@ -43,6 +46,7 @@ class Source:
 
     target: Target
     values: np.ndarray
+    provenance: Provenance
     sides: tuple[Side, ...] = ()
     joins: tuple[JoinSummary, ...] = ()
     joined: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -64,7 +68,10 @@ class Source:
 
 def read_source(data: Any, options: Options) -> Source:
     cells, whole = load_or_sample(data, options)
-    options = _with_names_as_typed(options, cells)
+    provenance = provenance_of(data, cells, options)
+    options = _with_names_as_typed(
+        options.like.on(options, cells) if options.like else options, cells
+    )
     refuse_double_roles(options)
     rules = _rules(options, cells)
     rule = rules.pop(options.target, None)
@@ -86,7 +93,7 @@ def read_source(data: Any, options: Options) -> Source:
             *(finding for finding in cleaned.findings if finding.column not in options.drop),
         ],
     )
-    source = Source(options, cells, cleaned, read.target, read.values, whole=whole)
+    source = Source(options, cells, cleaned, read.target, read.values, provenance, whole=whole)
     source = _with_related(source) if options.related else source
     if options.horizon:
         return source
@@ -113,7 +120,7 @@ def _with_related(source: Source) -> Source:
         drop=options.drop,
     )
     known = [*cleaned.table, *dropped]
-    for option in ("keep", "drop"):
+    for option in MAY_BE_JOINED:
         for name in getattr(options, option):
             if name not in known:
                 raise _no_such_column(source.cells, option, name, known)
@@ -136,7 +143,7 @@ def _as_typed(name: str, option: str, cells: Cells) -> str:
 
 def _with_names_as_typed(options: Options, cells: Cells) -> Options:
     def found(name: str, option: str) -> str:
-        may_be_joined = options.related and option in ("keep", "drop")
+        may_be_joined = options.related and option in MAY_BE_JOINED
         return name if may_be_joined else _as_typed(name, option, cells)
 
     changes: dict[str, Any] = {
@@ -146,6 +153,8 @@ def _with_names_as_typed(options: Options, cells: Cells) -> Options:
     }
     for option in NAMES_MANY:
         changes[option] = tuple(found(name, option) for name in getattr(options, option))
+    for option in NAMES_AS_KEYS:
+        changes[option] = {found(n, option): own for n, own in getattr(options, option).items()}
     return msgspec.structs.replace(options, **changes)
 
 
@@ -157,7 +166,7 @@ def _is_counter(column: RawColumn) -> bool:
 def _rules(options: Options, cells: Cells) -> dict[str, ColumnRule]:
     """What the user says of each column, over what its role implies."""
     rules: dict[str, dict[str, Any]] = {}
-    for name in (*options.keep, options.horizon and options.time):
+    for name in (*options.keep, *options.monotone, options.horizon and options.time):
         if name and name in cells.frame and _is_counter(RawColumn.of(cells, name, None)):
             rules[name] = {"kind": Kind.NUMBER, "missing": []}
     if options.weight:

@@ -63,6 +63,7 @@ def usable_rows(source: Source) -> Usable:
         times=times,
         kinds=source.cleaned.kinds,
         seed=options.seed,
+        origins=np.arange(table.height),
     )
     return Usable(training if kept.all() else training.take(np.flatnonzero(kept)), findings)
 

@@ -29,23 +29,30 @@ from tabmill.scoring.codec import with_equal_parts_shared
 from tabmill.scoring.scorer import Scorer
 from tabmill.search.pool import threads, workers
 from tabmill.search.result import TrainingResult
+from tabmill.tables.write import write
 from tabmill.training.checkpoints import Checkpoints
 from tabmill.training.checks import check_against_task, check_before_reading, foreign_parts
+from tabmill.training.columns import LEAK
+from tabmill.training.document import document_of
+from tabmill.training.fairness import audit_fairness
 from tabmill.training.range_check import add_range_check
 from tabmill.training.reading import Source, read_source
 from tabmill.training.summary import summary_of
 from tabmill.training.tabular import TableFit, fit_table
-from tabmill.validation.metrics import METRICS, metric_for
+from tabmill.training.validated import score_spread, validation_table
+from tabmill.validation.own_metric import chosen_metric
 
 FINDINGS_FIRST = (
     FindingKind.LEAK,
     FindingKind.BASELINE,
     FindingKind.DELIVERY,
+    FindingKind.SUBGROUP,
     FindingKind.TOTALS,
     FindingKind.BUDGET,
     FindingKind.MEMORY,
     FindingKind.SAMPLE,
     FindingKind.DRIFT,
+    FindingKind.PROTECTED,
 )
 FREE_IMPORT_SECONDS = 0.5
 """Whatever longer the libraries take to import comes out of the budget."""
@@ -104,6 +111,8 @@ def run(
         trained.model.save(options.output)
     if options.report is not None:
         trained.model.report(options.report)
+    if options.validation_output and (table := trained.model.validation_predictions) is not None:
+        write(table, options.validation_output)
     if checkpoints:
         checkpoints.finish()
     return trained
@@ -117,7 +126,7 @@ def _fit(
     progress: Callable[[str], None],
 ) -> TableFit:
     options = source.options
-    metric = metric_for(source.target.task, options.metric)
+    metric = chosen_metric(source.target.task, options.metric)
     if options.horizon is None:
         pool = workers(cluster) if cluster else threads(thread_count())
         pool = checkpoints.around(pool) if checkpoints else pool
@@ -134,8 +143,11 @@ def _finished(source: Source, fit: TableFit, started: float) -> Trained:
     result = replace(result, scorer=scorer, kinds=result.kinds | unnamed)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
     facts = model_facts(result, effort=effort)
-    metric = METRICS[result.metric]
+    leaks = [name for name, why in fit.set_aside.items() if why == LEAK]
+    fairness = audit_fairness(source, result, facts.importance, {*leaks, *unnamed})
+    metric = result.metric
     findings = [
+        *fairness.findings,
         *fit.findings,
         *result.findings,
         *source.cleaned.findings,
@@ -151,8 +163,7 @@ def _finished(source: Source, fit: TableFit, started: float) -> Trained:
         )
     order = {kind: place for place, kind in enumerate(FINDINGS_FIRST)}
     findings.sort(key=lambda finding: order.get(finding.kind, len(order)))
-    seconds = round(clock.now() - started, 2)
-    summary = summary_of(source, result, fit.set_aside, findings, facts.importance, seconds)
+    summary = summary_of(source, result, fit.set_aside, findings, facts.importance, fairness)
 
     monitored = _monitored(source, fit, scorer.reading.outputs)
     usual = build_reference(
@@ -165,8 +176,19 @@ def _finished(source: Source, fit: TableFit, started: float) -> Trained:
         ]
         reading = add_range_check(scorer.reading, fit.table, source.cleaned.kinds, moving)
         scorer = replace(scorer, reading=reading)
-    documents = {"summary": as_json(summary), "facts": as_json(facts)}
-    return Trained(Model(Bundle(scorer, usual, documents)), source.cleaned.repairs, findings)
+    documents = {"facts": as_json(facts)}
+    if result.members and bool(options.recipe) == ("recipe" in summary["config"]):
+        documents["members"] = as_json(result.members)
+    evidence = (*documents.values(), as_json(summary["config"]))
+    summary["document"] = document_of(source.provenance, options, *evidence)
+    spread = score_spread(result)
+    summary["seconds"] = round(clock.now() - started, 2)
+    model = Model(Bundle(scorer, usual, {"summary": as_json(summary), **documents}, spread))
+    model.validation_predictions, model.own_metric = (
+        validation_table(source, result),
+        metric if metric.is_own else None,
+    )
+    return Trained(model, source.cleaned.repairs, findings)
 
 
 def _pruned(result: TrainingResult, source: Source) -> Scorer:
@@ -186,7 +208,10 @@ def _pruned(result: TrainingResult, source: Source) -> Scorer:
 
 def _keys(source: Source, fit: TableFit) -> list[str]:
     """The columns of which neither the report nor the reference may name a value."""
-    table, kinds = fit.table, source.cleaned.kinds
+    table, kinds = (
+        fit.table if source.options.horizon else source.cleaned.table,
+        source.cleaned.kinds,
+    )
     found = [name for name in fit.always_new if kinds[name] is not Kind.DATE]
     levelled = [name for name in table if kinds.get(name) in CATEGORICAL]
     levels = {name: tally(table[name]).levels for name in levelled}

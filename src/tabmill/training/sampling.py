@@ -41,6 +41,9 @@ class FullTable:
     unsampled: Callable[[Cells, int], np.ndarray]
     """A mask of a batch's rows that the sample lacks, given the number of rows before it."""
 
+    positions: np.ndarray
+    """Where the sample's rows stand in it."""
+
 
 @dataclass(frozen=True)
 class _Draw:
@@ -68,6 +71,7 @@ class _Draw:
 @dataclass
 class _Sample:
     cells: Cells
+    positions: np.ndarray
     rows: int
     groups: int
     lowest: dict[str, np.ndarray]
@@ -99,17 +103,19 @@ def load_or_sample(data: Any, options: Options) -> tuple[Cells, FullTable | None
         draw, sample = replace(draw, also=tuple(also)), None
         sample = _drawn(batches, draw, options.target)
     assert sample is not None
-    return sample.cells, FullTable(sample.rows, size, batches, draw.left)
+    return sample.cells, FullTable(sample.rows, size, batches, draw.left, sample.positions)
 
 
 def _drawn(batches: Batches, draw: _Draw, target: str, most: float = np.inf) -> _Sample | None:
     """None as soon as the sample has more than `most` rows."""
     pieces, groups, rows, taken = [], np.empty(0), 0, 0
+    positions: list[np.ndarray] = []
     lowest: dict[str, np.ndarray] = {}
     for cells in batches():
         tickets = draw.tickets(cells, rows)
         drawn = draw.drawn(tickets)
         pieces.append(rows_of(cells, drawn))
+        positions.append(rows + np.flatnonzero(drawn))
         groups = np.union1d(groups, tickets[drawn])[:FEWEST_GROUPS]
         rows, taken = rows + len(drawn), taken + int(drawn.sum())
         if taken > most:
@@ -117,7 +123,11 @@ def _drawn(batches: Batches, draw: _Draw, target: str, most: float = np.inf) -> 
         if len(lowest) <= MOST_CLASSES:
             _note_lowest(lowest, _folded(_column(cells, target)), tickets)
     return _Sample(
-        concat_cells(pieces), rows, len(groups), lowest if len(lowest) <= MOST_CLASSES else {}
+        concat_cells(pieces),
+        np.concatenate(positions),
+        rows,
+        len(groups),
+        lowest if len(lowest) <= MOST_CLASSES else {},
     )
 
 

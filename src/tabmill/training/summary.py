@@ -15,9 +15,14 @@ from tabmill.plan.ops.neighbours import Neighbours
 from tabmill.scoring.tree import Node
 from tabmill.search.result import TrainingResult
 from tabmill.training.columns import LEAK
+from tabmill.training.fairness import Fairness
 from tabmill.training.reading import Source
+from tabmill.validation.gains import gains_table
 
-NOT_PART_OF_THE_MODEL = ("output", "report", "resume", "scheduler", "threads", "query", "table")
+NOT_PART_OF_THE_MODEL = (
+    *("output", "report", "validation_output", "resume", "scheduler", "threads"),
+    *("query", "table", "like"),
+)
 
 
 def summary_of(
@@ -26,7 +31,7 @@ def summary_of(
     set_aside: Mapping[str, str],
     findings: Sequence[Finding],
     importance: list[Importance],
-    seconds: float,
+    fairness: Fairness,
 ) -> Summary:
     scorer, target, forecast, tuned = result.scorer, source.target, result.forecast, result.tuned
     used = [*scorer.reading.inputs, *(forecast.columns if forecast else ())]
@@ -37,6 +42,8 @@ def summary_of(
             "trials": tuned.trials,
             "pruned": tuned.pruned,
         }
+    if source.options.protect:
+        extras["proxies"] = fairness.proxies
     if forecast:
         extras["history"] = forecast.history
     return {
@@ -44,7 +51,7 @@ def summary_of(
         "task": str(target.task),
         "classes": list(target.classes),
         "positive": target.classes[target.positive] if target.task.has_threshold else None,
-        "metric": result.metric,
+        "metric": result.metric.name,
         "score": result.score,
         "interval": list(result.interval),
         "scores": as_builtins([score._asdict() for score in result.scores]),
@@ -67,8 +74,10 @@ def summary_of(
         "embedded": [*(side.describe() for side in scorer.sides), *_embedded_rows(scorer.tree)],
         "config": _config(tuned.options if tuned else source.options),
         **result.score_sheet,
+        "gains": gains_table(*result.judged[1:]),
+        "subgroups": fairness.subgroups,
         **extras,
-        "seconds": seconds,
+        "seconds": 0.0,
     }
 
 
@@ -106,6 +115,8 @@ def _config(options: Options) -> dict[str, Any]:
     if not isinstance(options.test, float):
         given.pop("test", None)
     given.pop("related", None)
+    if callable(options.metric):
+        del given["metric"]
     if recipe := given.pop("recipe", None):
         # The user's own steps have no form in a config file.
         with suppress(InputError):

@@ -118,7 +118,11 @@ class _Searches:
             rows = NewRows.NEW_ENTITIES if grouped else _usual_rows(training)
             return self._alone(training, rows, again=time_column is not None and not options.time)
         for_new = known_entities.for_new(training, entities, options.recipe)
-        if for_new and entities.basis is not Basis.NEAR_COPIES and not wants_one_model(options):
+        # A model that recognised an entity by a monotone column would jump as that column moved.
+        is_one = wants_one_model(options) or not options.monotone.keys().isdisjoint(
+            entities.columns
+        )
+        if for_new and entities.basis is not Basis.NEAR_COPIES and not is_one:
             result, interrupted = self._both(for_new, entities)
         else:
             training = known_entities.with_key_as_levels(training, entities)

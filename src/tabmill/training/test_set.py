@@ -20,7 +20,6 @@ from tabmill.search.result import Predictions, TrainingResult
 from tabmill.steps.machinery.training import Training
 from tabmill.tables.load import load_cells
 from tabmill.training.reading import Source
-from tabmill.validation.metrics import METRICS
 from tabmill.validation.scores import assess
 from tabmill.validation.splits import SplitConstraints, holdout
 
@@ -79,7 +78,7 @@ def _test_file(source: Source, training: Training) -> Training:
 def score_test_set(result: TrainingResult, test: Training) -> TrainingResult:
     """The result with the test rows' score in place of the validation's."""
     assert test.target is not None
-    scorer, metric, truth = result.scorer, METRICS[result.metric], test.target
+    scorer, metric, truth = result.scorer, result.metric, test.target
     predicted = scorer.runner.predict(test.table, Context())
     weights = np.ones(len(truth)) if test.weights is None else test.weights
     constant = result.details.baseline_prediction or []

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from tabmill.facts.scores import Comparison
+from tabmill.facts.values import Number
 from tabmill.validation.metrics import Metric, WeightedScore
 
+SIGMAS = 1.959964
 RESAMPLES = 200
 MOST_RESAMPLED_CELLS = 4_000_000
 FEWEST_RESAMPLES = 30
@@ -17,13 +20,17 @@ ROWS_TO_COME = 20
 
 
 def bootstrap(
-    weighing: WeightedScore, weights: np.ndarray, groups: np.ndarray | None, seed: int
+    weighing: WeightedScore,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    seed: int,
+    most: int = RESAMPLES,
 ) -> tuple[np.ndarray, int]:
     """Scores from a bootstrap that reweighs whole groups, and the number of groups."""
     rng = np.random.default_rng(seed)
     member = np.arange(len(weights)) if groups is None else np.unique_inverse(groups)[1]
     units = int(member.max()) + 1
-    count = min(RESAMPLES, max(FEWEST_RESAMPLES, MOST_RESAMPLED_CELLS // len(weights)))
+    count = min(most, max(FEWEST_RESAMPLES, MOST_RESAMPLED_CELLS // len(weights)))
     # Exponential weights never drop a rare class, as drawing rows with replacement can.
     scores = [weighing(weights * rng.standard_exponential(units)[member]) for _ in range(count)]
     return np.array(scores), units
@@ -39,12 +46,20 @@ def interval_of(
     *,
     crossed: bool = False,
     periods: np.ndarray | None = None,
+    resamples: int = RESAMPLES,
 ) -> tuple[float, float]:
     """The `interval` of these predictions' score."""
     weighing = metric.on(target, predicted, threshold)
     losses = metric.losses(target, predicted) if metric.losses else None
     return interval(
-        metric, weighing, weights, groups, crossed=crossed, periods=periods, losses=losses
+        metric,
+        weighing,
+        weights,
+        groups,
+        crossed=crossed,
+        periods=periods,
+        losses=losses,
+        resamples=resamples,
     )
 
 
@@ -59,6 +74,7 @@ def interval(
     periods: np.ndarray | None = None,
     losses: np.ndarray | None = None,
     seed: int = 0,
+    resamples: int = RESAMPLES,
 ) -> tuple[float, float]:
     """A 95% interval.
 
@@ -69,12 +85,14 @@ def interval(
     """
     from scipy.special import stdtrit
 
-    scores, units = bootstrap(weighing, weights, groups, seed)
+    scores, units = bootstrap(weighing, weights, groups, seed, resamples)
     score, freedom = weighing(weights), max(units - 1, 1)
     error = np.hypot(np.std(scores) * np.sqrt((units + 1) / freedom), extra_error)
     reach = float(stdtrit(freedom, 0.975) * error) * (CROSSED_ERRORS if crossed else 1)
     if periods is not None:
         reach = float(np.hypot(reach, _reach_of_a_period(weighing, weights, periods, error)))
+    if metric.is_own:
+        return score - reach, score + reach
     # A score near its perfect value can fall further than it can rise.
     gap = metric.error(score)
     worse = max(reach, gap * np.expm1(min(reach / gap, 1.0))) if gap > 0 else 3 / units
@@ -85,6 +103,34 @@ def interval(
     if metric.higher_is_better:
         return max(metric.lowest, score - float(worse)), min(1.0, score + reach)
     return max(metric.lowest, score - reach), score + float(worse)
+
+
+def lead_over(
+    metric: Metric,
+    ours: WeightedScore,
+    theirs: WeightedScore,
+    weights: np.ndarray,
+    groups: np.ndarray | None = None,
+) -> Comparison:
+    """How much better our score is on the same rows, with a paired 95% interval."""
+    from scipy.special import stdtrit
+
+    def lead(own: np.ndarray) -> float:
+        return metric.error(theirs(own)) - metric.error(ours(own))
+
+    leads, units = bootstrap(lead, weights, groups, 0)
+    reach, difference = float(stdtrit(max(units - 1, 1), 0.975) * np.std(leads)), lead(weights)
+    ends: list[float | None] = [difference - reach, difference + reach]
+    return {"score": theirs(weights), "difference": difference, "interval": ends}
+
+
+def share_interval(chosen: np.ndarray, weights: np.ndarray) -> tuple[Number, list[Number]]:
+    """The chosen rows' share of the weight, and Wilson's 95% interval."""
+    if not (total := float(weights.sum())):
+        return None, [None, None]
+    share, doubt = float(weights @ chosen / total), SIGMAS**2 * float(weights @ weights) / total**2
+    centre, reach = share + doubt / 2, (doubt * (share * (1 - share) + doubt / 4)) ** 0.5
+    return share, [max((centre - reach) / (1 + doubt), 0), min((centre + reach) / (1 + doubt), 1)]
 
 
 def _reach_of_a_period(

@@ -8,7 +8,7 @@ import numpy as np
 
 from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.core.losses import RelativeError, probability_of_truth
-from tabmill.core.tasks import TASKS, Task
+from tabmill.core.tasks import BINARY, TASKS, Task
 
 WeightedScore = Callable[[np.ndarray], float]
 """A score as a function of the rows' weights. Resampling rows only changes their weights."""
@@ -44,7 +44,14 @@ class Metric:
     """A constant prediction has the same score on any rows."""
 
     task: Task | None = None
-    """The only task that it fits, if it is that task's own loss."""
+    """The only task that it fits, if it does not fit all of classes or all of numbers."""
+
+    is_own: bool = False
+    """It is the user's function, whose best value is not known."""
+
+    def smooth(self, task: Task) -> "Metric":
+        """A score of chosen classes moves in steps too coarse to compare columns or groups by."""
+        return metric_for(task, None) if self.of_labels else self
 
     def fits(self, task: Task) -> bool:
         return self.for_classes == task.has_classes and self.task in (None, task)
@@ -135,6 +142,15 @@ def area_under_roc(negatives: np.ndarray, positives: np.ndarray) -> float:
     return _ratio(positives @ beaten, negatives.sum() * positives.sum())
 
 
+def _gini(negatives: np.ndarray, positives: np.ndarray) -> float:
+    return 2 * area_under_roc(negatives, positives) - 1
+
+
+def _ks(negatives: np.ndarray, positives: np.ndarray) -> float:
+    gaps = negatives.cumsum() * positives.sum() - positives.cumsum() * negatives.sum()
+    return _ratio(np.abs(gaps).max(), negatives.sum() * positives.sum())
+
+
 def _average_precision(negatives: np.ndarray, positives: np.ndarray) -> float:
     found, taken = positives[::-1].cumsum(), (negatives + positives)[::-1].cumsum()
     return _ratio(positives[::-1] @ (found / np.maximum(taken, TINY)), positives.sum())
@@ -213,10 +229,14 @@ def _smape(target: np.ndarray, predicted: np.ndarray) -> WeightedScore:
     return _mean_of(RelativeError().of_rows(target, predicted))
 
 
+_OF_TWO_CLASSES: dict[str, Any] = {"has_fixed_baseline": True, "task": BINARY}
+
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("roc_auc", CLASSES, True, _ranking(area_under_roc), has_fixed_baseline=True),
+        Metric("gini", CLASSES, True, _ranking(_gini), lowest=-1, **_OF_TWO_CLASSES),
+        Metric("ks", CLASSES, True, _ranking(_ks), **_OF_TWO_CLASSES),
         Metric("average_precision", CLASSES, True, _ranking(_average_precision)),
         Metric("log_loss", CLASSES, False, _log_loss),
         Metric("brier", CLASSES, False, _brier),

@@ -49,6 +49,15 @@ class Score(NamedTuple):
     score: float
     interval: tuple[float, float]
 
+    def improved(self, metric: Metric, share: float) -> "Score":
+        """With this share of its error. The worse end of the interval stays where it was."""
+        if share == 1:
+            return self
+        low, high = self.interval
+        if metric.higher_is_better:
+            return Score(self.rows, 1 - share * (1 - self.score), (low, 1 - share * (1 - high)))
+        return Score(self.rows, share * self.score, (share * low, high))
+
 
 class Assessment(NamedTuple):
     score: float

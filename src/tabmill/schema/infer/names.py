@@ -13,6 +13,8 @@ _PLACE = re.compile(r"zip|zipcode|postal|postcode|postalcode|pincode|plz|fips")
 _CODE = re.compile(r"[a-z]*code|sku")
 _CLASS = re.compile(r"class|label|category|type|status|cluster|segment|group|grade|stage|level")
 _BIRTH = re.compile(r"birth\w*|dob|born")
+_AGE = re.compile(r"age|alter|edad|âge|idade")
+_SEX_OR_RACE = re.compile(r"sex[eo]?|gender|geschlecht|race|ethnic(ity)?|(fe)?male")
 _DATE = re.compile(r"date|datetime|datekey|datum|dob|dt|timestamp")
 _QUANTITY = re.compile(
     r"(age|amount|amt|area|balance|budget|cost|count|day|distance|duration|fee|height|hour"
@@ -56,6 +58,14 @@ class Name:
     @property
     def is_birth(self) -> bool:
         return self._has(_BIRTH)
+
+    @property
+    def is_age(self) -> bool:
+        return self._has(_AGE)
+
+    @property
+    def is_sex_or_race(self) -> bool:
+        return self._has(_SEX_OR_RACE)
 
     @property
     def is_date(self) -> bool:

@@ -13,7 +13,7 @@ import polars as pl
 
 from tabmill.core.errors import quoted
 from tabmill.core.findings import Finding, FindingKind
-from tabmill.kinds import Kind
+from tabmill.kinds import SENTINEL_INFIX, Kind
 from tabmill.plan.levels import level_of
 from tabmill.schema.infer.column import ColumnReading, RawColumn, extent
 from tabmill.schema.runtime.markers import MARKERS, fold_case
@@ -124,7 +124,8 @@ def with_sentinels(
     if not sentinels or not isinstance(reading.op, ParseNumber):
         return reading
     flags = [
-        f"{column.name}_was_{level_of(code)}".replace("_was_-", "_was_minus_") for code in sentinels
+        column.name + SENTINEL_INFIX + re.sub("^-", "minus_", level_of(code) or "")
+        for code in sentinels
     ]
     complete = not reading.values.has_nulls()
     op = replace(
