@@ -52,7 +52,8 @@ def test_names_cells_commands_and_other_flags_stay(message):
 
 
 def test_the_known_options_are_the_public_keywords():
-    functions = (tabmill.train, tabmill.read, tabmill.profile, Model.predict_tables)
+    functions = (tabmill.train, tabmill.read, tabmill.profile)
+    functions += (Model.predict_tables, Model.evaluate)
     names = {name for function in functions for name in inspect.signature(function).parameters}
     assert names - {"self", "data"} == KEYWORDS
 

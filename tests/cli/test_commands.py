@@ -138,7 +138,7 @@ def newer_model():
         ("predict cut.tabmill new.csv -o old.csv", "damaged"),
         ("predict newer.tabmill new.csv", "newer tabmill"),
         ("predict loans.csv new.csv", "not a tabmill model"),
-        ("evaluate m.tabmill new.csv", 'no column "risk"'),
+        ("evaluate m.tabmill new.csv --against m.tabmill", "target is known"),
         ("inspect absent.tabmill", "absent.tabmill"),
     ],
 )

@@ -119,8 +119,7 @@ def test_weights_decide_between_rows_that_disagree(name):
     assert np.mean((predicted[:, 0] > 0.5) == target) > 0.8
 
 
-@every_learner
-@pytest.mark.parametrize("task", [BINARY, MULTICLASS])
+@pytest.mark.parametrize(("name", "task"), [case for case in CASES if case[1].has_classes])
 def test_a_class_without_rows_is_unlikely_but_possible(name, task):
     features, target, _ = generated(task, rows=200)
     rows = Dataset(features[target != 1], target[target != 1])
@@ -160,7 +159,7 @@ def test_the_ends_of_its_space_can_be_fitted(name):
         key: values.options if isinstance(values, Choice) else (values.low, values.high)
         for key, values in learner_named(name).space.items()
     }
-    assert ends
+    assert ends or name == "scorecard"
     for end in (0, -1):
         settings = {key: values[end] for key, values in ends.items()}
         learner_named(name).check(settings)

@@ -222,10 +222,19 @@ def embedded_network():
     return model, [*table.head(5).to_dicts(), dict.fromkeys(table.columns, 1e9)]
 
 
+def additive():
+    return train(labelled("multiclass")[FEW_COLUMNS], "additive"), RECORDS
+
+
+def scorecard():
+    return train(labelled("binary"), "scorecard", budget=2), RECORDS
+
+
 MAKERS = [
     *(booster, linear, network, kernel, gaussian, segmented_trees, blend_of_a_log_target),
     *(recipe_of_numbers, recipe_of_words, joined, related, history, growing_history, lags),
     *(known_shops_in_time, known_traits, new_level, doubts_and_words, embedded_network),
+    *(additive, scorecard),
 ]
 
 

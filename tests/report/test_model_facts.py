@@ -60,8 +60,8 @@ def test_the_page_and_the_notebook_say_it_in_words(prices, tmp_path):
 
 
 def test_subgroups_cover_every_row(prices):
-    splits = facts_of(prices)["subgroups"]
-    assert {sum(group["rows"] for group in split["groups"]) for split in splits} == {2000}
+    groups = pl.DataFrame(prices.summary["subgroups"]).group_by("column").agg(pl.sum("rows"))
+    assert set(groups["rows"]) == {2000}
 
 
 def test_memorised_noise_is_not_important_and_is_no_success():

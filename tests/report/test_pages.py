@@ -104,3 +104,24 @@ def test_a_forecast_report_has_backtests_and_residuals(opened):
     page = opened(model.report)
     assert "<b>north</b>" in page.inner_text("#history")
     assert {"actual", "backtest", "forecast", "Actual minus predicted"} <= set(chart_labels(page))
+
+
+@pytest.mark.parametrize(
+    ("learner", "classes"), [("scorecard", 2), ("additive", 2), ("additive", 3), ("additive", 0)]
+)
+def test_a_readable_model_and_its_check_are_drawn_with_the_users_text_as_text(
+    opened, learner, classes
+):
+    rng = np.random.default_rng(0)
+    size, codes = rng.normal(size=600), rng.integers(len(MARKUP_LEVELS), size=600)
+    signal = size * (1 + codes % 2) + codes % 2 + rng.normal(size=600)
+    levels = [MARKUP_LEVELS[code] for code in codes]
+    table = pl.DataFrame({"size": size, MARKUP_NAME: levels, "who": levels[::-1]})
+    table = table.with_columns(y=np.digitize(signal, [0, 2][: classes - 1]) if classes else signal)
+    options = {"protect": "who", "notes": MARKUP_NAME, "folds": 2, "budget": 5}
+    model = tabmill.train(table, "y", learners=learner, **options)
+    page = opened(model.report)
+    assert MARKUP_NAME in page.locator("#model").inner_text()
+    assert MARKUP_NAME in page.locator("#document").inner_text()
+    check = opened(lambda path: model.evaluate(table, by=MARKUP_NAME, against=model, report=path))
+    assert check.locator("#by tbody tr").count() == len(MARKUP_LEVELS)

@@ -94,7 +94,7 @@ def test_scores_added_up_over_batches_are_those_of_all_rows(make, target, monkey
     model = tabmill.train(make(), target=target, **QUICK)
     parts = in_parts(make(5_000, seed=1).sort(target))
     exact = model.evaluate(parts)
-    monkeypatch.setattr(import_module("tabmill.model.evaluation"), "MOST_KEPT_PREDICTIONS", 1_500)
+    monkeypatch.setattr(import_module("tabmill.model.labelled"), "MOST_KEPT_PREDICTIONS", 1_500)
     added = model.evaluate(parts)
     assert added.pop("metrics") == pytest.approx(exact.pop("metrics"), rel=1e-4)
     assert np.ptp(added.pop("interval")) == pytest.approx(np.ptp(exact.pop("interval")), rel=0.3)

@@ -13,6 +13,7 @@ from tabmill.learners.catalog import LEARNER_NAMES, learner_named
 from tabmill.ranges import Choice
 from tabmill.search import portfolio
 from tabmill.search.candidate import Candidate
+from tabmill.search.constraints import Constraints
 from tabmill.search.feature_sets import FEATURE_SETS, feature_count, starting_features
 from tabmill.search.portfolio import PORTFOLIO
 
@@ -43,7 +44,7 @@ def test_a_row_names_a_learner_for_classes_and_means_and_settings_that_it_takes(
 
 @pytest.mark.parametrize("task", TASKS.values())
 def test_every_task_has_an_opener_and_only_candidates_that_support_it(task):
-    assert portfolio.default_learners(task)
+    assert portfolio.default_learners(task, Constraints())
     found = proposed(shape_of(2_000, task=task)).values()
     assert {candidate.learner.supports(task) for candidate in found} == {True}
 

@@ -55,7 +55,7 @@ WEIGHTS_AS_REPEATS = [
 ]
 WEIGHTED = [
     *WEIGHTS_AS_REPEATS,
-    *("EncodeLeaveOneOut", "EncodeOrdered", "EncodeWoE"),
+    *("BinByEvidence", "EncodeLeaveOneOut", "EncodeOrdered", "EncodeWoE"),
     *("ImputeWithModel", "SelectByModel", "SelectRecursive"),
 ]
 """These others use weights too, but treat a level of one row apart, or rescale the weights."""
@@ -72,7 +72,7 @@ EXCEPTIONS = [
         "a weight changes means, but not which levels exist or how many rows each has",
         [WEIGHTS],
         "EncodeCount EncodeGLMM EncodeLeaveOneOut EncodeOneHot EncodeOrdered EncodeOrdinal "
-        "EncodeWoE",
+        "EncodeWoE BinByEvidence",
     ),
     (
         "a library's model is fitted, which takes no weights or does not read them as repeats",
@@ -240,6 +240,8 @@ def test_columns_that_are_empty_in_training(name):
 def target_for(name, task):
     if task == "regression" and name in NEED_CLASSES:
         pytest.skip("the step needs classes")
+    if name == "BinByEvidence":
+        pytest.skip("the step needs two classes")
     score = TRAIN["score"].to_numpy()
     return score if task == "regression" else np.array(list("abc"))[np.digitize(score, [0, 1])]
 

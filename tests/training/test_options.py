@@ -31,7 +31,7 @@ def test_all_learners_are_compared():
     assert scores.pop("baseline") == 0.5
     assert set(scores) - {"blend"} == {
         *("linear", "lda", "naive_bayes", "svm", "mlp", "tree"),
-        *("random_forest", "extra_trees", "lightgbm", "xgboost"),
+        *("random_forest", "extra_trees", "lightgbm", "xgboost", "additive", "scorecard"),
     }
     assert min(scores.values()) > 0.65
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from examples import QUICK, flowers, houses, loans
+from scipy.stats import ks_2samp
 from sklearn import metrics as reference
 
 import tabmill
@@ -16,6 +17,8 @@ def test_evaluate_agrees_with_scikit_learn_on_two_classes():
     assert scores["metrics"] == pytest.approx(
         {
             "roc_auc": reference.roc_auc_score(truth, chances),
+            "gini": 2 * reference.roc_auc_score(truth, chances) - 1,
+            "ks": ks_2samp(chances[truth], chances[~truth]).statistic,
             "average_precision": reference.average_precision_score(truth, chances),
             "log_loss": reference.log_loss(truth, chances),
             "brier": reference.brier_score_loss(truth, chances),

@@ -4,10 +4,11 @@ import re
 
 KEYWORDS = frozenset(
     """
-    against balance budget columns config cost drop encoding entity folds format group header
-    history holdout holidays horizon interval keep kind known learners like max_latency metric
-    output positive query reasons recipe related report resume scheduler seed segment settings sheet
-    table target task test threads threshold time trials weight
+    adverse against balance bins budget by columns config cost drop encoding entity folds format
+    group header history holdout holidays horizon interval keep kind known learners like max_latency
+    metric model_id monotone notes output positive protect query reasons recipe related report
+    resume scheduler seed segment settings sheet table target task test threads threshold time
+    trials validation_output weight
     """.split()  # noqa: SIM905
 )
 """The flags that are keywords of a public function. Any other is left as it is."""
@@ -49,7 +50,7 @@ def _rewritten(part: re.Match[str], rules_keyword: str) -> str:
     if part["in_python"]:
         return advice + part["in_python"]
     if word := part["word"]:
-        is_number = word.isdecimal() and name not in ("keep", "drop")
+        is_number = word.isdecimal() and name not in ("keep", "drop", "protect")
         value = word if is_number else f'"{word}"'
     if name in ("kind", "format") and "=" in value:
         column, _, rule = value.rpartition("=")

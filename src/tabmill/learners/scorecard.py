@@ -20,7 +20,7 @@ from tabmill.learners.predictors.points import Points
 from tabmill.parameters import PositiveFloat
 
 STOPS, PATIENCE = (1 / 27, 1 / 9, 1 / 3, 1.0), 2
-LASSO_SHARE = 0.3
+LASSO_SHARE = 0.6
 """The part of the penalty that takes weak columns off the card."""
 
 MOST_STEPS, LARGEST_STEP, SETTLED = 12, 1.5, 0.01

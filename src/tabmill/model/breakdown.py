@@ -11,8 +11,8 @@ from tabmill.core.errors import InputError, listed, quoted, suggestion
 from tabmill.facts.scores import LevelRow
 from tabmill.kinds import Kind
 from tabmill.model.labelled import Scored
-from tabmill.plan.levels import factorize
-from tabmill.report.groups import MISSING, Groups, groups_of
+from tabmill.plan.levels import factorize, level_of
+from tabmill.report.groups import MISSING, ORDERED, Groups, groups_of
 from tabmill.report.subgroups import RESAMPLES
 from tabmill.schema.runtime.inputs import found_names
 from tabmill.scoring.scorer import Scorer
@@ -35,12 +35,16 @@ def column_for(by: str, columns: Sequence[str], scorer: Scorer, source_name: str
     return next(iter(found.values()))
 
 
-def levels_of(column: pl.Series, kind: Kind, by: str) -> Groups:
-    is_long = column.n_unique() > MOST_VALUES
-    if kind is Kind.DATE:
-        column = column.dt.to_string(PERIODS.get(by) or PERIODS["month" if is_long else "day"])
-    if kind is Kind.NUMBER:
+def levels_of(typed: pl.Series, column: pl.Series, kind: Kind, by: str) -> Groups:
+    """From a column's cells as typed, and as read."""
+    is_long, is_named = column.n_unique() > MOST_VALUES, bool(found_names([typed.name], [by]))
+    if kind is Kind.DATE and (is_long or not is_named):
+        column, kind = column.dt.to_string(PERIODS.get(by, PERIODS["month"])), Kind.CATEGORY
+    if kind in ORDERED:
         groups = groups_of(column, kind, RANGES if is_long else MOST_VALUES)
+        if not is_long:
+            firsts = typed.gather(np.unique(groups.codes, return_index=True)[1])
+            groups = groups._replace(labels=[level_of(cell) or MISSING for cell in firsts])
     else:
         codes, levels = factorize(column)
         # Levels such as Jan and Feb have no order but that of the file.

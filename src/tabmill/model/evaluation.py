@@ -130,7 +130,7 @@ class Evaluator:
     def _left_out(self) -> Iterator[Finding]:
         name = self._scorer.target.name
         if not self._has_labels:
-            message = f"These rows have no {quoted(name)}, so only their stability was measured."
+            message = f"No row has a value of {quoted(name)}, so only stability was measured."
             yield Finding(FindingKind.TARGET, name, message)
         elif self._unknown:
             message = f"Left out {counted(self._unknown, 'row')} with a blank or unknown target."
@@ -160,7 +160,9 @@ class Evaluator:
     def _levels(self, by: str, sample: Scored, cells: Cells, scale: float) -> list[LevelRow]:
         name = breakdown.column_for(by, cells.frame.columns, self._scorer, cells.name)
         read = _cleaned(cells, name, ColumnRule(missing=[]))
-        groups = breakdown.levels_of(read.table[name], read.kinds[name], by)
+        groups = breakdown.levels_of(
+            cells.frame.get_column(name), read.table[name], read.kinds[name], by
+        )
         rest = (scale, self._metric, self._scorer, self._bundle.scores)
         return [
             breakdown.level_row(label, sample.take(groups.codes == code), *rest)

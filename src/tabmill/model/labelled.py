@@ -29,7 +29,13 @@ class Scored(NamedTuple):
 
     def take(self, chosen: np.ndarray) -> "Scored":
         cells = self.cells.filter(pl.Series(chosen)) if self.cells.width else self.cells
-        return Scored(self.truth[chosen], self.predicted[chosen], self.weights[chosen], self.rival[chosen], cells)
+        return Scored(
+            self.truth[chosen],
+            self.predicted[chosen],
+            self.weights[chosen],
+            self.rival[chosen],
+            cells,
+        )
 
     @property
     def is_labelled(self) -> np.ndarray:

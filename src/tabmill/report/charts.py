@@ -219,11 +219,11 @@ def pair(drawn: DrawnTerm, output: int, reach: float) -> Figure:
         "hoverinfo": "z",
     }
     across, up = (_axis(label(side.column, 40), _side_axis(side)) for side in drawn.sides)
-    return _figure([cells], across, up)
+    return _figure([cells], across, up | {"tickangle": 0})
 
 
 def _side_axis(side: Side) -> Figure:
-    axis, last = _named_axis(side.labels), len(side.labels) - 1
+    axis, last = _named_axis(side.labels, 14) | {"tickangle": -45}, len(side.labels) - 1
     if side.is_ordered:
         step = -(-last // MOST_TICKS)
         shown = [*range(0, last - step // 2, step), last]

@@ -46,10 +46,9 @@ def looks_protected(name: str, column: pl.Series, kind: Kind) -> bool:
 
 def unprotected_findings(names: Sequence[str]) -> Iterator[Finding]:
     if names:
-        options = " ".join(f"--protect {as_argument(name)}" for name in names)
         message = (
-            f"{listed(names)} may hold people's sex, age or race. To keep that out of the model "
-            f"and its reasons, and audit its groups, pass {options}."
+            f"{listed(names)} may hold people's sex, age or race. To keep such a column out of the "
+            f"model and its reasons, and audit its groups, pass --protect {as_argument(names[0])}."
         )
         yield Finding(FindingKind.PROTECTED, names[0], message)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import polars as pl
 from scipy.optimize import isotonic_regression
+from sklearn.utils import ClassifierTags, Tags
 
 from tabmill.core.display import first_few
 from tabmill.core.errors import InputError, quoted, suggestion
@@ -31,6 +32,8 @@ DIRECTIONS = {"up": 1, "down": -1}
 MISSING, OTHERS = "(missing)", "(all others)"
 FINE_BINS, SHARE_ROUNDED_OVER = 32, 0.004
 FEWEST_ROWS_OF_A_LEVEL, SMALLEST_LEVEL, MOST_LEVELS_NAMED = 5, 0.01, 100
+TAILS = (0.012, 0.98, 0.988)
+ENOUGH_ROWS, LEAST_SHARES = 200, (0.01, 0.05)
 ROWS_TO_TRUST = 20
 """A bin of fewer rows, as that of missing cells may be, has its evidence shrunk."""
 
@@ -41,7 +44,7 @@ class BinByEvidence(Step):
     A number's risk is monotone or turns once, and levels of like risk are joined. Missing cells
     have a bin of their own, as has each sentinel that cleaning flagged. The weight is the log of a
     bin's share of the negative rows over its share of the positive ones, so more is safer. The
-    target needs two classes.
+    target needs two classes. Training rows get the same values as new ones, which flatters them.
 
     Examples
     --------
@@ -54,8 +57,9 @@ class BinByEvidence(Step):
     max_bins: Annotated[int, Between(2, FINE_BINS), Search(3, 10)] = 8
     """The most bins for a column's values."""
 
-    min_share: Annotated[float, Between(0, 0.5)] = 0.05
-    """The least share of the rows in such a bin."""
+    min_share: Annotated[float, Between(0, 0.5)] | None = None
+    """The least share of the rows in such a bin. By default it is 5%, or 200 rows if that is
+    fewer, but never under 1%."""
 
     monotone: Mapping[str, Literal["up", "down"]] | None = None
     """For a number's name, whether the positive class's share may only go up with it, or down."""
@@ -68,6 +72,11 @@ class BinByEvidence(Step):
 
     accepts = NUMERIC | CATEGORICAL
     needs_target = overwrites = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
 
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         if training.task is None or not training.task.has_threshold:
@@ -114,7 +123,7 @@ class BinByEvidence(Step):
         if not len(ordered):
             return []
         # Both ends of a run of equal values are candidates, so that the run can be a bin.
-        tops = quantile_edges(ordered, FINE_BINS, tops=True)
+        tops = np.append(quantile_edges(ordered, FINE_BINS, tops=True), np.quantile(ordered, TAILS))
         starts = np.union1d(*(ordered.searchsorted(tops, side) for side in ("left", "right")))
         starts = starts[(starts > 0) & (starts < len(ordered))]
         reach = int(SHARE_ROUNDED_OVER * len(ordered))
@@ -143,7 +152,9 @@ class BinByEvidence(Step):
         return [sorted(name for name in group if name is not None) for group in groups]
 
     def _least(self, rows: "_Rows") -> float:
-        return max(self.min_share * len(rows.weights), FEWEST_ROWS_OF_A_LEVEL)
+        count, share = len(rows.weights), self.min_share
+        share = float(np.clip(ENOUGH_ROWS / count, *LEAST_SHARES)) if share is None else share
+        return max(share * count, FEWEST_ROWS_OF_A_LEVEL)
 
 
 class _Rows:

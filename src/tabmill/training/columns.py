@@ -9,12 +9,13 @@ from tabmill.audit.repeats import find_repeats, merge_ties
 from tabmill.audit.timing import time_columns
 from tabmill.core.errors import InputError, listed, quoted
 from tabmill.core.findings import Finding, FindingKind
-from tabmill.kinds import Kind
+from tabmill.kinds import SENTINEL_INFIX, Kind
 from tabmill.recipe import Recipe
 from tabmill.recipe.entries import mentions
 from tabmill.schema.redundancy import find_uninformative
 from tabmill.search.quick_score import quick_score
 from tabmill.steps.machinery.training import Training
+from tabmill.training.constraints import SCORECARD
 from tabmill.training.reading import Source
 from tabmill.training.structure import Structure, StructureFinder
 
@@ -114,6 +115,9 @@ def withheld_columns(source: Source) -> dict[str, str]:
 
 def _asked_for(name: str, source: Source) -> bool:
     options = source.options
+    # On a scorecard, a sentinel has its own bin even if another column has it in the same rows.
+    if SCORECARD in options.learners and SENTINEL_INFIX in name and source.roots(name) != (name,):
+        return True
     return name in options.keep or name == options.segment or in_recipe(name, options.recipe)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-PRICE_OF_A_BIN, PRICE_OF_A_TURN, PRICE_OF_A_COLUMN = 1.0, 3.0, 0.0
+PRICE_OF_A_BIN, PRICE_OF_A_TURN, PRICE_OF_A_COLUMN = 1.0, 4.5, 1.0
 """The gains in log-likelihood that each must bring."""
 
 HALF_A_ROW = 0.5
