@@ -30,7 +30,7 @@ TABLES_OF_DOUBT = 2
 SAY_OF_OTHERS, SAY_OF_FIRST_GAIN = 0.5, 0.15
 """Gains are noisy. Tables of the other length count too, and so does the gain over the openers."""
 
-FIXED_SECONDS = 0.2
+FIXED_SECONDS = 0.1
 """What any row costs besides its fits: a place among the trials, and a chance to be lucky."""
 
 PARTS_OF_THE_TABLES, RANDOM_ORDERS = 4, 4

@@ -72,7 +72,7 @@ def test_every_candidate_has_features_and_is_a_model_of_its_own(shape):
     [
         ("linear, letters", ["words"]),
         ("linear, crosses", ["codes"]),
-        ("lightgbm, ratios", ["numbers", "long"]),
+        ("lightgbm, formulas", ["numbers", "long"]),
         ("lightgbm, neighbours", ["numbers"]),
         ("lightgbm, groups", ["long"]),
     ],
@@ -96,11 +96,11 @@ def test_rows_come_in_the_order_for_the_tables_length_and_unnamed_ones_last(monk
 
 
 def test_a_row_builds_on_the_best_so_far_but_another_learner_starts_afresh():
-    best = Candidate.of("lightgbm", features=("numbers", "ratios"), settings={"lambda_l2": 9.0})
+    best = Candidate.of("lightgbm", features=("numbers", "formulas"), settings={"lambda_l2": 9.0})
     found = proposed(SHAPES["numbers"], best=OPENERS | {"booster": best})
     assert found["lightgbm, shallow"].features == best.features
     assert found["lightgbm, shallow"].settings["lambda_l2"] == 9
-    assert found["lightgbm, ratios"].features == best.features
+    assert found["lightgbm, formulas"].features == best.features
     assert found["svm"].key == Candidate.of("svm").key
 
 

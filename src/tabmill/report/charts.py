@@ -205,7 +205,8 @@ def term(drawn: DrawnTerm, outputs: Mapping[int, Any], reach: float) -> Figure:
         dots = {"mode": "markers", "marker": {"size": 8, "color": colour}, "error_y": bars}
         dots |= {"name": label(name), "hovertext": texts[steps:]}
         traces.append(_line(at[steps:], values[steps:].tolist(), **style, **dots))
-    return _figure(traces, _side_axis(side), {"range": [-reach, reach], "zeroline": True})
+    up = {"range": [-reach, reach], "zeroline": True}
+    return _figure(traces, _side_axis(side), up)
 
 
 def pair(drawn: DrawnTerm, output: int, reach: float) -> Figure:
@@ -218,17 +219,17 @@ def pair(drawn: DrawnTerm, output: int, reach: float) -> Figure:
         "colorbar": {"thickness": 8, "outlinewidth": 0, "len": 0.6},
         "hoverinfo": "z",
     }
-    across, up = (_axis(label(side.column, 40), _side_axis(side)) for side in drawn.sides)
+    across, up = (_axis(label(side.column), _side_axis(side)) for side in drawn.sides)
     return _figure([cells], across, up | {"tickangle": 0})
 
 
 def _side_axis(side: Side) -> Figure:
-    axis, last = _named_axis(side.labels, 14) | {"tickangle": -45}, len(side.labels) - 1
+    axis, last = _named_axis(side.labels, 14), len(side.labels) - 1
     if side.is_ordered:
         step = -(-last // MOST_TICKS)
         shown = [*range(0, last - step // 2, step), last]
         axis |= {key: [axis[key][at] for at in shown] for key in ("tickvals", "ticktext")}
-    return axis
+    return axis | {"tickangle": -45}
 
 
 def choice(curve: StepCurve) -> Figure:

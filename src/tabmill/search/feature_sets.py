@@ -10,6 +10,7 @@ from tabmill.plan.op import Op
 from tabmill.plan.ops.numeric import Interpolate
 from tabmill.search.anonymise import PoolSingles
 from tabmill.search.chains import Chain, Drop, added_by, chain_of, combine_best, on_the_best
+from tabmill.search.residual_features import MOST_FOUND, FindFormulas
 from tabmill.search.shape import FEW_LEVELS, TableShape
 from tabmill.steps.evidence import DIRECTIONS
 from tabmill.steps.machinery.base import Step
@@ -17,8 +18,9 @@ from tabmill.steps.methods.weighted_sample import WeightedSample
 
 MOST_ENCODED_OUTPUTS = 200
 MOST_SMOOTH_COLUMNS = 300
-MOST_CROSSED, MOST_COMPARED = 9, 6
+MOST_CROSSED = 9
 MOST_NEIGHBOUR_COLUMNS, MOST_ROTATIONS = 30, 12
+MOST_FORMULA_COLUMNS = 60
 TOPICS = 12
 MOST_DEVIATIONS = 4.0
 
@@ -218,11 +220,15 @@ def cross_indicators(shape: TableShape) -> list[Chain]:
     return [chain._replace(outputs=4 * chain.outputs)]
 
 
-def ratios(shape: TableShape) -> list[Chain]:
-    return [
-        combine_best(shape.numbers, MOST_COMPARED, steps.Interactions(kind=kind))
-        for kind in ("ratio", "difference")
-    ]
+def formulas(shape: TableShape) -> list[Chain]:
+    chain = on_the_best(MOST_FORMULA_COLUMNS, shape.numbers, FindFormulas())
+    return [chain._replace(outputs=MOST_FOUND * bool(shape.numbers))]
+
+
+def ranked_formulas(shape: TableShape) -> list[Chain]:
+    (chain,) = formulas(shape)
+    ranked = chain_of((), steps.Impute(), steps.TransformQuantile(), steps.ScaleStandard())
+    return [chain._replace(steps=(*chain.steps, *ranked.steps))]
 
 
 def rotations(shape: TableShape) -> list[Chain]:
@@ -283,7 +289,8 @@ FEATURE_SETS: dict[str, Callable[[TableShape], list[Chain]]] = {
         cross_means,
         scaled_cross_means,
         cross_indicators,
-        ratios,
+        formulas,
+        ranked_formulas,
         rotations,
         neighbours,
         group_statistics,
@@ -298,7 +305,8 @@ AUTOMATIC = {
     "neighbours": "targets of similar rows",
     "prefixes": "prefixes of codes and names",
     "prefix_indicators": "prefixes of codes and names",
-    "ratios": "ratios and differences",
+    "formulas": "sums, products and ratios",
+    "ranked_formulas": "sums, products and ratios",
     "rotations": "principal components",
     "group_statistics": "group statistics",
     "spellings": "runs of letters in text",
@@ -333,6 +341,8 @@ def preparation_seconds(names: tuple[str, ...], shape: TableShape, work: Workloa
     per_row = (len(shape.wordy) + len(shape.tags)) * (6e-6 + 2e-5 * ("spellings" in names))
     per_row += 1e-8 * min(work.rows, 5_000) * ("neighbours" in names)
     per_column = 1e-4 * work.features + 5e-5 * shape.columns
+    has_formulas = "formulas" in names or "ranked_formulas" in names
+    per_column += has_formulas * work.width * (0.02 + 2e-5 * min(work.rows, 4_000))
     return 0.004 + per_column + 3e-8 * work.cells + work.rows * per_row
 
 

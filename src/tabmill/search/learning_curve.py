@@ -11,6 +11,7 @@ from tabmill.search.race import Race
 from tabmill.validation.metrics import Metric
 
 ENOUGH_HELD_ROWS, FEWEST_FOLD_ROWS = 2_500, 200
+SHARE_OF_THE_WORK = 0.05
 FLATTENING, STEEPEST = 0.8, 0.5
 """A learning curve flattens as rows are added, and no error falls faster than their square root."""
 
@@ -36,6 +37,9 @@ def _share_of_error_left(race: Race, metric: Metric) -> float:
     out_of_fold = race.out_of_fold
     folds = min(int(out_of_fold.ends.searchsorted(ENOUGH_HELD_ROWS)) + 1, race.folds)
     folds = min(folds, race.folds // race.runner.splits.repeats)
+    affordable = int(SHARE_OF_THE_WORK * race.spare() / race.cost_model.fit(half, race.fold_rows))
+    if not (folds := min(folds, affordable)):
+        return 1.0
     seconds = race.spare() / race.pool.slots / 4 if race.budget.timed else math.inf
     fits = dict(race.results((fold, Job(half, fold, stop, seconds)) for fold in range(folds)))
     held = [fit.held[-1] for _, fit in sorted(fits.items()) if fit.held is not None]

@@ -153,7 +153,9 @@ class BinByEvidence(Step):
 
     def _least(self, rows: "_Rows") -> float:
         count, share = len(rows.weights), self.min_share
-        share = float(np.clip(ENOUGH_ROWS / count, *LEAST_SHARES)) if share is None else share
+        share = (
+            float(np.clip(ENOUGH_ROWS / max(count, 1), *LEAST_SHARES)) if share is None else share
+        )
         return max(share * count, FEWEST_ROWS_OF_A_LEVEL)
 
 
@@ -164,7 +166,7 @@ class _Rows:
         self.training, given = training, training.weights
         self.weights = np.ones(training.table.height) if given is None else given / given.mean()
         self._events = self.weights * training.targets[:, 0]
-        self.rate = float(self._events.mean())
+        self.rate = float(self._events.sum()) / max(len(self._events), 1)
 
     def totals(self, bins: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         return np.bincount(bins, self._events, count), np.bincount(bins, self.weights, count)

@@ -32,7 +32,9 @@ from tabmill.training.test_set import score_test_set, set_test_aside, test_set_d
 from tabmill.validation.metrics import Metric
 from tabmill.validation.scores import NewRows, Score
 
-SHARE_FOR_CONCLUDING, SECONDS_FOR_CONCLUDING = 0.02, 0.1
+SHARE_FOR_CONCLUDING, SECONDS_FOR_CONCLUDING = 0.06, (0.1, 1.5)
+"""Most of it measures the model for its report, which takes less under a short budget."""
+
 LEAST_SHARE_OF_A_SEARCH = 0.3
 SHARE_BEFORE_ANOTHER_SCORE = 0.88
 LATENCY_MARGIN = 0.7
@@ -69,7 +71,9 @@ def fit_table(
     timeless = training.table.select(name for name in training.table if name != structure.time)
     findings = findings + check_computed_target(replace(training, table=timeless))
 
-    concluding = SECONDS_FOR_CONCLUDING + SHARE_FOR_CONCLUDING * (options.budget or 0)
+    concluding = np.clip(
+        SHARE_FOR_CONCLUDING * (options.budget or 0), *SECONDS_FOR_CONCLUDING
+    ).item()
     work = nominal_work(training.table.height, len(training.table))
     reading = _reading_latency(source) if options.max_latency else 0.0
     latency = options.max_latency and LATENCY_MARGIN * options.max_latency - reading

@@ -62,6 +62,9 @@ class Booster(TreePredictor, tag="Booster"):
     def used_features(self) -> np.ndarray:
         return np.unique(self._forest.feature)
 
+    def split_counts(self) -> np.ndarray:
+        return np.bincount(self._forest.feature, minlength=self._forest.features)
+
     def tree_work(self, *, explain: bool) -> float:
         return descent_cost(self._forest.sizes) * (TIMES_DEARER_TO_EXPLAIN if explain else 1)
 
