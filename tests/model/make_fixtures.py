@@ -24,6 +24,7 @@ from tabmill import Model, Recipe, Related, steps
 from tabmill.learners.predictors.dense import Constant
 from tabmill.plan.plan import Plan
 from tabmill.scoring.tree import Blend, Exponentiate, Member
+from tabmill.search.residual_features import FindFormulas
 
 FOLDER = Path(__file__).parent / "fixtures"
 FEW_COLUMNS = ["amount", "age", "home", "y"]
@@ -230,11 +231,18 @@ def scorecard():
     return train(labelled("binary"), "scorecard", budget=2), RECORDS
 
 
+def formulas():
+    table = pl.DataFrame(np.random.default_rng(0).uniform(1, 9, (150, 3)), list("abc"))
+    table = table.with_columns(y=pl.col("a") / pl.col("b") + (pl.col("b") - pl.col("c")).sin())
+    model = train(table, "linear", recipe=Recipe([FindFormulas()]))
+    return model, [*table.head(5).to_dicts(), dict.fromkeys(table.columns, 0)]
+
+
 MAKERS = [
     *(booster, linear, network, kernel, gaussian, segmented_trees, blend_of_a_log_target),
     *(recipe_of_numbers, recipe_of_words, joined, related, history, growing_history, lags),
     *(known_shops_in_time, known_traits, new_level, doubts_and_words, embedded_network),
-    *(additive, scorecard),
+    *(additive, scorecard, formulas),
 ]
 
 

@@ -206,7 +206,7 @@ def term(drawn: DrawnTerm, outputs: Mapping[int, Any], reach: float) -> Figure:
         dots |= {"name": label(name), "hovertext": texts[steps:]}
         traces.append(_line(at[steps:], values[steps:].tolist(), **style, **dots))
     up = {"range": [-reach, reach], "zeroline": True}
-    return _figure(traces, _side_axis(side), up)
+    return _figure(traces, _side_axis(side), up, margin={"l": 60, "b": 70})
 
 
 def pair(drawn: DrawnTerm, output: int, reach: float) -> Figure:
@@ -220,7 +220,7 @@ def pair(drawn: DrawnTerm, output: int, reach: float) -> Figure:
         "hoverinfo": "z",
     }
     across, up = (_axis(label(side.column), _side_axis(side)) for side in drawn.sides)
-    return _figure([cells], across, up | {"tickangle": 0})
+    return _figure([cells], across, up | {"tickangle": 0}, margin={"l": 105, "b": 100})
 
 
 def _side_axis(side: Side) -> Figure:
@@ -229,7 +229,7 @@ def _side_axis(side: Side) -> Figure:
         step = -(-last // MOST_TICKS)
         shown = [*range(0, last - step // 2, step), last]
         axis |= {key: [axis[key][at] for at in shown] for key in ("tickvals", "ticktext")}
-    return axis | {"tickangle": -45}
+    return axis | {"tickangle": -45, "automargin": False}
 
 
 def choice(curve: StepCurve) -> Figure:

@@ -20,6 +20,8 @@ QUICK = {"rounds": 25, "learning_rate": 0.25, "num_leaves": 8, "max_bin": 31}
 class FindFormulas(Step):
     """Replaces its columns with the formulas. Each is chosen for what the earlier ones leave."""
 
+    needs_target = True
+
     def learn_columns(self, names: list[str], training: Training) -> Learned:
         sample = training.take(sample_rows(training.table.height, MOST_ROWS), names)
         values = sample.table.matrix()
