@@ -18,8 +18,8 @@ def measured(rows, seed, noise=0.05):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_formulas_that_made_the_target_are_found_first(seed):
     table = measured(2000, seed)
-    found = FindFormulas().fit_transform(table.drop("y"), table["y"]).to_numpy()[:, :3]
-    ranks = found.argsort(axis=0).argsort(axis=0)
+    found = FindFormulas().fit_transform(table.drop("y"), table["y"])
+    ranks = found["formula 1", "formula 2", "formula 3"].to_numpy().argsort(axis=0).argsort(axis=0)
     for truth in (table["c"] / table["f"], table["a"] - table["h"]):
         assert np.abs(np.corrcoef(truth.rank(), ranks.T)[0, 1:]).max() > 0.999
 

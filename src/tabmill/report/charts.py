@@ -174,7 +174,8 @@ def effect(facts: Effect, labels: Sequence[Any], extent: Sequence[float]) -> Fig
         for name, line in series
     ]
     levels = _named_axis(values) | {"showgrid": True, "range": [len(values) - 0.5, -0.5]}
-    return _figure(dots, scale, levels)
+    # Long labels leave a phone's plot too narrow to hold the legend.
+    return _figure(dots, scale, levels, legend={"xref": "container"})
 
 
 def shown_outputs(labels: Sequence[Any], classes: Sequence[Any]) -> dict[int, Any]:

@@ -1,10 +1,10 @@
 """A model's summary and facts as HTML."""
 
+import json
 import math
 from typing import Any
 
 import msgspec
-import tomli_w
 
 from tabmill.facts.model import ForecastSample, ModelFacts
 from tabmill.facts.summary import Summary
@@ -31,7 +31,9 @@ def model_page(summary: Summary, saved_facts: str, scorer: Scorer, model_id: str
         drawn=drawn_model(scorer.tree),
         classes=scorer.target.by_code,
         model_id=model_id,
-        options=tomli_w.dumps(options).strip(),
+        options="\n".join(
+            f"{name} = {json.dumps(own, ensure_ascii=False)}" for name, own in options.items()
+        ),
     )
 
 
