@@ -30,6 +30,6 @@ nav:
       - ATM cash: forecasting.md
       - Related tables: related.md
   - Data: [files.md, databases.md, cleaning.md, recipes.md]
-  - Models: [validation.md, search.md, learners.md, reasons.md, reports.md]
-  - Production: [scoring.md, drift.md, scale.md]
+  - Models: [validation.md, search.md, learners.md, readable.md, fairness.md, reasons.md, reports.md]
+  - Production: [scoring.md, drift.md, monitoring.md, scale.md]
   - Reference: [options.md, steps.md, api.md, file-format.md, architecture.md, benchmarks.md]

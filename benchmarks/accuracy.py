@@ -51,13 +51,11 @@ def as_frame(path):
     return pd.read_csv(path, low_memory=False)
 
 
-def fit_tabmill(entry, folder, budget):
+def fit_tabmill(entry, folder, budget, **options):
     import tabmill
 
-    task = entry["task"]
-    model = tabmill.train(
-        folder / "train.csv", target=entry["target"], task=task, metric=METRICS[task], budget=budget
-    )
+    options |= {"task": entry["task"], "metric": METRICS[entry["task"]], "budget": budget}
+    model = tabmill.train(folder / "train.csv", entry["target"], **options)
     return model, Path, lambda: model.save(folder / "model" / "model.tabmill")
 
 

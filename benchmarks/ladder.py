@@ -34,6 +34,22 @@ def write_split(entry, data, folder, fold):
     return labels.to_numpy(float if entry["task"] == "regression" else object)
 
 
+def error_of(model, entry, folder, truth):
+    is_number = entry["task"] == "regression"
+    predicted = (model.predict if is_number else model.predict_proba)(folder / "test.csv")
+    classes = None if is_number else [str(label).strip(" '") for label in model.classes_]
+    return held_out_error(entry["task"], truth, predicted, classes)
+
+
+def promised(summary):
+    """The error that training expects on rows like its own, as the held-out ones are."""
+    like = (row for row in summary.get("scores", ()) if row["rows"] == "like_training")
+    own = next(like, summary)
+    scores = np.array([own["score"], *own["interval"]])
+    expected, *ends = (1 - scores if summary["metric"] == "roc_auc" else scores).tolist()
+    return {"expected": expected, "least": min(ends), "most": max(ends)}
+
+
 def measure(entry, data, fold, budget):
     import tabmill
 
@@ -44,10 +60,7 @@ def measure(entry, data, fold, budget):
         started = time.perf_counter()
         model = fit_tabmill(entry, folder, budget)[0]
         seconds = time.perf_counter() - started
-        is_number = entry["task"] == "regression"
-        predicted = (model.predict if is_number else model.predict_proba)(folder / "test.csv")
-    classes = None if is_number else [str(label).strip(" '") for label in model.classes_]
-    error = held_out_error(entry["task"], truth, predicted, classes)
+        error = error_of(model, entry, folder, truth)
     system = f"tabmill@{budget or 0:g}"
     return {
         "system": system,
@@ -55,6 +68,7 @@ def measure(entry, data, fold, budget):
         "fold": fold,
         "error": error,
         "fit_s": seconds,
+        **promised(model.summary),
     }
 
 
@@ -79,9 +93,15 @@ def ratings(errors):
 
 
 def rank(args):
-    ours = pd.read_json(args.results, lines=True).query("fold == 0")
+    ours = pd.read_json(args.results, lines=True)
+    for (name, fold), own in ours.groupby(["system", "fold"]):
+        print(
+            f"{name}, fold {fold}: mean log error {np.log(own.error).mean():.4f}; expected "
+            f"{(own.expected / own.error).median():.3f} of it; better than its interval on "
+            f"{(own.error < own.least).sum()}, worse on {(own.error > own.most).sum()}"
+        )
     published = pd.read_csv(args.data / "published.csv")
-    for name, own in ours.groupby("system"):
+    for name, own in ours.query("fold == 0").groupby("system"):
         rows = pd.concat([published[published.table.isin(own.table)], own])
         errors = rows.pivot_table("error", "table", "system", "last").dropna(axis=1)
         logs, elo = np.log(errors[name] / errors[YARDSTICK]), ratings(errors)

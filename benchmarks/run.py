@@ -3,8 +3,8 @@
     python benchmarks/run.py DATA_FOLDER --ladder LADDER_FOLDER --peers PEERS_FOLDER [--only steps]
 
 It needs tabmill's `dev` extra and skrub. Peers that need other versions of our libraries each have
-a virtual environment in PEERS_FOLDER: `autogluon`, `featuretools`, `forecast` (mlforecast and
-statsforecast) and `profiling` (ydata-profiling).
+a virtual environment in PEERS_FOLDER: `autogluon`, `credit` (interpret-core and optbinning),
+`featuretools`, `forecast` (mlforecast and statsforecast) and `profiling` (ydata-profiling).
 """
 
 import argparse
@@ -32,7 +32,7 @@ def commands(data, ladder, peers, results):
         "ladder": [
             *(
                 [own, "ladder.py", "run", ladder, *budget, "--out", results / "ladder.jsonl"]
-                for budget in ((), ("--budget", 15))
+                for budget in ((), ("--budget", 15), ("--budget", 60))
             ),
             [own, "ladder.py", "rank", ladder, results / "ladder.jsonl"],
         ],
@@ -56,6 +56,7 @@ def commands(data, ladder, peers, results):
             [own, "accuracy.py", "compare", larger_file, "--against", "skrub"],
         ],
         "honesty": [[own, "honesty.py", "--budget", 2, "--data", data]],
+        "credit": [[own, "credit.py", ladder, peer("credit")]],
         "tuning": [
             [own, "tuning.py", telco, "Churn"],
             [own, "tuning.py", data / "german_credit" / "german_credit_data.csv", "Risk"],

@@ -107,6 +107,7 @@ def _prediction(model: Model) -> Schema:
         "probabilities": {"type": "object", "additionalProperties": NUMBER},
         "notes": _list_of(TEXT),
     }
+    fields |= {"points": {"type": "integer"}} if model.scorer.card else {}
     bounds = {"lower": NUMBER, "upper": NUMBER} if is_number else {}
     return _object(fields | bounds | {"reasons": _list_of(TEXT)}, list(fields))
 
