@@ -37,7 +37,7 @@ RISES_WITH_RISK = (
     "NumberOfTimes90DaysLate",
 )
 PEER_PATIENCE = 4
-"""An explainable boosting machine is stopped once it has taken this many times as long as we did."""
+"""An EBM is stopped once it has taken this many times as long as we did."""
 
 
 def splits(args, names=None):

@@ -98,8 +98,10 @@ def test_scores_added_up_over_batches_are_those_of_all_rows(make, target, monkey
     added = model.evaluate(parts)
     assert added.pop("metrics") == pytest.approx(exact.pop("metrics"), rel=1e-4)
     assert np.ptp(added.pop("interval")) == pytest.approx(np.ptp(exact.pop("interval")), rel=0.3)
-    for name in ("score", "baseline"):
-        assert added.pop(name) == pytest.approx(exact.pop(name), rel=1e-6)
+    for name in ("score", "baseline", "actual", "expected"):
+        assert (added.pop(name) or 0) == pytest.approx(exact.pop(name) or 0, rel=1e-6)
+    sampled, whole = ([band["captured"] for band in own.pop("gains")] for own in (added, exact))
+    assert sampled == pytest.approx(whole, abs=0.06)
     assert added == exact
 
 

@@ -10,7 +10,7 @@ from tabmill.audit.stability import SCORE, as_scores, stability
 from tabmill.core.errors import InputError, listed, quoted, suggestion
 from tabmill.facts.scores import LevelRow
 from tabmill.kinds import Kind
-from tabmill.model.labelled import Scored
+from tabmill.model.labelled import Scored, means
 from tabmill.plan.levels import factorize, level_of
 from tabmill.report.groups import MISSING, ORDERED, Groups, groups_of
 from tabmill.report.subgroups import RESAMPLES
@@ -62,21 +62,11 @@ def levels_of(typed: pl.Series, column: pl.Series, kind: Kind, by: str) -> Group
     return groups
 
 
-def means(rows: Scored) -> tuple[float | None, float | None]:
-    """The actual and the expected mean, both of the labelled rows if there are any."""
-    truth, predicted, weights = rows.labelled
-    if rows.predicted.shape[1] > 1 or not len(rows.truth):
-        return None, None
-    if not len(truth):
-        return None, float(rows.predicted.mean())
-    return float(truth @ weights / weights.sum()), float(predicted[:, 0] @ weights / weights.sum())
-
-
 def level_row(
     level: str, rows: Scored, scale: float, metric: Metric, scorer: Scorer, usual: Reference | None
 ) -> LevelRow:
     """Each of the rows stands for `scale`."""
-    judged, (actual, expected) = (*rows.labelled, scorer.threshold), means(rows)
+    judged, (actual, expected) = (*rows.labelled, scorer.threshold), means(rows.totals)
     score = metric(*judged) if rows.is_labelled.any() else np.nan
     ends = interval_of(metric, *judged, resamples=2 * RESAMPLES) if score == score else (score,) * 2
     return {

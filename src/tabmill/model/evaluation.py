@@ -18,7 +18,7 @@ from tabmill.model import breakdown
 from tabmill.model.bundle import Bundle, as_builtins
 from tabmill.model.champion import Champion
 from tabmill.model.decay import SIGNS_OF_DECAY, decay_findings, level_findings, stability_findings
-from tabmill.model.labelled import Collector, Scored
+from tabmill.model.labelled import Collector, Scored, means
 from tabmill.model.session import ScoringInputs, Session
 from tabmill.report.protected import disparity_findings
 from tabmill.report.subgroups import Judged, audit_subgroups, grouped_columns, weak_group_findings
@@ -65,10 +65,8 @@ class Evaluator:
         if "history" not in summary and not metric.of_the_median:
             findings += level_findings(scorer.target, *sample.labelled, summary["rows_used"])
         findings += stability_findings(self._spread) if self._spread else []
-        scale, (actual, expected) = (
-            self._collector.rows / len(sample.truth),
-            breakdown.means(sample),
-        )
+        scale = self._collector.rows / len(sample.truth)
+        actual, expected = means(self._collector.totals)
         grouping = replace(cells, frame=sample.cells, source_rows=1, stored={}, notices=())
         subgroups, unfair = self._audit(sample, grouping)
         findings += [*unfair, *self._left_out(), *self._findings, *self._session.findings()]

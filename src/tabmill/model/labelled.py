@@ -46,6 +46,21 @@ class Scored(NamedTuple):
         known = self.is_labelled
         return self.truth[known], self.predicted[known], self.weights[known]
 
+    @property
+    def totals(self) -> np.ndarray:
+        """Of the labelled rows, then of all: their weight, and their truth and prediction by it."""
+        if self.predicted.shape[1] > 1:
+            return np.zeros((2, 3))
+        truth, predicted, weights = self.labelled
+        known = [weights.sum(), weights @ truth, weights @ predicted[:, 0]]
+        return np.array([known, [len(self.truth), np.nan, self.predicted.sum()]])
+
+
+def means(totals: np.ndarray) -> tuple[float, float]:
+    """The actual and the expected mean, of the labelled rows if there are any. NaN if unknown."""
+    weight, actual, expected = totals[0 if totals[0, 0] else 1].tolist()
+    return (actual / weight, expected / weight) if weight else (np.nan, np.nan)
+
 
 class Collector:
     def __init__(self, scorer: Scorer, constant: list[float] | None) -> None:
@@ -54,10 +69,11 @@ class Collector:
         self._kept: list[Scored] = []
         self._running: RunningScores | None = None
         self._rng, self._share = np.random.default_rng(0), 1.0
-        self.rows = 0
+        self.rows, self.totals = 0, np.zeros((2, 3))
 
     def add(self, batch: Scored) -> None:
         self.rows += len(batch.truth)
+        self.totals += batch.totals
         if self._running:
             self._running.add(*batch.labelled)
             batch = batch.take(self._rng.random(len(batch.truth)) < self._share)

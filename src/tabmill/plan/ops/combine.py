@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tabmill.plan.op import MatrixOp
+from tabmill.plan.table import LARGEST_FEATURE
 
 SUM, PRODUCT, RATIO = range(3)
 
@@ -28,4 +29,4 @@ class Combine(MatrixOp, tag="Combine"):
             made = np.where(kinds == PRODUCT, first * second, first / second)
             made = np.where(kinds == SUM, first + second, made)
         made[np.isinf(made)] = np.nan
-        return made.T
+        return made.clip(-LARGEST_FEATURE, LARGEST_FEATURE, out=made).T
