@@ -12,7 +12,11 @@ from tabmill.report.wording import comparison, metric_name, score
 def headline(scores: Evaluation) -> str:
     if scores["decayed"]:
         return "The model has decayed, or its rows have changed."
-    return "The model holds." if scores["rows_used"] else "The model's scores are stable."
+    if scores["rows_used"]:
+        return "The model holds."
+    if scores["psi"]["score"] is None:
+        return "Only the columns could be checked: this model file has no record of its scores."
+    return "The model's scores are stable."
 
 
 def sentences(scores: Evaluation, summary: Summary) -> Iterator[str]:
