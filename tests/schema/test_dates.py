@@ -77,6 +77,21 @@ def test_numbers_are_dates_only_where_that_is_known(tmp_path, number):
     assert read_column(tmp_path, [number] * 3, "paid_to_date") == [int(number)] * 3
 
 
+def test_days_that_a_spreadsheet_counted_are_dates_among_dates_of_their_period(tmp_path):
+    days = [date(2024, 1, 1) + timedelta(3 * step) for step in range(120)]
+    counted = [str((day - date(1899, 12, 30)).days) for day in days]
+    cells = [f"{day:%d/%m/%Y}" if at % 6 == 0 else counted[at] for at, day in enumerate(days)]
+    assert read_column(tmp_path, cells, "applied") == days
+    pay = [cell if "/" in cell else str(30_000 + 251 * at) for at, cell in enumerate(cells)]
+    assert read_column(tmp_path, pay, "applied")[1] == 30_251
+
+
+def test_a_column_that_proves_both_orders_says_so(tmp_path):
+    cells = [f"{day}/03/2021" for day in range(1, 29)] + [f"04/{day}/2021" for day in (20, 21, 22)]
+    with pytest.warns(tabmill.TabmillWarning, match="ambiguous, and its dates were read day first"):
+        tabmill.read(column_file(tmp_path, cells))
+
+
 def test_times_of_day_become_hours(tmp_path):
     assert read_column(tmp_path, ["18.00.00", "09.30.00", "00.00.00"]) == [18, 9.5, 0]
     assert read_column(tmp_path, ["6:30 PM", "12:15 am", "7 am", "23:45"]) == [18.5, 0.25, 7, 23.75]

@@ -69,6 +69,7 @@ class Evaluator:
         actual, expected = means(self._collector.totals)
         grouping = replace(cells, frame=sample.cells, source_rows=1, stored={}, notices=())
         subgroups, unfair = self._audit(sample, grouping)
+        levels = None if self._by is None else self._levels(self._by, sample, grouping, scale)
         findings += [*unfair, *self._left_out(), *self._findings, *self._session.findings()]
         facts: Evaluation = {
             "target": scorer.target.name,
@@ -87,8 +88,8 @@ class Evaluator:
             "decayed": any(finding.kind in SIGNS_OF_DECAY for finding in findings),
             "findings": [finding.as_data() for finding in findings],
         }
-        if self._by is not None:
-            facts["by"] = self._levels(self._by, sample, grouping, scale)
+        if levels:
+            facts["by"] = levels
         if self._champion:
             facts["against"] = self._champion.comparison(sample, metric)
         return as_builtins(facts)
@@ -158,6 +159,8 @@ class Evaluator:
     def _levels(self, by: str, sample: Scored, cells: Cells, scale: float) -> list[LevelRow]:
         name = breakdown.column_for(by, cells.frame.columns, self._scorer, cells.name)
         read = _cleaned(cells, name, ColumnRule(missing=[]))
+        doubts = (own for own in read.findings if own.kind is FindingKind.AMBIGUOUS_FORMAT)
+        self._findings |= dict.fromkeys(doubts)
         groups = breakdown.levels_of(
             cells.frame.get_column(name), read.table[name], read.kinds[name], by
         )

@@ -21,6 +21,8 @@ from tabmill.schema.runtime.dates import (
 from tabmill.schema.runtime.parse_date import date_fields
 
 SEPARATORS = "/-."
+ANY = "any"
+MOST_SLIPS, SHARE_OF_SLIPS = 2, 0.1
 FEWEST_DATES_OF_A_RHYTHM, TIMES_AS_REGULAR = 6, 3
 USUAL_AGE = 15
 """Dates in a table are about this many years old, more often than they lie as far ahead."""
@@ -53,6 +55,8 @@ def infer_orders(
         merit = {order: (own[order], overall[order]) for order in ORDERS}
         best = [order for order in ORDERS if merit[order] == max(merit.values())]
         orders[separator] = usual_order(separator) if usual_order(separator) in best else best[0]
+        if _is_mixed(own):
+            unsettled.append(separator)
         if not own.total() or len(best) == 1:
             continue
         if "ymd" in best and _starts_with_years(column, separator):
@@ -65,6 +69,13 @@ def infer_orders(
     return orders, [_ambiguous_order(column.name, mark, orders[mark]) for mark in unsettled[:1]]
 
 
+def _is_mixed(valid: Counter[str]) -> bool:
+    """Whether some cells prove the day first and some the month, beyond a few slips."""
+    fewer, more = sorted(valid[ANY] - valid[order] for order in ORDERS[:2])
+    fits_no_order = all(valid[order] < valid[ANY] for order in ORDERS)
+    return fits_no_order and fewer >= max(MOST_SLIPS + 1, SHARE_OF_SLIPS * more)
+
+
 def _forms(column: RawColumn) -> Iterator[tuple[DateForm, dict[str, np.ndarray], np.ndarray]]:
     """Each way of writing a date, with the fields and the positions of the texts written so."""
     shapes = column.raw.shapes
@@ -74,13 +85,15 @@ def _forms(column: RawColumn) -> Iterator[tuple[DateForm, dict[str, np.ndarray],
 
 
 def _valid_counts(column: RawColumn) -> dict[str, Counter[str]]:
+    """For each separator, how many cells are dates in each order, and in `ANY`."""
     valid = defaultdict[str, Counter[str]](Counter)
     shapes = column.raw.shapes
     if any((form := date_form(shape)) and form.separator for shape, _ in shapes):
         for form, fields, members in _forms(column):
-            for order in form.orders("ymd") if form.separator else ():
-                is_date = ~np.isnat(midnights(*form.day(fields, order)))
-                valid[form.separator or ""][order] += int(column.raw.counts[members][is_date].sum())
+            if form.separator:
+                fits = {o: ~np.isnat(midnights(*form.day(fields, o))) for o in form.orders("ymd")}
+                for order, is_date in (*fits.items(), (ANY, np.any([*fits.values()], axis=0))):
+                    valid[form.separator][order] += int(column.raw.counts[members][is_date].sum())
     return valid
 
 

@@ -17,6 +17,7 @@ from tabmill.schema.infer.names import Name
 from tabmill.schema.runtime.dates import date_form
 from tabmill.schema.runtime.parse_date import ParseDate
 
+FEWEST_WRITTEN_DATES = 5
 COMPACT_DATES = (1900_01_01, 2100_01_01)
 SPREADSHEET_SERIALS = (3_000, 73_000)
 UNIX_TIMES = (3e8, 4e9)
@@ -63,7 +64,7 @@ def _lack_a_year(column: RawColumn) -> bool:
 
 
 def read_numeric_dates(column: RawColumn, numbers: pl.Series) -> ColumnReading | None:
-    """Numbers that are all dates: 20210403, 04.2021 or, if a name says so, counts from an epoch."""
+    """Numbers that are all dates: 20210403, 04.2021 or, given a sign, counts from an epoch."""
     low, high = extent(numbers) or (0, 0)
 
     def within(*ranges: tuple[float, float]) -> bool:
@@ -77,13 +78,25 @@ def read_numeric_dates(column: RawColumn, numbers: pl.Series) -> ColumnReading |
         found = low // 100 != high // 100 and numbers.n_unique() >= DATES_BEYOND_CHANCE
         found = found and bool((numbers // 100 % 100).is_between(1, 12).all())
     else:
-        found = named and (
-            bool(per_second) or within(COMPACT_DATES, SPREADSHEET_SERIALS, UNIX_TIMES)
-        )
+        found = bool(per_second) or within(COMPACT_DATES, SPREADSHEET_SERIALS, UNIX_TIMES)
+        found = found and (named or _stand_among_dates(column, numbers))
     if not found:
         return None
     reading = _as_dates(column, rare_layouts, per_second)
     return reading if len(reading.unreadable_rows) <= len(numbers) - numbers.count() else None
+
+
+def _stand_among_dates(column: RawColumn, numbers: pl.Series) -> bool:
+    """Whether other cells are dates of that period, as when a spreadsheet converted only some."""
+    if numbers.count() == column.raw.filled or not any(map(date_form, column.sample)):
+        return False
+    ticks = _as_dates(column, *_numeric_format(numbers)).values.to_physical()
+    written, counted = (
+        ticks.filter(own).drop_nulls() for own in (numbers.is_null(), numbers.is_not_null())
+    )
+    if written.n_unique() < FEWEST_WRITTEN_DATES:
+        return False
+    return 2 * counted.is_between(written.min(), written.max()).sum() > len(counted)
 
 
 def per_second_of(numbers: pl.Series) -> int | None:
