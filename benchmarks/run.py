@@ -55,7 +55,7 @@ def commands(data, ladder, peers, results):
             ),
             [own, "accuracy.py", "compare", larger_file, "--against", "skrub"],
         ],
-        "honesty": [[own, "honesty.py", "--budget", 2, "--data", data]],
+        "honesty": [[own, "honesty.py", "--budget", 2, "--tables", 40, "--data", data]],
         "credit": [[own, "credit.py", ladder, peer("credit")]],
         "tuning": [
             [own, "tuning.py", telco, "Churn"],

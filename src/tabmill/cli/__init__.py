@@ -1,13 +1,14 @@
 """The `tabmill` command. Nothing heavy is imported until the arguments have been read."""
 
+import gc
 import io
 import os
 import signal
 import sys
 import tomllib
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", TabmillWarning)
             warnings.showwarning = _print_warning
-            status = import_module(f"tabmill.cli.{command}").run(**arguments)
+            with _uncollected() if argv is None else nullcontext():
+                module = import_module(f"tabmill.cli.{command}")
+            status = module.run(**arguments)
             sys.stdout.flush()
     except InputError as fault:
         print(f"tabmill: {fault.message}", file=sys.stderr)
@@ -73,6 +76,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
     return status or 0
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What imports make lasts as long as the process, so the collector need never look at it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _print_warning(message: Warning | str, *_: object, **__: object) -> None:
