@@ -193,3 +193,12 @@ def test_the_report_is_a_model_document(tmp_path):
     assert set(model.predict_table(data, model_id=True)["model_id"]) == {document["id"]}
     assert tabmill.train(data, "risk", **options).summary["document"]["id"] == document["id"]
     assert tabmill.train(data, "risk", **QUICK).summary["document"]["id"] != document["id"]
+
+
+def test_a_refit_drops_a_column_whose_name_is_now_in_capitals():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.normal(size=(300, 2)), ["size", "barred"])
+    table = table.with_columns(y=pl.col("size") + pl.col("barred") + rng.normal(size=300))
+    first = tabmill.train(table, "y", drop="barred", learners="linear")
+    again = tabmill.train(table.rename(str.upper), like=first)
+    assert [name for name, own in again.summary["columns"].items() if own["used"]] == ["SIZE"]

@@ -49,7 +49,8 @@ class Like:
             )
         named = [*self.known, options.target, *options.keep, *options.protect]
         new = set(columns) - set(found_names(columns, list(dict.fromkeys(named))).values())
-        gone = set(self.config.get("drop", ())) - set(columns) if not options.related else ()
+        dropped = [] if options.related else self.config.get("drop", [])
+        gone = set(dropped) - set(found_names(columns, dropped))
         drop = [name for name in options.drop if name not in gone]
         drop += [name for name in columns if name in new and name not in drop]
         return msgspec.structs.replace(options, drop=tuple(drop))
