@@ -10,6 +10,7 @@ from tabmill.core.tasks import TASKS
 from tabmill.forecast.models import LEARNERS
 from tabmill.learners.catalog import LEARNER_NAMES, learner_named, learners_for
 from tabmill.options import Options, flag
+from tabmill.search.constraints import Constraints
 from tabmill.tables.atomic import check_writable, refuse_overwriting
 from tabmill.tables.write import check_destination
 from tabmill.training.constraints import check_constraints, check_scorecard_options
@@ -84,7 +85,7 @@ def check_against_task(source: Source) -> Options:
     for family in options.learners:
         if family == "all":
             able = map(learner_named, learners_for(task))
-            families += [own.name for own in able if own.accepts_monotone or not options.monotone]
+            families += [own.name for own in able if Constraints(options.monotone).allow(own)]
         elif (learner := learner_named(family)).supports(task):
             families.append(family)
         else:
