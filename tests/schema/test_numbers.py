@@ -168,3 +168,11 @@ def test_many_distinct_amounts_come_back_exactly(marks):
 def test_typed_numbers_are_not_copied():
     frame = pl.DataFrame({"x": np.random.default_rng(0).normal(size=1000)})
     assert np.shares_memory(clean(load_cells(frame)).table["x"].to_numpy(), frame["x"].to_numpy())
+
+
+def test_references_of_which_over_a_fifth_are_no_numbers_stay_as_typed(tmp_path):
+    cells = [
+        f"{chr(65 + at % 23)}/{chr(65 + at % 7)} {at}" if at % 9 < 2 else str(1_000 + 37 * at)
+        for at in range(180)
+    ]
+    assert read_column(tmp_path, cells) == cells

@@ -19,7 +19,7 @@ from tabmill.schema.runtime.raw import Raw
 from tabmill.tables.cells import Cells
 
 TEXT_SUFFIX = "_text"
-MOST_UNREADABLE_SHARE, FEW_WORDS = 0.25, 3
+FEW_WORDS = 3
 MOST_REMARKS, MOST_USUAL_TEXTS = 10, 100
 EXAMPLES = 3
 ROWS_SEARCHED_FOR_EXAMPLES = 50
@@ -82,10 +82,10 @@ class ColumnReading(NamedTuple):
         found = [rows for outcome, rows in self.parsed.outcomes.items() if outcome.unreadable]
         return np.concatenate([np.empty(0, np.intp), *found])
 
-    def is_convincing(self, column: RawColumn) -> bool:
+    def is_convincing(self, column: RawColumn, share_of_words: float) -> bool:
         """Whether the column is of this kind, with some words that `keeping_text` would keep."""
         words = column.raw.series.gather(self.unreadable_rows).cast(pl.String)
-        if len(words) <= MOST_UNREADABLE_SHARE * (len(words) + self.values.count()):
+        if len(words) <= share_of_words * (len(words) + self.values.count()):
             return self.values.count() > 0
         if len(words) < self.values.count() and words.n_unique() <= FEW_WORDS:
             return True

@@ -17,6 +17,7 @@ from tabmill.schema.infer.names import Name
 from tabmill.schema.runtime.dates import date_form
 from tabmill.schema.runtime.parse_date import ParseDate
 
+MOST_UNREADABLE_SHARE = 0.25
 FEWEST_WRITTEN_DATES = 5
 COMPACT_DATES = (1900_01_01, 2100_01_01)
 SPREADSHEET_SERIALS = (3_000, 73_000)
@@ -45,7 +46,7 @@ def read_dates(column: RawColumn) -> ColumnReading | None:
     if _are_quarters(column):
         readings.append(_as_dates(column, rare_layouts=True))
     best = max(filter(None, readings), key=lambda reading: reading.values.count(), default=None)
-    return best if best and best.is_convincing(column) else None
+    return best if best and best.is_convincing(column, MOST_UNREADABLE_SHARE) else None
 
 
 def _are_quarters(column: RawColumn) -> bool:

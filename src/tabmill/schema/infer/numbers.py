@@ -283,4 +283,4 @@ def _is_convincing(reading: ColumnReading, column: RawColumn) -> bool:
     if len(distinct) <= FEW_VALUES and np.all(distinct % 1 == 0):
         slips = column.raw.series.gather(odd).n_unique() == len(odd)
         return slips and len(odd) <= MINORITY_SHARE * (len(odd) + reading.values.count())
-    return reading.is_convincing(column)
+    return reading.is_convincing(column, MINORITY_SHARE)
