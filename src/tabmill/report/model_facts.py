@@ -1,5 +1,6 @@
 """The evidence that a model's report shows, measured once and saved with the model."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,9 +27,11 @@ SLIGHT = 0.005
 """A column with less than this part of the greatest importance has no effect worth drawing."""
 
 
-def model_facts(result: TrainingResult, *, effort: float = 1.0) -> ModelFacts:
-    """Ready for JSON. `effort` scales how many rows are predicted."""
-    probe, target, judged = Probe(result, effort), result.scorer.target, result.judged
+def model_facts(
+    result: TrainingResult, *, effort: float = 1.0, deadline: float = math.inf
+) -> ModelFacts:
+    """Ready for JSON. `effort` scales how many rows are predicted, and a deadline limits it."""
+    probe, target, judged = Probe(result, effort, deadline), result.scorer.target, result.judged
     losses = probe.importance()
     floor = SLIGHT * max([0, *(loss.overall for loss in losses)])
     effects = probe.effects([loss.column for loss in losses if loss.overall > floor])

@@ -1,10 +1,12 @@
 """What a model depends on, and how: its answers to unseen rows with one column changed."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabmill.core import clock
 from tabmill.core.losses import probability_of_truth
 from tabmill.core.sampling import sample_rows
 from tabmill.facts.model import Effect
@@ -32,6 +34,8 @@ MICROSECONDS_TO_SHUFFLE, MICROSECONDS_FOR_EFFECTS = 800_000, 300_000
 FEWEST_ROWS_IF_DEAR = 10
 """A model that is dear to score is probed on as many rows as those times allow, or on these."""
 
+TIMED_ROWS = 200
+
 MOST_EFFECTS = 8
 EFFECT_POINTS = 10
 EFFECT_ROWS = 70
@@ -58,7 +62,7 @@ class ShuffleLoss(NamedTuple):
 class Probe:
     """Permutation importance and partial dependence, of the validation model on held-out rows."""
 
-    def __init__(self, result: TrainingResult, effort: float) -> None:
+    def __init__(self, result: TrainingResult, effort: float, deadline: float) -> None:
         self.result, self.unseen, self.effort = result, result.unseen, effort
         self.task = result.scorer.target.task
         self.runner = TreeRunner(result.validation_model)
@@ -66,11 +70,23 @@ class Probe:
         members = (node for node in self.runner.slots if isinstance(node, Member))
         # Training does not load the tree engine, so here trees cost their whole work.
         costs = (max(m.predictor.cost(), m.predictor.tree_work(explain=False)) for m in members)
-        self._cost = 1 + sum(costs)
+        self._rows_a_microsecond = min(effort / (1 + sum(costs)), self._pace_to_meet(deadline))
+
+    def _pace_to_meet(self, deadline: float) -> float:
+        """The rows for each nominal microsecond with which probing ends in time, as timed here."""
+        if deadline == math.inf:
+            return math.inf
+        rows = self.unseen.table.take(slice(0, TIMED_ROWS))
+        self.runner.predict(rows.take(slice(0, 1)), Context())
+        started = clock.now()
+        self.runner.predict(rows, Context())
+        now = clock.now()
+        affordable = rows.height * max(deadline - now, 0) / max(now - started, 1e-9)
+        return affordable / (MICROSECONDS_TO_SHUFFLE + MICROSECONDS_FOR_EFFECTS)
 
     def _affordable(self, microseconds: float) -> int:
-        """How many rows can be predicted in that time, or in `effort` times as much."""
-        return int(self.effort * microseconds / self._cost)
+        """How many rows may be predicted for a part that nominally takes so long."""
+        return int(self._rows_a_microsecond * microseconds)
 
     @property
     def metric(self) -> Metric:

@@ -92,6 +92,9 @@ class JobResult(Record, tag="Fitted"):
     own: np.ndarray | None = None
     """The target and the predictions of some rows that the model learned from."""
 
+    own_seconds: float = 0.0
+    """What predicting those rows took."""
+
     settings: dict[str, Any] = field(default_factory=dict)
     """With the learner's defaults filled in."""
 

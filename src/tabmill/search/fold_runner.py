@@ -279,9 +279,11 @@ class FoldRunner:
         if job.fold != len(self.splits.folds) - 1:
             return fitted
         rows = np.random.default_rng(0).permutation(features.shape[0])[:OWN_ROWS]
-        own = seen.take(rows, ())
+        own, before = seen.take(rows, ()), clock.now()
         predicted = corrected(fit.predictor.predict(features[rows]), own.times)
-        return replace(fitted, own_target=own.target, own=predicted)
+        return replace(
+            fitted, own_target=own.target, own=predicted, own_seconds=clock.now() - before
+        )
 
     def to_learn(
         self, features: Matrix, rows: Training, candidate: Candidate, trend: Trend | None

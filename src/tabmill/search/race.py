@@ -27,6 +27,9 @@ MOST_KEPT_FOR_REFITS, MOST_KEPT_FOR_COPIES = 0.45, 0.12
 FAIR_SHARE = 0.9
 """Of a fold's even share of the time, since a path ends only at its next stop."""
 
+SCORINGS_AFTER_A_SEARCH = 3
+"""Checking and describing the final model costs about so many times a job's `own_seconds`."""
+
 COPIES_AT_FULL_WEIGHT, MOST_COPIES, MOST_COPIES_UNASKED = 14, 8, 2
 OPENING_FOLDS = 2
 SLIGHT_GROWTH = 1.15
@@ -67,7 +70,7 @@ class Race:
         self.folds = len(self.runner.splits.folds)
         self.fold_rows = sum(len(fold.fit) for fold in self.runner.splits.folds) // self.folds
         self.rows = len(self.runner.target)
-        self._work = self.budget.left()
+        self._work, self._kept_for_checks = self.budget.left(), 0.0
 
     @property
     def finished(self) -> list[Trial]:
@@ -191,6 +194,13 @@ class Race:
             for trial in finished:
                 if trial not in self.leaders:
                     trial.slim()
+            self._keep_time_for_checks()
+
+    def _keep_time_for_checks(self) -> None:
+        if self.budget.timed:
+            seconds = SCORINGS_AFTER_A_SEARCH * sum(t.last.own_seconds for t in self.leaders)
+            self.budget = self.budget.extended(self._kept_for_checks - seconds)
+            self._kept_for_checks = seconds
 
     def chooser(
         self, trials: Sequence[Trial], costs: Sequence[float] = (), most_cost: float = math.inf

@@ -104,7 +104,7 @@ def run(
         checkpoints = Checkpoints(source) if options.output and not options.horizon else None
         fit = _fit(source, deadline, cluster, checkpoints, progress)
         progress("Measuring what the model depends on")
-        trained = _finished(source, fit, started)
+        trained = _finished(source, fit, started, deadline)
     if fit.interrupted:
         raise Interrupted(trained.model)
     if options.output is not None:
@@ -136,13 +136,14 @@ def _fit(
     return fit_history(source, deadline, progress)
 
 
-def _finished(source: Source, fit: TableFit, started: float) -> Trained:
+def _finished(source: Source, fit: TableFit, started: float, deadline: float) -> Trained:
     options, result = source.options, fit.result
     scorer = _pruned(result, source)
     unnamed = dict.fromkeys(_keys(source, fit), Kind.IDENTIFIER)
     result = replace(result, scorer=scorer, kinds=result.kinds | unnamed)
     effort = min(1.0, (options.budget or math.inf) / FULL_EFFORT_SECONDS)
-    facts = model_facts(result, effort=effort)
+    spread = score_spread(result)
+    facts = model_facts(result, effort=effort, deadline=deadline)
     leaks = [name for name, why in fit.set_aside.items() if why == LEAK]
     fairness = audit_fairness(source, result, facts.importance, {*leaks, *unnamed})
     metric = result.metric
@@ -181,7 +182,6 @@ def _finished(source: Source, fit: TableFit, started: float) -> Trained:
         documents["members"] = as_json(result.members)
     evidence = (*documents.values(), as_json(summary["config"]))
     summary["document"] = document_of(source.provenance, options, *evidence)
-    spread = score_spread(result)
     summary["seconds"] = round(clock.now() - started, 2)
     model = Model(Bundle(scorer, usual, {"summary": as_json(summary), **documents}, spread))
     model.validation_predictions, model.own_metric = (
