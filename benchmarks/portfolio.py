@@ -21,9 +21,6 @@ from tabmill.validation.metrics import METRICS
 
 OPENERS = frozenset(portfolio.PORTFOLIO.openers.values())
 ROWS = [row.name for row in portfolio.PORTFOLIO.rows]
-USUAL_GAIN = 0.05
-"""A gain beyond this counts less and less, so that no one table decides."""
-
 TABLES_OF_DOUBT = 2
 """A row that suits few tables is judged as if it had also done nothing on so many more."""
 
@@ -74,7 +71,7 @@ def worth(tables, length, chosen, name):
     suited = [table for table in tables if name in table.fits]
     says = np.array([1 if table.length == length else SAY_OF_OTHERS for table in suited])
     gains = np.array([[table.gain(set(each), name) for each in ([], chosen)] for table in suited])
-    gains = np.arcsinh(gains.reshape(-1, 2) / USUAL_GAIN) @ [SAY_OF_FIRST_GAIN, 1]
+    gains = gains.reshape(-1, 2) @ [SAY_OF_FIRST_GAIN, 1]
     seconds = np.median([table.fits[name]["seconds"] for table in suited] or [1])
     return says @ gains / (says.sum() + TABLES_OF_DOUBT) / (seconds + FIXED_SECONDS)
 
