@@ -141,6 +141,7 @@ def train(
     like: "Model | str | PathLike[str] | None" = None,
     trials: int | None = None,
     max_latency: float | None = None,
+    portable: bool | None = None,
     budget: float | None = None,
     seed: int | None = None,
     threads: int | None = None,
@@ -241,6 +242,8 @@ def train(
         Tune the learners and the recipe jointly, for this many trials.
     max_latency
         The most microseconds that scoring one record may take.
+    portable
+        Use only the features and learners that `Model.export` can write as SQL and ONNX.
     budget
         The seconds to spend after reading. Without it, the work is fixed by the table's shape.
     seed

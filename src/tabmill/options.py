@@ -99,6 +99,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     like: Any = None
     trials: Count | None = None
     max_latency: Positive | None = None
+    portable: bool = False
 
     budget: Positive | None = None
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0

@@ -21,6 +21,8 @@ tabmill train cash.csv --target cash --time date --entity atm --horizon 28""",
 tabmill predict cash.tabmill --interval 0.9 --history last_week.csv""",
     "evaluate": "tabmill evaluate churn.tabmill this_year.csv --by month --check",
     "inspect": "tabmill inspect churn.tabmill --report churn.html",
+    "export": """tabmill export risk.tabmill -o risk.sql --dialect duckdb --source applicants
+tabmill export risk.tabmill -o risk.onnx""",
     "profile": "tabmill profile customers.csv --target Churn -o profile.html",
     "clean": "tabmill clean export.xlsx -o clean.csv",
     "serve": "tabmill serve churn.tabmill --port 8000",
@@ -48,7 +50,7 @@ def parser() -> Parser:
     main = Parser(prog="tabmill", **_described("", summary))
     main.add_argument("--version", action="version", version=f"tabmill {__version__}")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_train, _predict, _evaluate, _inspect, _profile, _clean, _serve, _demo):
+    for add in (_train, _predict, _evaluate, _inspect, _export, _profile, _clean, _serve, _demo):
         name, purpose = add.__name__.lstrip("_"), add.__doc__ or ""
         add(commands.add_parser(name, help=purpose, **_described(name, purpose)))
     return main
@@ -150,6 +152,7 @@ def _train(command: Parser) -> None:
     search = command.add_argument_group("search")
     _option(search, "--budget", "SECONDS", "the time to spend after reading", type=float)
     _option(search, "--learners", "NAMES", "all, or such as scorecard or additive", action="append")
+    _switch(search, "--portable", "use only what tabmill export can write as SQL and ONNX")
     _option(search, "--like", "MODEL", "fit this model's members again, with no search")
     _option(search, "--balance", "METHOD", "weights, undersample, oversample or smote")
     _option(search, "--segment", "COL", "train a model for each value")
@@ -195,6 +198,15 @@ def _inspect(command: Parser) -> None:
     _switch(command, "--json", "print the summary as JSON")
     _option(command, "--report", "FILE", "write the HTML report")
     _option(command, "--save-config", "FILE", "write the config that trains this model again")
+
+
+def _export(command: Parser) -> None:
+    """Write a saved model as SQL, ONNX or a workbook, which score without Python."""
+    command.add_argument("model", metavar="MODEL", help=MODEL)
+    _option(command, "-o --output", "FILE", "a .sql, .onnx or .xlsx file", required=True)
+    names = "postgres (default), duckdb, sqlite, bigquery, snowflake or sqlserver"
+    _option(command, "--dialect", "NAME", names)
+    _option(command, "--source", "TABLE", "the table that the SQL reads (default: source)")
 
 
 def _profile(command: Parser) -> None:

@@ -4,11 +4,11 @@ import re
 
 KEYWORDS = frozenset(
     """
-    adverse against balance bins budget by columns config cost drop encoding entity folds format
-    group header history holdout holidays horizon interval keep kind known learners like max_latency
-    metric model_id monotone notes output positive protect query reasons recipe related report
-    resume scheduler seed segment settings sheet table target task test threads threshold time
-    trials validation_output weight
+    adverse against balance bins budget by columns config cost dialect drop encoding entity folds
+    format group header history holdout holidays horizon interval keep kind known learners like
+    max_latency metric model_id monotone notes output portable positive protect query reasons recipe
+    related report resume scheduler seed segment settings sheet source table target task test
+    threads threshold time trials validation_output weight
     """.split()  # noqa: SIM905
 )
 """The flags that are keywords of a public function. Any other is left as it is."""

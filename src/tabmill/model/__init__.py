@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -494,6 +495,40 @@ class Model:
         >>> model.save("homes.tabmill")
         """
         _write(path, pack(self.bundle))
+
+    @checks_keywords
+    def export(
+        self, path: FilePath, *, dialect: str | None = None, source: str | None = None
+    ) -> None:
+        """Write the model as SQL, ONNX or a workbook, which score without Python.
+
+        An export takes cleaned, typed columns: those of `tabmill.read(data, like=model)`.
+
+        Parameters
+        ----------
+        path
+            The file to write or replace. It ends with `.sql`, `.onnx` or, for a scorecard or an
+            additive model, `.xlsx`.
+        dialect
+            The database: `"postgres"` (the default), `"duckdb"`, `"sqlite"`, `"bigquery"`,
+            `"snowflake"` or `"sqlserver"`.
+        source
+            The table or view that the SQL reads, such as `"risk.loans"`; by default `source`.
+
+        Raises
+        ------
+        InputError
+            If a part of the model cannot be exported. Train with `portable=True` to avoid those.
+
+        Examples
+        --------
+        >>> model.export("homes.sql", dialect="sqlite", source="homes")
+        """
+        from tabmill.export.write import Exporter
+
+        check_writable(path)
+        exporter = Exporter(self.scorer, self.bundle.reference, self.bundle.model_id)
+        _write(path, exporter.content(Path(path), dialect, source))
 
     def save_config(self, path: FilePath) -> None:
         """Write the options that train this model again, as the TOML file that `config` names.

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabmill.core.errors import InputError
+from tabmill.core.names import unused_name
 from tabmill.model.bundle import Bundle
 from tabmill.model.explanation import shares_of
 from tabmill.model.session import Batch
@@ -106,10 +107,7 @@ def output_frame(scorer: Scorer, batch: Batch, extras: Extras) -> pl.DataFrame:
 
 def beside(columns: list[pl.Series], added: Mapping[str, pl.Series]) -> pl.DataFrame:
     """An added name that is taken gets a prefix."""
-    # Excel and SQL cannot tell names apart by case alone.
     taken = {column.name.casefold() for column in columns}
     for name, values in added.items():
-        while name.casefold() in taken:
-            name = f"tabmill_{name}"
-        columns.append(values.alias(name))
+        columns.append(values.alias(unused_name(name, taken)))
     return pl.DataFrame(columns)

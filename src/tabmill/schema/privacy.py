@@ -59,6 +59,13 @@ def are_keys(levels: pl.Series, rows: int) -> bool:
     return are_personal(levels) or (are_many(len(levels), rows) and are_coded(levels))
 
 
+def nameable_levels(column: pl.Series) -> pl.Series:
+    """The levels that a portable model may name: short ones of several rows, and no contact."""
+    _, levels, counts = tally(column)
+    common = levels.clear() if are_personal(levels) else levels.filter(counts[:-1] > 1)
+    return common.filter(~hold_contacts(common) & (common.str.len_chars() <= LONGEST_KEY))
+
+
 def _some(levels: pl.Series) -> list[str]:
     return levels.gather_every(len(levels) // LEVELS_LOOKED_AT + 1).cast(pl.String).to_list()
 

@@ -43,13 +43,13 @@ class Card(NamedTuple):
         (plan,) = self.member.plans
         ops = {op.outputs[0]: cast(Evidence, op) for op in plan.ops}
         return [
-            (own_name(plan, name), ops[name], self._points_of(ops[name], place))
+            (
+                own_name(plan, name),
+                ops[name],
+                self.points.of_feature(place, ops[name].woe).astype(np.int64),
+            )
             for place, name in enumerate(plan.outputs)
         ]
-
-    def _points_of(self, op: Evidence, place: int) -> np.ndarray:
-        alone = replace(self.points, weights=self.points.weights[[place]])
-        return alone.by_feature(op.woe[:, None])[:, 0].astype(np.int64)
 
     def table(self) -> pl.DataFrame:
         """The base, and then each column's bins, the column with the most information first."""

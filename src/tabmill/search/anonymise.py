@@ -8,7 +8,13 @@ from tabmill.plan.levels import tally
 from tabmill.plan.op import Op
 from tabmill.plan.ops.lookup import KeepLevels
 from tabmill.plan.ops.text import Redact
-from tabmill.schema.privacy import LONGEST_KEY, are_keys, are_personal, hold_contacts
+from tabmill.schema.privacy import (
+    LONGEST_KEY,
+    are_keys,
+    are_personal,
+    hold_contacts,
+    nameable_levels,
+)
 from tabmill.schema.runtime.checksums import RARE, Pseudonym, checksums
 from tabmill.steps.machinery.base import ColumnStep, Learned
 from tabmill.steps.machinery.training import Training
@@ -56,6 +62,18 @@ class Anonymise(ColumnStep):
             return Learned()
         ops = [op, Redact(name)] if contacts else [op]
         return Learned(ops, drop=[name] * goes, kinds={output: Kind.CATEGORY})
+
+
+class KeepNameable(Anonymise):
+    """The same without checksums, which no export can compute. So codes and keys are named."""
+
+    def learn(self, name: str, column: pl.Series, training: Training) -> Learned:
+        levels, output = nameable_levels(column), name + AS_LEVELS
+        is_key = training.kinds.get(name) is Kind.IDENTIFIER
+        if len(levels) == len(tally(column).levels) and not is_key:
+            return Learned()
+        op = KeepLevels(name, levels, RARE, output=output)
+        return Learned([op], drop=[name], kinds={output: Kind.CATEGORY})
 
 
 def _are_whole_texts(levels: pl.Series) -> bool:

@@ -9,7 +9,7 @@ from tabmill.audit.periods import TWO_YEARS
 from tabmill.kinds import Kind
 from tabmill.plan.ops.dates import ELAPSED, elapsed_days
 from tabmill.plan.ops.numeric import Clip
-from tabmill.search.anonymise import Anonymise
+from tabmill.search.anonymise import Anonymise, KeepNameable
 from tabmill.steps.derive import split_date
 from tabmill.steps.machinery.base import ColumnStep, Learned, Step
 from tabmill.steps.machinery.training import Training
@@ -65,7 +65,8 @@ class _Narrow(Step):
         return steps.SelectByScore(k=MOST_NUMBERS).learn_columns(names, training)
 
 
-def common_steps(balance: str | None) -> list[Step]:
+def common_steps(balance: str | None, *, portable: bool = False) -> list[Step]:
     samplers = {"undersample": "Undersample", "oversample": "Oversample", "smote": "Smote"}
     sampler = [getattr(steps, samplers[balance])()] if balance in samplers else []
-    return [Anonymise(), _Narrow(), *sampler, _DateDifferences(), _SettledDateParts()]
+    anonymise = KeepNameable() if portable else Anonymise()
+    return [anonymise, _Narrow(), *sampler, _DateDifferences(), _SettledDateParts()]

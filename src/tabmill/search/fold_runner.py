@@ -151,8 +151,9 @@ class FoldRunner:
         """The fold after the candidate's recipe and the steps that every candidate shares."""
         key: tuple[Any, ...] = (fold, candidate.rows)
         stage = self._cache.get(key, self._rows, fold, candidate.rows)
+        shared = common_steps(self.setup.balance, portable=self.setup.constraints.portable)
         steps = [*(candidate.recipe.stages() if candidate.recipe else ())]
-        for name, step in steps + [("", step) for step in common_steps(self.setup.balance)]:
+        for name, step in steps + [("", step) for step in shared]:
             key = (*key, step_key(step))
             stage = self._cache.get(key, stage.after, step, name)
         return stage

@@ -117,6 +117,7 @@ def conditions(shape: TableShape, booster: Candidate) -> dict[str, bool]:
     coded = len(shape.many) >= 3 and len(shape.levels) > len(shape.numbers) + len(shape.wordy)
     return {
         "short": length_of(shape) == "short",
+        "portable": shape.portable,
         "log_target": booster.log_target,
         "a_number": bool(shape.numbers),
         "two_numbers": len(shape.numbers) >= 2,

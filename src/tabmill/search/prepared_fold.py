@@ -43,10 +43,11 @@ class PreparedFold:
     @cached_property
     def shape(self) -> TableShape:
         """A monotone column, and all that is made of it, is kept from the sets of features."""
-        training, (monotone, bins) = self.training, self.constraints
+        training, (monotone, bins, _) = self.training, self.constraints
+        self.constraints.check(self.plan)
         barred = self.constraints.barred(self.plan) if monotone else ()
         free = training.table.select(name for name in training.table if name not in barred)
-        shape = TableShape.of(replace(training, table=free))
+        shape = self.constraints.narrowed(TableShape.of(replace(training, table=free)))
         shape.monotone = {name: way for name, way in monotone.items() if name in training.table}
         shape.bins = bins
         return shape

@@ -87,12 +87,12 @@ class Searcher:
         options = self.options
         own = budget.share(SHARE_BEFORE_SEGMENTS) if options.segment else budget
         layout = SplitConstraints(training.target, training.groups, training.times, options.seed)
-        cost_model = CostModel(TableShape.of(training), timed=own.timed)
+        constraints = Constraints(options.monotone, options.bins, options.portable)
+        cost_model = CostModel(constraints.narrowed(TableShape.of(training)), timed=own.timed)
         splits = choose_splits(layout, options, cost_model, self.pool.as_at_first(own.left()))
         splits = splits if known is None else splits.of_known(known) or splits
         time = None if training.times is None else self.time
         loss = training.task.loss(self.metric.name, training.target)
-        constraints = Constraints(options.monotone, options.bins)
         runner = FoldRunner(training, splits, Setup(loss, options.balance, time, constraints))
 
         with self._race(runner, own, cost_model) as race:
@@ -179,7 +179,7 @@ class Searcher:
             runner.splits, runner.target, runner.training.weights, runner.setup.loss
         )
         blends = not wants_one_model(self.options)
-        generosity = _generosity(self.options.budget, len(runner.target))
+        generosity = _generosity(self.options, len(runner.target))
         with self.pool.opened(runner) as submit:
             yield Race(
                 runner,
@@ -191,7 +191,7 @@ class Searcher:
                 self.progress,
                 generosity,
                 blends,
-                self.options.is_automatic,
+                self.options.is_automatic and not self.options.portable,
             )
 
     def _by_segment(
@@ -247,12 +247,13 @@ def wants_one_model(options: Options) -> bool:
     return len(options.learners) == 1 and learner_named(options.learners[0]).readable
 
 
-def _generosity(budget: float | None, rows: int) -> float:
+def _generosity(options: Options, rows: int) -> float:
     """How many times more than usual the blend may cost at scoring.
 
     A budget that is long, in seconds or for the size of the table, asks for accuracy first.
+    In SQL, a large blend would take long even to read.
     """
-    if budget is None:
+    if (budget := options.budget) is None or options.portable:
         return 1.0
     for_size = min(max(USUAL_ROWS / rows, 1.0), SMALL_TABLE_ALLOWANCE)
     return float(max(1.0, (budget / USUAL_BUDGET) ** 1.5 * for_size))

@@ -51,6 +51,7 @@ class TableShape:
     """Numbers that are in none of the lists, since only their own order may count."""
 
     bins: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    portable: bool = False
 
     @classmethod
     def of(cls, training: Training) -> "TableShape":

@@ -22,7 +22,7 @@ ONLY_FOR = {"threshold": "has_threshold", "cost": "has_threshold", "balance": "h
 
 NOT_FOR_FORECASTS = (
     *("holdout", "test", "group", "weight", "related", "balance", "recipe"),
-    *("trials", "max_latency", "scheduler", "resume"),
+    *("trials", "max_latency", "portable", "scheduler", "resume"),
     *("monotone", "protect", "bins", "reasons", "validation_output"),
 )
 
@@ -44,6 +44,8 @@ def check_before_reading(data: Any, options: Options) -> None:
     check_scorecard_options(options)
     if options.horizon:
         _check_forecast(options)
+    if options.portable:
+        _check_portable(options)
     if options.resume and options.output is None:
         raise InputError("--resume goes on with the run that was writing a model. Give its -o.")
     if options.output is not None and (foreign := foreign_parts(options)):
@@ -62,6 +64,15 @@ def _check_forecast(options: Options) -> None:
             raise InputError(
                 f"A forecast cannot use {quoted(name)}. Choose from {listed(LEARNERS)}."
             )
+
+
+def _check_portable(options: Options) -> None:
+    if options.related:
+        raise InputError(
+            "An export reads one table, so --portable excludes --related. Join the tables first."
+        )
+    if foreign := foreign_parts(options):
+        raise InputError(f"Your own {foreign} cannot be exported. Leave that or --portable out.")
 
 
 def foreign_parts(options: Options) -> str:

@@ -19,6 +19,7 @@ from tabmill.search.result import TrainingResult
 from tabmill.search.shape import TableShape
 from tabmill.steps.machinery.training import Training
 from tabmill.training.columns import in_recipe
+from tabmill.training.fingerprints import recogniser
 from tabmill.validation.intervals import interval_of
 from tabmill.validation.scores import NewRows, Score
 
@@ -78,25 +79,30 @@ def score_of_both(
 
 
 def route_entities(
-    new: TrainingResult, known: TrainingResult, entities: Entities, table: Table
+    new: TrainingResult, known: TrainingResult, entities: Entities, table: Table, portable: bool
 ) -> TrainingResult:
     """`new`, but with `known`'s model and narrower bounds for the entities of `table`."""
-    columns = [table[name] for name in entities.columns]
-    exact = any(map(differ_only_in_spelling, columns))
-    seen = row_checksums(columns, exact)
-    if len(columns) == 1:
-        seen = seen[columns[0].is_not_null().to_numpy()]
-    op = Recognise(entities.columns, (RECOGNISED,), np.unique(seen), exact)
-    plan = Plan(entities.columns, (op,), op.outputs)
+    table = table.select(entities.columns)
+    plan = recogniser(table, RECOGNISED) if portable else _by_checksums(table)
     scorer = replace(new.scorer, tree=Route(plan, (new.scorer.tree, known.scorer.tree)))
     if scorer.bounds is not None:
         sizes = [np.abs(each.judged.target - each.judged.predicted[:, 0]) for each in (new, known)]
         wide, narrow = (np.quantile(own, 0.9) for own in sizes)
         factor = Interpolate(RECOGNISED, np.arange(2.0), np.array([1, narrow / (wide or 1)]))
         scorer = replace(
-            scorer, bounds=scale_bounds(scorer.bounds, replace(plan, ops=(op, factor)))
+            scorer, bounds=scale_bounds(scorer.bounds, replace(plan, ops=(*plan.ops, factor)))
         )
     return replace(new, scorer=scorer, members=new.members + known.members)
+
+
+def _by_checksums(table: Table) -> Plan:
+    columns = list(table.values())
+    exact = any(map(differ_only_in_spelling, columns))
+    seen = row_checksums(columns, exact)
+    if len(columns) == 1:
+        seen = seen[columns[0].is_not_null().to_numpy()]
+    op = Recognise(tuple(table), (RECOGNISED,), np.unique(seen), exact)
+    return Plan(op.inputs, (op,), op.outputs)
 
 
 def entities_finding(entities: Entities, *, tested: bool) -> Finding:

@@ -167,10 +167,8 @@ class _Searches:
         except KeyboardInterrupt:
             return new, True
         old = self._concluded(searched)
-        result, said = (
-            known_entities.route_entities(new, old, entities, training.table),
-            {f.kind for f in new.findings},
-        )
+        portable, said = self.source.options.portable, {f.kind for f in new.findings}
+        result = known_entities.route_entities(new, old, entities, training.table, portable)
         result.scores += [
             known_entities.score_of_both(new, old, _usual_rows(training), codes),
             *others,

@@ -21,15 +21,15 @@ class Booster(TreePredictor, tag="Booster"):
     scale: float = 1.0
 
     def verify(self) -> None:
-        self._forest.verify()
-        if self._forest.width != len(self.shifts):
+        self.forest.verify()
+        if self.forest.width != len(self.shifts):
             raise ValueError("Each output needs a shift.")
 
     def model_text(self) -> bytes:
         return self.text
 
     def leaf_values(self) -> np.ndarray:
-        return self._forest.values[None]
+        return self.forest.values[None]
 
     @cached_property
     def _sums(self) -> NativeModel:
@@ -44,7 +44,7 @@ class Booster(TreePredictor, tag="Booster"):
         """LightGBM writes to a model as it prepares to explain, so threads must not share one."""
         own = self._by_thread
         if not hasattr(own, "model"):
-            size = len(self.shifts) * (self._forest.features + 1)
+            size = len(self.shifts) * (self.forest.features + 1)
             own.model = NativeModel(self.text, Output.SHAPLEY, size)
         return own.model
 
@@ -60,13 +60,13 @@ class Booster(TreePredictor, tag="Booster"):
         return replace(self, shifts=self.shifts * scale + shift, scale=self.scale * scale)
 
     def used_features(self) -> np.ndarray:
-        return np.unique(self._forest.feature)
+        return np.unique(self.forest.feature)
 
     def split_counts(self) -> np.ndarray:
-        return np.bincount(self._forest.feature, minlength=self._forest.features)
+        return np.bincount(self.forest.feature, minlength=self.forest.features)
 
     def tree_work(self, *, explain: bool) -> float:
-        return descent_cost(self._forest.sizes) * (TIMES_DEARER_TO_EXPLAIN if explain else 1)
+        return descent_cost(self.forest.sizes) * (TIMES_DEARER_TO_EXPLAIN if explain else 1)
 
     def contributions(self, features: Matrix, typical: np.ndarray) -> Contributions:
         """Tree SHAP, measured from the mean prediction in training."""

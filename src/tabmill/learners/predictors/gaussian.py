@@ -26,14 +26,14 @@ class Gaussian(Predictor, tag="Gaussian"):
             return by_class[:, 1:] - by_class[:, :1]
         return by_class - by_class.mean(axis=1, keepdims=True)
 
-    def _raw(self, features: np.ndarray) -> np.ndarray:
+    def raw_of_dense(self, features: np.ndarray) -> np.ndarray:
         precisions, rows = 1 / self.variances, features.astype(np.float64)
         offsets = (self.means**2 * precisions + np.log(self.variances)).sum(axis=1)
         logs = rows @ (self.means * precisions).T - (rows**2 @ precisions.T + offsets) / 2
         return self._outputs(logs + np.log(self.shares))
 
     def raw(self, features: Matrix) -> np.ndarray:
-        return in_blocks(self._raw, features)
+        return in_blocks(self.raw_of_dense, features)
 
     def cost(self) -> float:
         return 20 * self.means.size / MULTIPLICATIONS_A_MICROSECOND

@@ -55,7 +55,7 @@ class Network(Predictor, tag="Network"):
     embedding: Embedding | None = None
 
     @cached_property
-    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         return [
             (np.array(weights, np.float64, ndmin=3), np.array(biases, np.float64, ndmin=2)[:, None])
             for weights, biases in zip(self.weights, self.biases, strict=True)
@@ -64,7 +64,7 @@ class Network(Predictor, tag="Network"):
     def _inputs(self, features: np.ndarray) -> np.ndarray:
         if self.embedding is None:
             return features.astype(np.float64)[None]
-        members, size, _ = self._layers[0][0].shape
+        members, size, _ = self.layers[0][0].shape
         inputs = np.empty((members, size, len(features))).mT
         inputs[..., : features.shape[1]] = features
         inputs[..., features.shape[1] :] = self.embedding(features)
@@ -72,7 +72,7 @@ class Network(Predictor, tag="Network"):
 
     def _outputs(self, features: np.ndarray) -> np.ndarray:
         values = self._inputs(features)
-        for place, (weights, biases) in enumerate(self._layers):
+        for place, (weights, biases) in enumerate(self.layers):
             values = (np.maximum(values, 0, out=values) if place else values) @ weights
             values += biases
         return values.sum(axis=0) / len(values)
@@ -98,14 +98,14 @@ class Network(Predictor, tag="Network"):
         rows, typical = to_dense(features), typical[None]
         ends, starts = self._inputs(rows), self._inputs(typical)
         moves, passed = ends - starts, []
-        for weights, biases in self._layers[:-1]:
+        for weights, biases in self.layers[:-1]:
             ends, starts = ends @ weights + biases, starts @ weights + biases
             run, ends, starts = ends - starts, np.maximum(ends, 0), np.maximum(starts, 0)
             passed.append(np.divide(ends - starts, run, out=np.sign(ends), where=run != 0))
         values = []
-        for slopes in self._layers[-1][0].T:
+        for slopes in self.layers[-1][0].T:
             slopes = slopes.T[:, None]
-            for (weights, _), slope in zip(self._layers[-2::-1], passed[::-1], strict=True):
+            for (weights, _), slope in zip(self.layers[-2::-1], passed[::-1], strict=True):
                 slopes = (slopes * slope) @ weights.mT
             values.append(self._by_feature((slopes * moves).mean(axis=0), rows.shape[1]))
         return Contributions(np.tile(self._outputs(typical), (len(rows), 1)), np.stack(values, 1))

@@ -1,5 +1,7 @@
 """A scorecard's whole points, and the scale that turns their sum into a probability."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tabmill.learners.predictors.base import Contributions, Matrix, Predictor, to_dense
@@ -21,6 +23,10 @@ class Points(Predictor, tag="Points"):
 
     def by_feature(self, features: Matrix) -> np.ndarray:
         return np.rint(to_dense(features).astype(np.float32) * self.weights)
+
+    def of_feature(self, place: int, values: np.ndarray) -> np.ndarray:
+        """The points for each of these values of one feature."""
+        return replace(self, weights=self.weights[[place]]).by_feature(values[:, None])[:, 0]
 
     def raw(self, features: Matrix) -> np.ndarray:
         totals = self.base + self.by_feature(features).sum(axis=1, keepdims=True)

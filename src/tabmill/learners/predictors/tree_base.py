@@ -37,21 +37,21 @@ class TreePredictor(Predictor):
 
     @property
     def can_share_bins(self) -> bool:
-        return len(self._forest.feature) > 0 and self._forest.fits_a_byte
+        return len(self.forest.feature) > 0 and self.forest.fits_a_byte
 
     @cached_property
-    def _forest(self) -> Forest:
+    def forest(self) -> Forest:
         return Forest(self.model_text())
 
     @cached_property
     def _blocks(self) -> "BlockForest":
         from tabmill.learners.predictors.engine.blocks import BlockForest
 
-        return BlockForest(self._forest, self.leaf_values())
+        return BlockForest(self.forest, self.leaf_values())
 
     def _is_for_blocks(self, features: Matrix, fewest: int = FEWEST_ROWS_TO_SUM) -> bool:
         is_long = features.shape[0] >= fewest
-        return is_long and jit.is_worth_loading() and len(self._forest.feature) > 0
+        return is_long and jit.is_worth_loading() and len(self.forest.feature) > 0
 
     def cost(self) -> float:
         return price_of_trees(self.tree_work(explain=False))

@@ -41,7 +41,7 @@ class Trees(TreePredictor, tag="Trees"):
         return cls("identity", features, roots, *map(np.concatenate, zip(*trees, strict=True)))
 
     def verify(self) -> None:
-        self._forest.verify()
+        self.forest.verify()
         if len(self.values) != len(self.left):
             raise ValueError("Each node needs a value.")
 

@@ -33,11 +33,11 @@ class Neighbours(MatrixOp, tag="Neighbours"):
         return MICROSECONDS_A_POINT * len(self.points)
 
     @cached_property
-    def _laid_out(self) -> tuple[np.ndarray, np.ndarray]:
+    def laid_out(self) -> tuple[np.ndarray, np.ndarray]:
         return lay_out(self.points.astype(np.float64), self.targets.astype(np.float64))
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
-        return summarise_neighbours(_finite(values), *self._laid_out)
+        return summarise_neighbours(_finite(values), *self.laid_out)
 
 
 class Prototypes(Neighbours, tag="Prototypes"):
@@ -50,15 +50,13 @@ class Prototypes(Neighbours, tag="Prototypes"):
     """For each point, how much a squared difference along each axis counts."""
 
     @cached_property
-    def _laid_out(self) -> tuple[np.ndarray, np.ndarray]:
+    def laid_out(self) -> tuple[np.ndarray, np.ndarray]:
         points, targets = self.points.astype(np.float64), self.targets.astype(np.float64)
         return lay_out(points, targets, self.precisions)
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         rows = _finite(values)
-        return summarise_neighbours(
-            rows if self.axes is None else rows @ self.axes, *self._laid_out
-        )
+        return summarise_neighbours(rows if self.axes is None else rows @ self.axes, *self.laid_out)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

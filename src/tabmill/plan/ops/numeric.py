@@ -160,7 +160,7 @@ class YeoJohnson(NumberOp, tag="YeoJohnson"):
     pivot: float
 
     @cached_property
-    def _sides(self) -> list[tuple[float, float, float]]:
+    def sides(self) -> list[tuple[float, float, float]]:
         """The exponent, starting point and factor above zero, and then below it."""
         sides = [(self.power, max(self.pivot, 0.0)), (self.power - 2, min(self.pivot, 0.0))]
         at_pivot = sum(rate * start for rate, start in sides)
@@ -170,7 +170,7 @@ class YeoJohnson(NumberOp, tag="YeoJohnson"):
         ]
 
     def of_logs(self, logs: np.ndarray) -> np.ndarray:
-        above, below = self._sides
+        above, below = self.sides
         if self.pivot >= 0 and not (logs < 0).any():
             return _grown(logs, *above)
         return _grown(logs.clip(0, np.inf), *above) + _grown(logs.clip(-np.inf, 0), *below)
@@ -180,7 +180,7 @@ class YeoJohnson(NumberOp, tag="YeoJohnson"):
 
     def number(self, value: float) -> float:
         log, total = math.copysign(math.log1p(abs(value)), value), 0.0
-        for (rate, start, factor), side in zip(self._sides, (max, min), strict=True):
+        for (rate, start, factor), side in zip(self.sides, (max, min), strict=True):
             span = side(log, 0.0) - start
             grown = math.expm1(min(rate * span, LARGEST_EXPONENT)) / rate if rate else span
             total += factor * grown

@@ -39,22 +39,20 @@ def workbook_bytes(frames: Iterable[pl.DataFrame], from_text: bool) -> bytes:
         for place, column in enumerate(frame.iter_columns()):
             needed = 19 if column.dtype == pl.Datetime else len(column.name) + 2
             sheet.set_column(place, place, min(max(needed, WIDTHS[0]), WIDTHS[-1]))
-            _write_text(sheet, 0, place, column.name, column.name, bold)
+            write_text(sheet, 0, place, column.name, column.name, bold)
             for row, cell in enumerate(column.to_list(), 1):
                 if type(cell) is bool:
                     sheet.write_boolean(row, place, cell)
                 elif numeral := numerals[place].get(cell) or _numeral(cell):
-                    sheet.write_number(
-                        row, place, _AllDigits(numeral.value), styled(numeral.layout)
-                    )
+                    sheet.write_number(row, place, AllDigits(numeral.value), styled(numeral.layout))
                 elif _is_date(cell):
                     sheet.write_datetime(row, place, cell, styled(DATE_LAYOUTS[type(cell)]))
                 elif text := f"{cell:f}" if type(cell) is Decimal else as_text(cell):
-                    _write_text(sheet, row, place, text, column.name)
+                    write_text(sheet, row, place, text, column.name)
     return buffer.getvalue()
 
 
-class _AllDigits(float):
+class AllDigits(float):
     """XlsxWriter formats a number to 16 digits, and a double may need 17."""
 
     def __format__(self, _: str) -> str:
@@ -89,7 +87,7 @@ def _is_date(cell: object) -> bool:
     return (cell.year, cell.month) >= FIRST_DAY
 
 
-def _write_text(sheet: Any, row: int, place: int, text: str, column: str, *style: Any) -> None:
+def write_text(sheet: Any, row: int, place: int, text: str, column: str, *style: Any) -> None:
     if len(text) > MAX_CELL_LENGTH:
         raise InputError(
             f"Row {row + 1:,} of {quoted(column)} has {len(text):,} characters, and a cell of a "

@@ -1,0 +1,1 @@
+"""Writes a model as SQL, ONNX or a workbook."""

@@ -1,0 +1,157 @@
+"""An exported model as one `SELECT`, in stages."""
+
+import csv
+import re
+import textwrap
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from tabmill.core.errors import InputError, quoted
+from tabmill.export.expression import Expr, P, walk
+from tabmill.export.program import Exported
+from tabmill.export.refusal import Unportable
+from tabmill.export.scalars import Outputs, worth_naming
+from tabmill.export.sql.cases import case
+from tabmill.export.sql.dialects import Dialect
+from tabmill.export.sql.expressions import SOURCE, Speller
+
+ROW, LONGEST_NAME = "tabmill_row", 40
+FEW_LITERALS = 5_000
+
+
+class Query:
+    """What all dialects share: the scalars, and the names of those that get a column."""
+
+    def __init__(self, exported: Exported) -> None:
+        if exported.too_wide_for_sql:
+            cure = "Export it to ONNX, or train it with --portable"
+            raise Unportable(exported.too_wide_for_sql[0], " to SQL", cure)
+        self.title, self.has_points = exported.title, exported.points is not None
+        self.outputs = Outputs.of(exported)[0]
+        named = worth_naming(self.outputs.roots)
+        self._is_large = sum(map(_literals, walk(self.outputs.roots))) > FEW_LITERALS
+        self.inputs = [node for node in named if node.primitive is P.INPUT]
+        self.names = _names([*self.inputs, *(n for n in named if n.primitive is not P.INPUT)])
+
+    def sql(self, dialect: Dialect, source: str) -> str:
+        dialect = dialect.for_large_models() if self._is_large else dialect
+        definitions, reads = {}, {}
+        for node in self.names:
+            spell = Speller(dialect, self.names)
+            definitions[node], reads[node] = spell.definition(node), list(spell.read)
+        spell = Speller(dialect, self.names)
+        results = self._results(spell)
+        kept = [*spell.read, *(() if dialect.whole_row else self.inputs)]
+        stages = _stages(reads, kept, dialect)
+
+        table, texts = f"{_table(source, dialect)} AS {SOURCE}", list[str]()
+        for carried, made in stages:
+            passed = [ROW] * bool(dialect.whole_row) + [self.names[node] for node in carried]
+            columns = [f"{definitions[node]} AS {self.names[node]}" for node in made]
+            if texts:
+                columns, start = _wrapped(passed) + columns, "SELECT"
+            elif dialect.whole_row:
+                columns, start = [f"{SOURCE} AS {ROW}", *columns], "SELECT"
+            else:
+                columns, start = columns or ["1 AS one"], "SELECT DISTINCT"
+            origin = f"tabmill_{len(texts)}" if texts else table
+            select = _select(start, columns, f"{origin} {dialect.fence}".rstrip(), "  ")
+            texts.append(f"tabmill_{len(texts) + 1} AS (\n{select}\n)")
+
+        last = f"tabmill_{len(texts)}"
+        if dialect.whole_row:
+            select = _select("SELECT", [dialect.whole_row.format(ROW), *results], last)
+        else:
+            # These databases can neither pack a row nor leave a column out of a star.
+            same = dialect.templates["same"]
+            pairs = [same.format(definitions[n], f"{last}.{self.names[n]}") for n in self.inputs]
+            joined = f"{table}\nLEFT JOIN {last}\n  ON " + ("\n  AND ".join(pairs) or "1 = 1")
+            qualified = {node: f"{last}.{name}" for node, name in self.names.items()}
+            results = self._results(Speller(dialect, qualified))
+            select = _select("SELECT", [f"{SOURCE}.*", *results], joined)
+        heading = f"-- {self.title}\n-- For {dialect.title}. It takes cleaned, typed columns."
+        return f"{heading}\nWITH " + ",\n".join(texts) + f"\n{select}\n"
+
+    def _results(self, spell: Speller) -> list[str]:
+        outputs, dialect = self.outputs, spell.dialect
+        results = {name: spell(node) for name, node in outputs.numbers.items()}
+        if self.has_points:
+            name, points = results.popitem()
+            results[name] = dialect.templates["whole"].format(points)
+        if outputs.choices:
+            branches = [(spell(test), dialect.literal(label)) for test, label in outputs.choices]
+            results = {
+                outputs.prediction: case(branches, dialect.literal(outputs.otherwise))
+            } | results
+        return [f"{sql} AS {dialect.identifier(name)}" for name, sql in results.items()]
+
+
+def _literals(node: Expr) -> int:
+    if node.primitive is P.TREES:
+        return len(np.unique(node.data.threshold))
+    return len(node.data[1] if node.primitive is P.LOOKUP else node.args)
+
+
+def _names(nodes: Iterable[Expr]) -> dict[Expr, str]:
+    """Each ends in a number, so none is a keyword."""
+    names, counts = {}, Counter[str]()
+    for node in nodes:
+        plain = unicodedata.normalize("NFKD", node.name or "").encode("ascii", "ignore").decode()
+        words = re.findall(r"[a-z][a-z0-9]*", plain.lower())
+        stem = "_".join(words)[:LONGEST_NAME].removeprefix("tabmill") or "value"
+        counts[stem] += 1
+        names[node] = f"{stem}_{counts[stem]}"
+    return names
+
+
+def _stages(
+    reads: Mapping[Expr, Sequence[Expr]], kept: Sequence[Expr], dialect: Dialect
+) -> list[tuple[list[Expr], list[Expr]]]:
+    """The columns that each stage passes on, and those that it makes.
+
+    A column is made as early as it can be, unless the stage would be too wide for the database.
+    """
+    readers = Counter([*kept, *(read for own in reads.values() for read in own)])
+    stage_of: dict[Expr, int] = {}
+    first = width = 0
+    for node, own in reads.items():
+        if width >= dialect.most_columns - 1:
+            first, width = max(stage_of.values()) + 1, sum(readers[n] > 0 for n in stage_of)
+        if width >= dialect.most_columns - 1:
+            part = f"more than {dialect.most_columns:,} columns at once"
+            raise Unportable(part, f" to {dialect.title}", "Export it to ONNX, or --drop columns")
+        least = 0 if node.primitive is P.INPUT else max(first, 1)
+        stage_of[node] = max([least, *(stage_of[read] + 1 for read in own)])
+        readers.subtract(own)
+        width += 1
+
+    count = max(stage_of.values(), default=0) + 1
+    last_read = dict.fromkeys(kept, count)
+    for node, own in reads.items():
+        last_read |= {read: max(last_read.get(read, 0), stage_of[node]) for read in own}
+    stages: list[tuple[list[Expr], list[Expr]]] = [([], []) for _ in range(count)]
+    for node, stage in stage_of.items():
+        stages[stage][1].append(node)
+        for later in range(stage + 1, last_read.get(node, 0)):
+            stages[later][0].append(node)
+    return stages
+
+
+def _wrapped(names: Sequence[str]) -> list[str]:
+    return ["\n    ".join(textwrap.wrap(", ".join(names), 96))] if names else []
+
+
+def _select(start: str, columns: Sequence[str], origin: str, indent: str = "") -> str:
+    listed = f",\n{indent}  ".join(columns)
+    return f"{indent}{start}\n{indent}  {listed}\n{indent}FROM {origin}"
+
+
+def _table(source: str, dialect: Dialect) -> str:
+    """Dots part a schema from its table, unless they are within double quotes."""
+    parts = next(csv.reader([source], delimiter=".")) if source.isprintable() else []
+    if not parts or not all(parts):
+        raise InputError(f"--source cannot be {quoted(source)}. Name a table, as in risk.loans.")
+    return ".".join(map(dialect.identifier, parts))
