@@ -38,6 +38,7 @@ class FindingKind(StrEnum):
     MIXED_UNITS = auto()
     OUTLIERS = auto()
     OVERFIT = auto()
+    PORTABLE = auto()
     PROTECTED = auto()
     REPEATED_ROWS = auto()
     REPEATS = auto()

@@ -268,5 +268,5 @@ UFUNCS: dict[np.ufunc, Callable[..., Expr]] = {
     np.not_equal: lambda a, b: np.less(a, b) | np.greater(a, b),
     np.isnan: _plain(P.IS_MISSING),
     np.bitwise_and: lambda a, b: Expr(P.AND, [a, b]),
-    np.bitwise_or: lambda a, b: Expr(P.OR, [a, b]),
+    np.bitwise_or: lambda a, b: a if b is np.False_ else Expr(P.OR, [a, b]),
 }

@@ -19,6 +19,9 @@ from tabmill.steps.methods.weighted_sample import WeightedSample
 MOST_ENCODED_OUTPUTS = 200
 MOST_SMOOTH_COLUMNS = 300
 MOST_CROSSED = 9
+MOST_LEVELS_IN_A_PORTABLE_CROSS = 500
+"""Every combination that occurs is a branch in SQL."""
+
 MOST_NEIGHBOUR_COLUMNS, MOST_ROTATIONS = 30, 12
 MOST_FORMULA_COLUMNS = 60
 TOPICS = 12
@@ -202,10 +205,15 @@ def prefix_indicators(shape: TableShape) -> list[Chain]:
     return [chain_of(codes, group, steps.EncodeOneHot(max_levels=40), each=15)]
 
 
+def _crossable(shape: TableShape) -> list[str]:
+    most = MOST_LEVELS_IN_A_PORTABLE_CROSS if shape.portable else shape.rows
+    return [name for name, count in shape.levels.items() if count <= most]
+
+
 def cross_means(shape: TableShape) -> list[Chain]:
     most = MOST_CROSSED if shape.width == 1 else 3
     crosses = steps.Interactions(kind="cross")
-    return [combine_best(list(shape.levels), most, crosses, then=[_means()])]
+    return [combine_best(_crossable(shape), most, crosses, then=[_means()])]
 
 
 def scaled_cross_means(shape: TableShape) -> list[Chain]:
@@ -216,7 +224,7 @@ def scaled_cross_means(shape: TableShape) -> list[Chain]:
 def cross_indicators(shape: TableShape) -> list[Chain]:
     encode = steps.EncodeOneHot(max_levels=3_000, min_count=2)
     crosses = steps.Interactions(kind="cross")
-    chain = combine_best(list(shape.levels), MOST_CROSSED, crosses, then=[encode])
+    chain = combine_best(_crossable(shape), MOST_CROSSED, crosses, then=[encode])
     return [chain._replace(outputs=4 * chain.outputs)]
 
 

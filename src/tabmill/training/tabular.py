@@ -25,6 +25,7 @@ from tabmill.search.sizing import nominal_work
 from tabmill.steps.machinery.training import Training
 from tabmill.training import known_entities
 from tabmill.training.columns import audit_columns
+from tabmill.training.portable import portable_findings
 from tabmill.training.reading import Source
 from tabmill.training.rows import usable_rows
 from tabmill.training.structure import Structure
@@ -70,6 +71,7 @@ def fit_table(
     assert training.target is not None
     timeless = training.table.select(name for name in training.table if name != structure.time)
     findings = findings + check_computed_target(replace(training, table=timeless))
+    findings += portable_findings(training) if options.portable else []
 
     concluding = np.clip(
         SHARE_FOR_CONCLUDING * (options.budget or 0), *SECONDS_FOR_CONCLUDING

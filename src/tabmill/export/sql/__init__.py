@@ -6,8 +6,7 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-
-import numpy as np
+from dataclasses import replace
 
 from tabmill.core.errors import InputError, quoted
 from tabmill.export.expression import Expr, P, walk
@@ -19,7 +18,7 @@ from tabmill.export.sql.dialects import Dialect
 from tabmill.export.sql.expressions import SOURCE, Speller
 
 ROW, LONGEST_NAME = "tabmill_row", 40
-FEW_LITERALS = 5_000
+FEW_LITERALS = 2_000
 
 
 class Query:
@@ -37,7 +36,7 @@ class Query:
         self.names = _names([*self.inputs, *(n for n in named if n.primitive is not P.INPUT)])
 
     def sql(self, dialect: Dialect, source: str) -> str:
-        dialect = dialect.for_large_models() if self._is_large else dialect
+        dialect = replace(dialect, **dialect.when_large) if self._is_large else dialect
         definitions, reads = {}, {}
         for node in self.names:
             spell = Speller(dialect, self.names)
@@ -91,7 +90,7 @@ class Query:
 
 def _literals(node: Expr) -> int:
     if node.primitive is P.TREES:
-        return len(np.unique(node.data.threshold))
+        return len(node.data.threshold)
     return len(node.data[1] if node.primitive is P.LOOKUP else node.args)
 
 

@@ -45,7 +45,7 @@ def steps_case(column: str, key: Steps, values: np.ndarray, dialect: Dialect) ->
     edges, kept = key.edges[changes].tolist(), values[[0, *(changes + 1)]].tolist()
     results = list(map(dialect.number, kept))
     last = results if dialect.exponent else list(map(dialect.double, kept))
-    bounds = [dialect.operand(dialect.number(edge)) for edge in edges]
+    bounds = [dialect.operand.format(dialect.number(edge)) for edge in edges]
     branches, otherwise = _ranges(column, bounds, results, last)
     return case(_for_missing(column, key, values, values[-2], dialect) + branches, otherwise)
 
@@ -63,7 +63,7 @@ def match_case(column: str, key: Match, values: np.ndarray, dialect: Dialect) ->
     missing = _for_missing(column, key, values, values[-2], dialect)
     otherwise = dialect.double(values[-2].item())
     places = np.flatnonzero(_differ(values[:-2], values[-2])).tolist()
-    known = [dialect.operand(dialect.literal(key.known[place])) for place in places]
+    known = [dialect.operand.format(dialect.literal(key.known[place])) for place in places]
     results = list(map(dialect.number, values[places].tolist()))
 
     def among(part: slice) -> list[tuple[str, str]]:
@@ -94,7 +94,7 @@ def tree_cases(
         for own in (trees.feature, trees.threshold, trees.gaps_left, trees.children, trees.values)
     )
     sizes = [0] * len(feature)
-    number = cache(lambda value: dialect.operand(dialect.number(value)))
+    number = cache(lambda value: dialect.operand.format(dialect.number(value)))
     for split in reversed(range(len(feature))):
         sizes[split] = sum([1 if child < 0 else sizes[child] for child in children[split]])
 

@@ -1,8 +1,7 @@
 """How each database spells the primitives. `sqlglot` translates what it can."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -72,13 +71,11 @@ class Dialect:
     exponent: str = ""
     """Follows a literal that would otherwise be a decimal, and be converted inexactly."""
 
-    many_operands: str = "{0}"
-    """For a literal in a large model. SQLite would compare each bare one with all before it."""
+    operand: str = "{0}"
+    """A literal that is compared or multiplied."""
 
-    operand: Callable[[str], str] = str
-
-    def for_large_models(self) -> "Dialect":
-        return replace(self, operand=self.many_operands.format)
+    when_large: dict[str, Any] = field(default_factory=dict)
+    """The fields that differ for a model of thousands of numbers."""
 
     @cached_property
     def templates(self) -> dict[Construct, str]:
@@ -139,6 +136,8 @@ DIALECTS = {
         },
         whole_row="({0}).*",
         fence="OFFSET 0",
+        # No limit, but the planner then expects few rows, and does not take minutes to compile.
+        when_large={"fence": "LIMIT (SELECT NULL::bigint)"},
     ),
     "duckdb": Dialect(
         "duckdb",
@@ -162,7 +161,8 @@ DIALECTS = {
             "same": "{0} IS {1}",
         },
         fence="LIMIT -1 OFFSET 0",
-        many_operands="IFNULL({0}, 0)",
+        # SQLite compares each bare literal with all before it, which would take minutes.
+        when_large={"operand": "IFNULL({0}, 0)"},
     ),
     "bigquery": Dialect(
         "bigquery",

@@ -7,7 +7,7 @@ from tabmill.export.keys import Steps
 from tabmill.export.sql.cases import case, match_case, steps_case, tree_cases
 from tabmill.export.sql.dialects import Dialect
 
-TERMS_IN_BRACKETS = 50
+TERMS_IN_BRACKETS = 8
 """A long sum is bracketed in parts, since databases count each `+` as a level of nesting."""
 
 SOURCE = "tabmill_source"
@@ -39,7 +39,7 @@ class Speller:
                 column = f"{SOURCE}.{dialect.identifier(data.name)}"
                 return dialect.templates[data.type].format(column)
             case P.PRODUCT:
-                weights = map(dialect.operand, map(dialect.number, data.tolist()))
+                weights = map(dialect.operand.format, map(dialect.number, data.tolist()))
                 triples = zip(args, weights, (data == 1).tolist(), strict=True)
                 return _sum([arg if is_one else f"{arg} * {w}" for arg, w, is_one in triples], " ")
             case P.LOOKUP:
