@@ -31,5 +31,5 @@ nav:
       - Related tables: related.md
   - Data: [files.md, databases.md, cleaning.md, recipes.md]
   - Models: [validation.md, search.md, learners.md, readable.md, fairness.md, reasons.md, reports.md]
-  - Production: [scoring.md, drift.md, monitoring.md, scale.md]
+  - Production: [scoring.md, export.md, drift.md, monitoring.md, scale.md]
   - Reference: [options.md, steps.md, api.md, file-format.md, architecture.md, benchmarks.md]

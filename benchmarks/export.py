@@ -48,7 +48,8 @@ def timed(work, *arguments, **keywords):
 
 
 def agree(args, folder):
-    print("| table |", " | ".join(ENGINES), "| SQL, MB | slowest export, s |")
+    engines = [engine for engine in ENGINES if engine != "postgres" or args.postgres]
+    print("| table |", " | ".join(engines), "| SQL, MB | slowest export, s |")
     for name, entry in entries(args.data).items():
         if not entry.get("arena"):
             continue
@@ -58,7 +59,7 @@ def agree(args, folder):
         rows = pl.concat([held, exports.hard_rows(model, held)], how="vertical_relaxed")
         cleaned, wanted = tabmill.read(rows, like=model), model.predict_table(rows)
         errors, seconds = [], []
-        for engine in ENGINES:
+        for engine in engines:
             path = folder / ("model.onnx" if engine == "onnx" else "model.sql")
             seconds.append(timed(model.export, path, dialect=None if engine == "onnx" else engine))
             found = exports.run(path, cleaned, engine, model.summary["classes"], args.postgres)

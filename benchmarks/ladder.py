@@ -50,7 +50,7 @@ def promised(summary):
     return {"expected": expected, "least": min(ends), "most": max(ends)}
 
 
-def measure(entry, data, fold, budget):
+def measure(entry, data, fold, budget, portable=False):
     import tabmill
 
     warnings.simplefilter("ignore", tabmill.TabmillWarning)
@@ -58,10 +58,10 @@ def measure(entry, data, fold, budget):
         folder = Path(scratch)
         truth = write_split(entry, data, folder, fold)
         started = time.perf_counter()
-        model = fit_tabmill(entry, folder, budget)[0]
+        model = fit_tabmill(entry, folder, budget, portable=portable)[0]
         seconds = time.perf_counter() - started
         error = error_of(model, entry, folder, truth)
-    system = f"tabmill@{budget or 0:g}"
+    system = f"tabmill@{budget or 0:g}" + ", portable" * portable
     return {
         "system": system,
         "table": entry["name"],
@@ -76,7 +76,8 @@ def run(args):
     # Each table has a process of its own, which pays for its imports as a user's would.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for entry in json.loads((args.data / "manifest.json").read_text()):
-            row = pool.submit(measure, entry, args.data, args.fold, args.budget).result()
+            given = (entry, args.data, args.fold, args.budget, args.portable)
+            row = pool.submit(measure, *given).result()
             with args.out.open("a") as file:
                 print(json.dumps(row), file=file)
 
@@ -120,6 +121,7 @@ def main():
         command.set_defaults(work=work)
     runner.add_argument("--budget", type=float)
     runner.add_argument("--fold", type=int, default=0)
+    runner.add_argument("--portable", action="store_true")
     runner.add_argument("--out", type=Path, required=True)
     ranker.add_argument("results", type=Path)
     args = parser.parse_args()

@@ -2,9 +2,10 @@
 
     python benchmarks/run.py DATA_FOLDER --ladder LADDER_FOLDER --peers PEERS_FOLDER [--only steps]
 
-It needs tabmill's `dev` extra and skrub. Peers that need other versions of our libraries each have
-a virtual environment in PEERS_FOLDER: `autogluon`, `credit` (interpret-core and optbinning),
-`featuretools`, `forecast` (mlforecast and statsforecast) and `profiling` (ydata-profiling).
+It needs tabmill's `dev` extra, skrub and orbital. Peers that need other versions of our libraries
+each have a virtual environment in PEERS_FOLDER: `autogluon`, `credit` (interpret-core and
+optbinning), `featuretools`, `forecast` (mlforecast and statsforecast) and `profiling`
+(ydata-profiling).
 """
 
 import argparse
@@ -16,7 +17,7 @@ HERE = Path(__file__).resolve().parent
 LARGER_TABLES = "weather_aus,nycflights13,credit_default,arrhythmia"
 
 
-def commands(data, ladder, peers, results):
+def commands(data, ladder, peers, results, postgres):
     """For each benchmark, the interpreter and arguments of each of its runs."""
     own = sys.executable
 
@@ -55,7 +56,7 @@ def commands(data, ladder, peers, results):
             ),
             [own, "accuracy.py", "compare", larger_file, "--against", "skrub"],
         ],
-        "honesty": [[own, "honesty.py", "--budget", 2, "--tables", 40, "--data", data]],
+        "honesty": [[own, "honesty.py", "--budget", 2, "--tables", 100, "--data", data]],
         "credit": [[own, "credit.py", ladder, peer("credit")]],
         "tuning": [
             [own, "tuning.py", telco, "Churn"],
@@ -67,6 +68,15 @@ def commands(data, ladder, peers, results):
         "forecast": [[own, "forecast.py", data, "--peers", peer("forecast")]],
         "profile": [[own, "profile_speed.py", peer("profiling")]],
         "scoring": [[own, "scoring.py", data], [own, "service.py", data]],
+        "export": [
+            [own, "export.py", "agree", data, *(["--postgres", postgres] if postgres else [])],
+            [own, "export.py", "speed", data],
+            *(
+                [own, "ladder.py", "run", ladder, *more, "--out", results / "portable.jsonl"]
+                for more in ((), ("--portable",))
+            ),
+            [own, "ladder.py", "rank", ladder, results / "portable.jsonl"],
+        ],
         "trees": [[own, "trees.py"]],
         "shapes": [[own, "shapes.py"]],
         "scale": [[own, "scale.py"]],
@@ -79,11 +89,13 @@ def main():
     parser.add_argument("--ladder", type=Path, required=True)
     parser.add_argument("--peers", type=Path, required=True)
     parser.add_argument("--results", type=Path, default=HERE.parent / "build" / "benchmarks")
+    parser.add_argument("--postgres", help="the URL of a database, in which to run exports")
     parser.add_argument("--only", nargs="+")
     args = parser.parse_args()
     args.results.mkdir(parents=True, exist_ok=True)
     every = commands(
-        *(path.resolve() for path in (args.data, args.ladder, args.peers, args.results))
+        *(path.resolve() for path in (args.data, args.ladder, args.peers, args.results)),
+        args.postgres,
     )
     for name in args.only or every:
         print(f"\n## {name}\n", flush=True)

@@ -4,13 +4,14 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from itertools import count
 
 import numpy as np
 import onnx
 import polars as pl
 import pytest
 import sqlglot
-from examples import QUICK, customer_months, houses, loans, messages, scores_by_rows
+from examples import QUICK, customer_months, houses, loans, messages, noise, scores_by_rows
 from exports import exported, in_sqlite, largest_error, mixed_table
 from histories import kiosks
 from sklearn.neighbors import KNeighborsRegressor
@@ -134,7 +135,7 @@ def test_a_narrow_database_gets_more_stages_and_then_a_refusal(monkeypatch, tmp_
     monkeypatch.setitem(DIALECTS, "sqlite", replace(DIALECTS["sqlite"], most_columns=60))
     assert agree(model, houses(50, seed=1), tmp_path, ["sqlite"])
     query = sqlglot.parse_one((tmp_path / "model.sql").read_text(), "sqlite")
-    assert 30 < max(len(stage.selects) for stage in query.ctes) <= 60
+    assert 30 < max(len(stage.selects) for stage in query.find_all(sqlglot.exp.CTE)) <= 60
     monkeypatch.setitem(DIALECTS, "sqlite", replace(DIALECTS["sqlite"], most_columns=9))
     with pytest.raises(InputError, match="more than 9 columns at once"):
         model.export(tmp_path / "m.sql", dialect="sqlite")
@@ -153,6 +154,28 @@ def test_the_untested_dialects_are_one_select_that_holds_every_level(dialect, tm
         (own.db, own.name) for own in query.find_all(sqlglot.exp.Table)
     }
     assert 'größe "cm"' in {own.name for own in query.find_all(sqlglot.exp.Column)}
+
+
+def test_the_join_that_snowflake_and_sql_server_use_keeps_every_row(monkeypatch, tmp_path):
+    joined = replace(DIALECTS["duckdb"], frame=DIALECTS["snowflake"].frame)
+    monkeypatch.setitem(DIALECTS, "duckdb", joined)
+    rows = pl.concat([loans(20), loans(20), loans(20).with_columns(age=None)]).with_row_index()
+    found = exported(simple(), rows, "duckdb", tmp_path).sort("index")
+    assert largest_error(found, simple().predict_table(rows)) < 1e-6
+
+
+def test_sqlites_work_grows_with_the_rows_and_no_faster(tmp_path):
+    simple().export(tmp_path / "m.sql", dialect="sqlite")
+
+    def steps_taken(rows):
+        counter = count()
+        with closing(sqlite3.connect(":memory:")) as database:
+            loans(rows).to_pandas().to_sql("source", database)
+            database.set_progress_handler(lambda: next(counter) < 0, 100)
+            database.execute((tmp_path / "m.sql").read_text()).fetchall()
+        return next(counter)
+
+    assert steps_taken(2_000) < 11 * steps_taken(200)
 
 
 def test_names_that_look_like_sql_or_like_outputs_stay_names(tmp_path):
@@ -177,8 +200,25 @@ def test_sqlite_keeps_repeated_rows_tells_case_apart_and_misses_no_column(tmp_pa
         database.executemany("INSERT INTO source VALUES (?, ?, ?, ?)", rows)
         chances = [row[-1] for row in database.execute(sql)]
     assert chances[0] == chances[2] != chances[1] == chances[3]
+    blank, null = (in_sqlite(sql, loans(5).with_columns(age=pl.lit(own))) for own in ("", None))
+    assert blank["probability_bad"].equals(null["probability_bad"])
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         in_sqlite(sql, loans(5).drop("age"))
+
+
+def test_a_model_that_learned_nothing_still_gives_a_row_for_each_row(tmp_path):
+    settings = {"lightgbm": {"min_data_in_leaf": 10_000}}
+    model = tabmill.train(loans(), "risk", learners=["lightgbm"], settings=settings, folds=2)
+    assert len(set(model.predict_proba(loans())[:, 0])) == 1
+    assert agree(model, loans(20), tmp_path, ["sqlite", "duckdb", "onnx"])
+
+
+@pytest.mark.parametrize(("columns", "classes"), [(200, 2), (3, 40)])
+def test_long_sums_and_many_classes_stay_within_sqlites_limits(columns, classes, tmp_path):
+    table = noise(400, columns, 0, seed=0).with_columns(y=pl.int_range(400) % classes)
+    task = "multiclass" if classes > 2 else "binary"
+    model = tabmill.train(table, "y", task=task, learners=["linear"], folds=2)
+    assert agree(model, table[:20], tmp_path)
 
 
 @pytest.mark.parametrize("labels", [(0, 1), (False, True), (0.5, 1.5)])

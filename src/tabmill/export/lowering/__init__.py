@@ -104,7 +104,8 @@ class _Lowering:
         match node:
             case tree.Member(predictor=predictor):
                 raw = lower_predictor(predictor, self._features(node), self.terms)
-                raw = raw if raw.is_shown else raw.named(type(predictor).__name__, shown=True)
+                name = "estimate" if predictor.link == "identity" else "log odds"
+                raw = raw if raw.is_shown else raw.named(name, shown=True)
                 return traced(through_link, predictor.link, raw)
             case tree.Blend():
                 parts = [w * self.node(p) for p, w in zip(node.parts, node.weights, strict=True)]

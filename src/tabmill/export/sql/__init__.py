@@ -13,11 +13,12 @@ from tabmill.export.expression import Expr, P, walk
 from tabmill.export.program import Exported
 from tabmill.export.refusal import Unportable
 from tabmill.export.scalars import Outputs, worth_naming
-from tabmill.export.sql.cases import case
 from tabmill.export.sql.dialects import Dialect
-from tabmill.export.sql.expressions import SOURCE, Speller
+from tabmill.export.sql.expressions import Speller
+from tabmill.export.sql.frames import Parts
+from tabmill.export.sql.syntax import SOURCE, case, select
 
-ROW, LONGEST_NAME = "tabmill_row", 40
+LONGEST_NAME = 40
 FEW_LITERALS = 2_000
 
 
@@ -41,40 +42,33 @@ class Query:
         for node in self.names:
             spell = Speller(dialect, self.names)
             definitions[node], reads[node] = spell.definition(node), list(spell.read)
-        spell = Speller(dialect, self.names)
-        results = self._results(spell)
-        kept = [*spell.read, *(() if dialect.whole_row else self.inputs)]
-        stages = _stages(reads, kept, dialect)
+        spell, frame = Speller(dialect, self.names), dialect.frame
+        self._results(spell)
+        stages = _stages(reads, [*spell.read, *self.inputs * frame.keeps_inputs], dialect)
 
         table, texts = f"{_table(source, dialect)} AS {SOURCE}", list[str]()
-        for carried, made in stages:
-            passed = [ROW] * bool(dialect.whole_row) + [self.names[node] for node in carried]
+        for number, (carried, made) in enumerate(stages, 1):
             columns = [f"{definitions[node]} AS {self.names[node]}" for node in made]
-            if texts:
-                columns, start = _wrapped(passed) + columns, "SELECT"
-            elif dialect.whole_row:
-                columns, start = [f"{SOURCE} AS {ROW}", *columns], "SELECT"
+            if number == 1:
+                text = frame.first_stage(columns, table)
             else:
-                columns, start = columns or ["1 AS one"], "SELECT DISTINCT"
-            origin = f"tabmill_{len(texts)}" if texts else table
-            select = _select(start, columns, f"{origin} {dialect.fence}".rstrip(), "  ")
-            texts.append(f"tabmill_{len(texts) + 1} AS (\n{select}\n)")
+                passed = _wrapped([*frame.carried, *(self.names[node] for node in carried)])
+                text = select(passed + columns, f"tabmill_{number - 1}", "  ")
+            texts.append(f"tabmill_{number} AS (\n{f'{text} {dialect.fence}'.rstrip()}\n)")
 
-        last = f"tabmill_{len(texts)}"
-        if dialect.whole_row:
-            select = _select("SELECT", [dialect.whole_row.format(ROW), *results], last)
-        else:
-            # These databases can neither pack a row nor leave a column out of a star.
-            same = dialect.templates["same"]
-            pairs = [same.format(definitions[n], f"{last}.{self.names[n]}") for n in self.inputs]
-            joined = f"{table}\nLEFT JOIN {last}\n  ON " + ("\n  AND ".join(pairs) or "1 = 1")
-            qualified = {node: f"{last}.{name}" for node, name in self.names.items()}
-            results = self._results(Speller(dialect, qualified))
-            select = _select("SELECT", [f"{SOURCE}.*", *results], joined)
+        last = f"tabmill_{len(stages)}"
+        qualified = {node: f"{last}.{name}" for node, name in self.names.items()}
+        parts = Parts(
+            table,
+            "WITH " + ",\n".join(texts),
+            last,
+            self._results(Speller(dialect, qualified if frame.keeps_inputs else self.names)),
+            {self.names[node]: definitions[node] for node in self.inputs},
+        )
         heading = f"-- {self.title}\n-- For {dialect.title}. It takes cleaned, typed columns."
-        return f"{heading}\nWITH " + ",\n".join(texts) + f"\n{select}\n"
+        return f"{heading}\n{frame.query(parts)}\n"
 
-    def _results(self, spell: Speller) -> list[str]:
+    def _results(self, spell: Speller) -> dict[str, str]:
         outputs, dialect = self.outputs, spell.dialect
         results = {name: spell(node) for name, node in outputs.numbers.items()}
         if self.has_points:
@@ -85,7 +79,7 @@ class Query:
             results = {
                 outputs.prediction: case(branches, dialect.literal(outputs.otherwise))
             } | results
-        return [f"{sql} AS {dialect.identifier(name)}" for name, sql in results.items()]
+        return {dialect.identifier(name): sql for name, sql in results.items()}
 
 
 def _literals(node: Expr) -> int:
@@ -141,11 +135,6 @@ def _stages(
 
 def _wrapped(names: Sequence[str]) -> list[str]:
     return ["\n    ".join(textwrap.wrap(", ".join(names), 96))] if names else []
-
-
-def _select(start: str, columns: Sequence[str], origin: str, indent: str = "") -> str:
-    listed = f",\n{indent}  ".join(columns)
-    return f"{indent}{start}\n{indent}  {listed}\n{indent}FROM {origin}"
 
 
 def _table(source: str, dialect: Dialect) -> str:

@@ -9,18 +9,12 @@ import numpy as np
 from tabmill.export.keys import Match, Steps
 from tabmill.export.program import TreeArrays
 from tabmill.export.sql.dialects import Dialect
+from tabmill.export.sql.syntax import case, one_of
 
 BRANCHES = 12
 """A longer table is searched in this many parts, and each part likewise."""
 
 DEEPEST_TREE = 7
-
-
-def case(branches: Sequence[tuple[str, str]], otherwise: str) -> str:
-    if not branches:
-        return otherwise
-    whens = " ".join([f"WHEN {condition} THEN {result}" for condition, result in branches])
-    return f"CASE {whens} ELSE {otherwise} END"
 
 
 def _differ(values: np.ndarray, others: np.ndarray | float) -> np.ndarray:
@@ -79,10 +73,6 @@ def match_case(column: str, key: Match, values: np.ndarray, dialect: Dialect) ->
     parts = [case(among(slice(start, start + BRANCHES)), otherwise) for start in starts]
     branches, last = _ranges(column, known[BRANCHES::BRANCHES], parts, parts)
     return case(missing + branches, last)
-
-
-def one_of(column: str, literals: Sequence[str]) -> str:
-    return f"{column} IN ({', '.join(literals)})" if literals[1:] else f"{column} = {literals[0]}"
 
 
 def tree_cases(

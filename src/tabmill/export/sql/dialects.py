@@ -11,6 +11,7 @@ from sqlglot import exp
 from tabmill.core.errors import InputError, quoted, suggestion
 from tabmill.export.expression import P, Primitive
 from tabmill.export.program import InputType
+from tabmill.export.sql.frames import ROW, Frame, JoinedBack, RowByRow, WholeRow
 
 LARGEST = 1e300
 SPLITTER = 2.0**29 + 1
@@ -32,10 +33,9 @@ STANDARD: dict[Construct, str] = {
     P.COALESCE: "COALESCE(_0, _1)",
     InputType.NUMBER: "CAST(_0 AS DOUBLE)",
     InputType.BOOLEAN: "CAST(CAST(_0 AS INT) AS DOUBLE)",
-    InputType.TEXT: "CAST(_0 AS TEXT)",
+    InputType.TEXT: "NULLIF(CAST(_0 AS TEXT), '')",
     "double": "CAST(_0 AS DOUBLE)",
     "whole": "CAST(_0 AS INT)",
-    "same": "_0 IS NOT DISTINCT FROM _1",
 }
 EVERYWHERE: dict[Construct, str] = {
     P.ADD: "({0} + {1})",
@@ -62,9 +62,7 @@ class Dialect:
     own: dict[Construct, str] = field(default_factory=dict)
     """Templates that take the place of the translated ones."""
 
-    whole_row: str | None = None
-    """How to unpack the source's row, if it can pass through the stages as one value."""
-
+    frame: Frame = field(default_factory=JoinedBack)
     fence: str = ""
     """Keeps a stage from being merged into the next, which would repeat its work for each use."""
 
@@ -134,7 +132,7 @@ DIALECTS = {
             InputType.DATE: "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
             "double": "{0}::float8",
         },
-        whole_row="({0}).*",
+        frame=WholeRow(f"({ROW}).*"),
         fence="OFFSET 0",
         # No limit, but the planner then expects few rows, and does not take minutes to compile.
         when_large={"fence": "LIMIT (SELECT NULL::bigint)"},
@@ -147,7 +145,7 @@ DIALECTS = {
             InputType.NUMBER: "NULLIF(CAST({0} AS DOUBLE), 'NaN')",
             InputType.DATE: "EPOCH(CAST({0} AS TIMESTAMP))",
         },
-        whole_row="{0}.*",
+        frame=WholeRow(),
         exponent="e0",
     ),
     "sqlite": Dialect(
@@ -155,11 +153,14 @@ DIALECTS = {
         "SQLite",
         2_000,
         {
-            InputType.TEXT: "CAST({0} AS TEXT) COLLATE BINARY",
+            # A blank cell of an imported file is empty text, which a cast would take for 0.
+            InputType.NUMBER: "CAST(NULLIF({0}, '') AS REAL)",
+            InputType.BOOLEAN: "CAST(NULLIF({0}, '') AS REAL)",
+            InputType.TEXT: "NULLIF(CAST({0} AS TEXT), '') COLLATE BINARY",
             InputType.DATE: "ROUND((JULIANDAY({0}) - 2440587.5) * 86400000) / 1000",
             "double": "{0}",
-            "same": "{0} IS {1}",
         },
+        frame=RowByRow(),
         fence="LIMIT -1 OFFSET 0",
         # SQLite compares each bare literal with all before it, which would take minutes.
         when_large={"operand": "IFNULL({0}, 0)"},
@@ -169,7 +170,7 @@ DIALECTS = {
         "BigQuery",
         10_000,
         {InputType.DATE: "UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6", "double": "{0}"},
-        whole_row="{0}.*",
+        frame=WholeRow(),
     ),
     "snowflake": Dialect(
         "snowflake",
@@ -182,7 +183,7 @@ DIALECTS = {
         "SQL Server",
         4_096,
         {
-            InputType.TEXT: "CAST({0} AS NVARCHAR(4000)) COLLATE Latin1_General_BIN2",
+            InputType.TEXT: "NULLIF(CAST({0} AS NVARCHAR(4000)), '') COLLATE Latin1_General_BIN2",
             InputType.DATE: "DATEDIFF_BIG(MICROSECOND, '1970-01-01', CAST({0} AS DATETIME2)) / 1e6",
             P.TANH: "(1 - 2 / (1 + EXP(LEAST(2 * {0}, 700))))",
         },

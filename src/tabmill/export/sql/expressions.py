@@ -1,16 +1,12 @@
 """One scalar as SQL."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from tabmill.export.expression import Expr, P
 from tabmill.export.keys import Steps
-from tabmill.export.sql.cases import case, match_case, steps_case, tree_cases
+from tabmill.export.sql.cases import match_case, steps_case, tree_cases
 from tabmill.export.sql.dialects import Dialect
-
-TERMS_IN_BRACKETS = 8
-"""A long sum is bracketed in parts, since databases count each `+` as a level of nesting."""
-
-SOURCE = "tabmill_source"
+from tabmill.export.sql.syntax import SOURCE, bracketed, case
 
 
 class Speller:
@@ -41,14 +37,14 @@ class Speller:
             case P.PRODUCT:
                 weights = map(dialect.operand.format, map(dialect.number, data.tolist()))
                 triples = zip(args, weights, (data == 1).tolist(), strict=True)
-                return _sum([arg if is_one else f"{arg} * {w}" for arg, w, is_one in triples], " ")
+                return bracketed([a if is_one else f"{a} * {w}" for a, w, is_one in triples], " + ")
             case P.LOOKUP:
                 key, values = data
                 write = steps_case if isinstance(key, Steps) else match_case
                 return write(args[0], key, values, dialect)
             case P.TREES:
                 complete = [arg.complete for arg in node.args]
-                return _sum(list(tree_cases(data, args, complete, dialect)), "\n      ")
+                return bracketed(list(tree_cases(data, args, complete, dialect)), "\n      + ")
         return dialect.templates[node.primitive].format(*args)
 
     def _where(self, node: Expr) -> str:
@@ -58,10 +54,3 @@ class Speller:
             branches.append((self(condition), self(then)))
         is_constant = node.primitive is P.CONSTANT
         return case(branches, self.dialect.double(node.data.item()) if is_constant else self(node))
-
-
-def _sum(terms: Sequence[str], gap: str) -> str:
-    if len(terms) > TERMS_IN_BRACKETS:
-        starts = range(0, len(terms), TERMS_IN_BRACKETS)
-        return _sum([_sum(terms[at : at + TERMS_IN_BRACKETS], gap) for at in starts], gap)
-    return f"({f'{gap}+ '.join(terms)})"

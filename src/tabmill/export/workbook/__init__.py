@@ -24,7 +24,7 @@ from tabmill.tables.excel.write import AllDigits, write_text
 
 ADVICE = "Type in the shaded cells, as cleaned values. A blank cell is a missing value."
 FIRST_ROW = 3
-MOST_CHOICES = 500
+MOST_CHOICES, LONGEST_FORMULA = 500, 8_192
 
 
 def refuse_unreadable(scorer: Scorer) -> None:
@@ -62,6 +62,11 @@ class _Sheet:
             self.put(row, column, value, *style)
 
     def formula(self, row: int, column: int, text: str, style: Any = None) -> None:
+        if len(text) >= LONGEST_FORMULA:
+            raise InputError(
+                "This model has too many terms for a spreadsheet's formulas. "
+                "Export it to .sql or .onnx, or train it on fewer columns."
+            )
         # With no stored result, every spreadsheet program computes one on opening.
         self.sheet.write_formula(row, column, f"={text}", style, "")
 
