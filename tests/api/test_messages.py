@@ -53,9 +53,9 @@ def test_names_cells_commands_and_other_flags_stay(message):
 
 def test_the_known_options_are_the_public_keywords():
     functions = (tabmill.train, tabmill.read, tabmill.profile)
-    functions += (Model.predict_tables, Model.evaluate)
+    functions += (Model.predict_tables, Model.evaluate, Model.export)
     names = {name for function in functions for name in inspect.signature(function).parameters}
-    assert names - {"self", "data"} == KEYWORDS
+    assert names - {"self", "data", "path"} == KEYWORDS
 
 
 def test_an_error_has_both_spellings(capsys):

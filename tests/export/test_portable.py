@@ -132,10 +132,15 @@ def test_an_export_that_differs_from_its_model_is_not_written(monkeypatch, tmp_p
 def test_a_narrow_database_gets_more_stages_and_then_a_refusal(monkeypatch, tmp_path):
     settings = {"mlp": {"units": 8, "members": 6, "epochs": 2}}
     model = tabmill.train(houses(), "price", learners=["mlp"], settings=settings, folds=2)
+
+    def widest():
+        assert agree(model, houses(50, seed=1), tmp_path, ["sqlite"])
+        query = sqlglot.parse_one((tmp_path / "model.sql").read_text(), "sqlite")
+        return max(len(stage.selects) for stage in query.find_all(sqlglot.exp.CTE))
+
+    assert widest() > 60
     monkeypatch.setitem(DIALECTS, "sqlite", replace(DIALECTS["sqlite"], most_columns=60))
-    assert agree(model, houses(50, seed=1), tmp_path, ["sqlite"])
-    query = sqlglot.parse_one((tmp_path / "model.sql").read_text(), "sqlite")
-    assert 30 < max(len(stage.selects) for stage in query.find_all(sqlglot.exp.CTE)) <= 60
+    assert widest() <= 60
     monkeypatch.setitem(DIALECTS, "sqlite", replace(DIALECTS["sqlite"], most_columns=9))
     with pytest.raises(InputError, match="more than 9 columns at once"):
         model.export(tmp_path / "m.sql", dialect="sqlite")

@@ -58,7 +58,8 @@ def test_repeated_rows_share_a_fold(numbered):
         table = pl.concat([noise(200, 5, 100, seed)] * 3).sample(fraction=1, shuffle=True, seed=0)
         return table.with_row_index("row") if numbered else table
 
-    assert mean_score(thrice, range(3), learners="lightgbm") < 0.65
+    settings = {"lightgbm": {"rounds": 100}}
+    assert mean_score(thrice, range(3), learners="lightgbm", settings=settings) < 0.65
 
 
 @pytest.mark.parametrize("key", [lambda n: f"p{n}", lambda n: 100 + 7 * n])
