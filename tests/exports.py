@@ -6,8 +6,8 @@ from contextlib import closing
 import numpy as np
 import polars as pl
 
-from tabmill.export.check import special_values
 from tabmill.export.lowering import lower
+from tabmill.export.samples import special_values
 
 POSTGRES_TYPES = {
     pl.Float64: "double precision",

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -26,6 +27,7 @@ from tabmill.plan.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabmill.TabmillWarning")
 
+FIXTURES = Path(__file__).parents[1] / "model" / "fixtures"
 TWO = {"learners": ["linear", "lightgbm"], "settings": {"lightgbm": {"rounds": 20}}}
 
 
@@ -80,6 +82,37 @@ def test_a_portable_model_knows_its_entities(dropped, tmp_path):
     assert agree(portable, both, tmp_path)
     with pytest.raises(InputError, match="checksums"):
         usual.export(tmp_path / "m.sql")
+
+
+def test_a_portable_model_mends_the_spelling_of_the_codes_that_it_names():
+    table = customer_months(150, 12).select("customer", "usage", "y")
+    model = tabmill.train(table, "y", **TWO, portable=True)
+    retyped = table.with_columns(pl.col("customer").str.to_lowercase())
+    np.testing.assert_array_equal(model.predict_proba(retyped), model.predict_proba(table))
+    assert 'name the values of "customer"' in messages(model, "portable")
+
+
+def test_account_numbers_are_never_named(tmp_path):
+    table = customer_months(150, 12).select(
+        "usage", "y", account=pl.col("customer").str.tail(5).cast(int) * 7_919 + 4_000_123_456
+    )
+    model = tabmill.train(table, "y", **TWO, portable=True)
+    assert agree(model, table, tmp_path)
+    sql = (tmp_path / "model.sql").read_text()
+    assert not [number for number in table["account"].unique() if str(number) in sql]
+    assert 'may not name the values of "account"' in messages(model, "portable")
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("**/*.tabmill")), ids=lambda path: path.stem)
+def test_any_saved_model_passes_its_check_or_is_refused_by_name(path, tmp_path):
+    model = tabmill.load(path)
+    for output in (tmp_path / "m.sql", tmp_path / "m.onnx"):
+        try:
+            model.export(output)
+        except InputError as refusal:
+            assert "it uses" in refusal.message and "--portable" in refusal.message
+        else:
+            assert output.stat().st_size
 
 
 @pytest.mark.parametrize(

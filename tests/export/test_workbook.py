@@ -55,7 +55,7 @@ def computed(tmp_path_factory):
         made[name] = model, rows.with_columns(pl.col("town").replace("RENT", "elsewhere"))
 
     book = openpyxl.load_workbook(folder / "scorecard.xlsx")
-    for row in book["Points"].iter_rows(min_row=3):
+    for row in book["Points"].iter_rows(min_row=2):
         row[2].value += 1
     book.save(folder / "edited.xlsx")
     fill(folder / "scorecard.xlsx", {"income": "a lot"}, folder / "wrong.xlsx")
@@ -89,7 +89,7 @@ def test_the_card_is_listed_and_the_formulas_follow_it(computed):
     assert listed == card.select("column", "bin", "points").rows()
     assert not any(cell.data_type == "f" for row in sheet.iter_rows() for cell in row)
     before, after = (results(folder / f"{name}.xlsx")["points"] for name in ("scorecard", "edited"))
-    assert after == before + card["column"].n_unique() - 1
+    assert after == before + card["column"].n_unique()
 
 
 def test_text_in_a_numbers_cell_gives_no_score(computed):

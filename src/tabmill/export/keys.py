@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,12 +47,6 @@ class Match(PlainKey):
     @property
     def is_text(self) -> bool:
         return self.value.primitive is P.INPUT and self.value.data.is_text
-
-    @cached_property
-    def by_position(self) -> Steps:
-        """The same key in two steps, of which many tables can share the first."""
-        count = len(self.known) + 2
-        return Steps(self.select(np.arange(count)), np.arange(1.0, count))
 
 
 @dataclass(eq=False)

@@ -48,7 +48,7 @@ class TreeArrays(NamedTuple):
 
 
 class Term(NamedTuple):
-    """What one column, or a pair, adds to a scorecard or an additive model."""
+    """The base of a scorecard or an additive model, or what one column or a pair adds to it."""
 
     name: str
     value: Expr

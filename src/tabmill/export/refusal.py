@@ -7,5 +7,4 @@ class Unportable(InputError):
     """`part` names what stands in the way, to follow "it uses"."""
 
     def __init__(self, part: str, where: str = "", cure: str = "Train it with --portable") -> None:
-        self.part = part
         super().__init__(f"This model cannot be exported{where}: it uses {part}. {cure}.")

@@ -89,15 +89,12 @@ class Outputs(NamedTuple):
 
     @classmethod
     def of(cls, exported: Exported, more: Sequence[Expr] = ()) -> "tuple[Outputs, Scalars]":
-        classes, points = exported.classes, [exported.points] if exported.points else []
+        classes, points = exported.classes, [] if exported.points is None else [exported.points]
         conditions = [condition for condition, _ in exported.choices]
         scalars = Scalars([exported.predicted, *conditions, *points, *more])
         taken, names = {name.casefold() for name in exported.taken}, []
-        for name in [
-            "prediction",
-            *(f"probability_{c}" for c in classes),
-            *["points"] * len(points),
-        ]:
+        wanted = ["prediction", *(f"probability_{label}" for label in classes)]
+        for name in wanted + ["points"] * len(points):
             names.append(unused_name(name, taken))
             taken.add(names[-1].casefold())
         values = [column for own in [exported.predicted, *points] for column in scalars[own]]

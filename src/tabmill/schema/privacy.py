@@ -70,7 +70,7 @@ def _some(levels: pl.Series) -> list[str]:
     return levels.gather_every(len(levels) // LEVELS_LOOKED_AT + 1).cast(pl.String).to_list()
 
 
-def without_private_levels(reading: Plan, table: Table) -> Plan:
+def without_private_levels(reading: Plan, table: Table, *, portable: bool = False) -> Plan:
     """The plan that made `table`, with checksums in place of those levels of its columns."""
 
     def guarded(op: Op) -> Op:
@@ -83,7 +83,8 @@ def without_private_levels(reading: Plan, table: Table) -> Plan:
             if are_keys(levels, table.height)
             else {*common.filter(~hold_contacts(common)), op.pandas_null}
         )
-        named.update(op.aliases.values())
+        # Its lookups know these only by name, so reading must still mend their spelling.
+        named.update(nameable_levels(table[op.source]) if portable else (), op.aliases.values())
         if not (unnamed := [level for level in op.levels if level not in named]):
             return op
         given = {entry.name: getattr(op, entry.name) for entry in fields(op)}

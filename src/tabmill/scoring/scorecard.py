@@ -43,11 +43,7 @@ class Card(NamedTuple):
         (plan,) = self.member.plans
         ops = {op.outputs[0]: cast(Evidence, op) for op in plan.ops}
         return [
-            (
-                own_name(plan, name),
-                ops[name],
-                self.points.of_feature(place, ops[name].woe).astype(np.int64),
-            )
+            (own_name(plan, name), ops[name], self.points.of_feature(place, ops[name].woe))
             for place, name in enumerate(plan.outputs)
         ]
 
@@ -58,7 +54,7 @@ class Card(NamedTuple):
         rate = float(np.nansum(first.rows * first.rates) / first.rows.sum())
         rows: list[tuple] = [(BASE, "", first.rows.sum(), rate, None, self.points.base, None)]
         for name, op, points in columns:
-            bins = zip(op.labels, op.rows, op.rates, op.woe, points, strict=True)
+            bins = zip(op.labels, op.rows, op.rates, op.woe, points.astype(int), strict=True)
             rows += [(name, *own, op.information) for own in bins]
         return pl.DataFrame(rows, SCHEMA, orient="row").fill_nan(None)
 

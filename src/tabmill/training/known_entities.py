@@ -83,7 +83,8 @@ def route_entities(
 ) -> TrainingResult:
     """`new`, but with `known`'s model and narrower bounds for the entities of `table`."""
     table = table.select(entities.columns)
-    plan = recogniser(table, RECOGNISED) if portable else _by_checksums(table)
+    is_key = entities.basis is Basis.KEY
+    plan = recogniser(table, RECOGNISED, is_key=is_key) if portable else _by_checksums(table)
     scorer = replace(new.scorer, tree=Route(plan, (new.scorer.tree, known.scorer.tree)))
     if scorer.bounds is not None:
         sizes = [np.abs(each.judged.target - each.judged.predicted[:, 0]) for each in (new, known)]

@@ -202,7 +202,8 @@ def _pruned(result: TrainingResult, source: Source) -> Scorer:
     if sides:
         sides, reading = narrow_sides(sides, reading)
     table, routes_by = source.cleaned.table, source.options.segment
-    reading = without_private_levels(reading, table.select(n for n in table if n != routes_by))
+    table = table.select(name for name in table if name != routes_by)
+    reading = without_private_levels(reading, table, portable=source.options.portable)
     return replace(scorer, reading=reading, sides=tuple(sides), kinds=typed)
 
 

@@ -71,7 +71,6 @@ def fit_table(
     assert training.target is not None
     timeless = training.table.select(name for name in training.table if name != structure.time)
     findings = findings + check_computed_target(replace(training, table=timeless))
-    findings += portable_findings(training) if options.portable else []
 
     concluding = np.clip(
         SHARE_FOR_CONCLUDING * (options.budget or 0), *SECONDS_FOR_CONCLUDING
@@ -95,6 +94,7 @@ def fit_table(
         findings += _too_slow(taken, options.max_latency)
     entities = structure.entities
     key = entities.columns if entities and entities.basis is Basis.KEY else ()
+    findings += portable_findings(training, key) if options.portable else []
     always_new = (*key, *filter(None, [time_column]))
     if test is not None:
         result = score_test_set(result, test)

@@ -8,7 +8,8 @@ from tabmill.export.expression import Expr, P, stack, traced, where
 from tabmill.export.lowering.columns import Column, Date, Number, Text
 from tabmill.export.lowering.features import Features, total
 from tabmill.export.lowering.ops import lower_op, only_in_onnx
-from tabmill.export.lowering.predictors import lower_predictor, points_of
+from tabmill.export.lowering.predictors import lower_predictor
+from tabmill.export.lowering.terms import sum_of
 from tabmill.export.program import Exported, Input, InputType, Term
 from tabmill.export.refusal import Unportable
 from tabmill.kinds import Kind
@@ -39,7 +40,7 @@ def lower(scorer: Scorer) -> Exported:
         title=f"Predicts {visible(target.name)}.",
     )
     if scorer.card:
-        exported.points = points_of(scorer.card.points, lowering.terms)
+        exported.points = sum_of(lowering.terms)
     if scorer.threshold is not None:
         predicted.named("probability")
         both = [1 - predicted, predicted]

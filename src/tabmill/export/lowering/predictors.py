@@ -4,7 +4,7 @@ import numpy as np
 
 from tabmill.export.expression import Expr, as_expr, traced
 from tabmill.export.lowering.features import Features, total
-from tabmill.export.lowering.terms import additive_terms, card_terms
+from tabmill.export.lowering.terms import additive_terms, card_terms, sum_of
 from tabmill.export.lowering.trees import lower_trees
 from tabmill.export.program import Term
 from tabmill.export.refusal import Unportable
@@ -36,16 +36,11 @@ def lower_predictor(predictor: Predictor, features: Features, terms: list[Term])
             return traced(predictor.raw_of_dense, features.matrix())
         case Additive():
             terms += (own := additive_terms(predictor, features))
-            intercepts = predictor.intercepts
-            return total([term.value for term in own], len(intercepts)) + intercepts
+            return sum_of(own)
         case Points():
             terms += (own := card_terms(predictor, features))
-            return (predictor.even - points_of(predictor, own)) / predictor.factor
+            return (predictor.even - sum_of(own)) / predictor.factor
     raise Unportable(f"your own {predictor.unsavable() or type(predictor).__name__}")
-
-
-def points_of(card: Points, terms: list[Term]) -> Expr:
-    return card.base + total([term.value for term in terms], 1)
 
 
 def _network(network: Network, features: Features) -> Expr:

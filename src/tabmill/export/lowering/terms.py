@@ -6,20 +6,30 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from tabmill.core.display import first_few, number
+from tabmill.export.expression import Expr, as_expr
 from tabmill.export.keys import Key, Steps, at_position
 from tabmill.export.lowering.columns import UNSEEN, Column, Finite
-from tabmill.export.lowering.features import Features
+from tabmill.export.lowering.features import Features, total
 from tabmill.export.lowering.trees import singles_around
 from tabmill.export.program import Term
 from tabmill.learners.predictors.additive import Additive, bins_of
 from tabmill.learners.predictors.points import Points
 from tabmill.plan.ops.cross import JOINER, MISSING
+from tabmill.scoring.scorecard import BASE
 
 LEVELS_IN_A_LABEL = 8
 
 
+def _base(values: np.ndarray) -> Term:
+    return Term(BASE, as_expr(values), as_expr(0), [""], values[None])
+
+
+def sum_of(terms: list[Term]) -> Expr:
+    return total([term.value for term in terms], terms[0].value.width)
+
+
 def card_terms(card: Points, features: Features) -> list[Term]:
-    terms = []
+    terms = [_base(np.array([card.base]))]
     for place in card.used_features().tolist():
         column, name = cast(Finite, features.column(place)), features.names[place]
         assert column.bins is not None
@@ -41,7 +51,7 @@ class _Axis(NamedTuple):
 
 
 def additive_terms(model: Additive, features: Features) -> list[Term]:
-    terms = []
+    terms = [_base(model.intercepts)]
     for term in model.terms:
         axes = [
             _axis(features.column(feature), model.edges[feature], groups, size)

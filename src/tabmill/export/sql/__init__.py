@@ -76,9 +76,8 @@ class Query:
             results[name] = dialect.templates["whole"].format(points)
         if outputs.choices:
             branches = [(spell(test), dialect.literal(label)) for test, label in outputs.choices]
-            results = {
-                outputs.prediction: case(branches, dialect.literal(outputs.otherwise))
-            } | results
+            decided = case(branches, dialect.literal(outputs.otherwise))
+            results = {outputs.prediction: decided, **results}
         return {dialect.identifier(name): sql for name, sql in results.items()}
 
 

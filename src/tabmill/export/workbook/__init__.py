@@ -12,9 +12,9 @@ from xlsxwriter.utility import xl_range_abs, xl_rowcol_to_cell
 from tabmill.audit.drift import Reference
 from tabmill.core.errors import InputError
 from tabmill.core.time_units import EPOCH
-from tabmill.export.check import special_values, usual_values
 from tabmill.export.expression import Expr
 from tabmill.export.program import Exported, InputType, Term
+from tabmill.export.samples import special_values, usual_values
 from tabmill.export.scalars import Outputs, worth_naming
 from tabmill.export.workbook.formulas import FormulaSpeller, Range
 from tabmill.learners.predictors.additive import Additive
@@ -111,9 +111,8 @@ class _Workbook:
         front.put(results - 1, 0, "Result", self.bold)
         formulas = {name: spell(node) for name, node in outputs.numbers.items()}
         if outputs.choices:
-            formulas = {
-                outputs.prediction: spell.choice(outputs.choices, outputs.otherwise)
-            } | formulas
+            decided = spell.choice(outputs.choices, outputs.otherwise)
+            formulas = {outputs.prediction: decided, **formulas}
         for row, (name, formula) in enumerate(formulas.items(), results):
             front.put(row, 0, name)
             front.formula(row, 1, formula, self.book.add_format({"bold": True, "align": "right"}))
@@ -133,11 +132,9 @@ class _Workbook:
             elif kind is InputType.TEXT:
                 front.put(row, 1, [*reference.levels.get(name, ()), *levels[node], ""][0], style)
                 if 0 < len(levels[node]) <= MOST_CHOICES:
-                    choices = {
-                        "source": f"={self._listed(levels[node]).cells}",
-                        "show_error": False,
-                    }
-                    front.sheet.data_validation(row, 1, row, 1, {"validate": "list", **choices})
+                    cells = self._listed(levels[node]).cells
+                    choices = {"validate": "list", "source": f"={cells}", "show_error": False}
+                    front.sheet.data_validation(row, 1, row, 1, choices)
             else:
                 usual = usual_values(node, reference)
                 middle = usual[len(usual) // 2]
@@ -157,16 +154,18 @@ class _Workbook:
 
     def _terms(self, first: int, positions: Sequence[Expr]) -> None:
         front, points, terms = self.front, self.points, self.exported.terms
-        headings, starts = self._card() if self.scorer.card else self._tables(terms)
+        headings, starts = self._card(terms) if self.scorer.card else self._tables(terms)
         points.sheet.freeze_panes(1, 0)
         front.put_row(first - 1, ["Term", "Bin", *headings], self.bold)
-        for row, (term, position) in enumerate(zip(terms, positions, strict=True), first):
-            front.put(row, 0, term.name)
+        for place, (term, position) in enumerate(zip(terms, positions, strict=True)):
+            front.put(first + place, 0, term.name)
             for column in range(1, len(headings) + 2):
-                cells = points.range(starts[term.name], column, len(term.labels))
-                front.formula(row, column, f"INDEX({cells},{self.spell(position)}+1)")
+                cells = points.range(starts[place], column, len(term.labels))
+                # As text, a blank label is not 0.
+                formula = f"INDEX({cells},{self.spell(position)}+1)" + '&""' * (column == 1)
+                front.formula(first + place, column, formula)
 
-    def _card(self) -> tuple[list[str], dict[str, int]]:
+    def _card(self, terms: Sequence[Term]) -> tuple[list[str], list[int]]:
         """Writes the points. Gives the headings of their values, and each term's first row."""
         assert self.scorer.card is not None
         card = self.scorer.card.table().select(
@@ -176,15 +175,15 @@ class _Workbook:
         for row, values in enumerate(card.iter_rows(), 1):
             self.points.put_row(row, values)
         names = card["column"].to_list()
-        return ["points"], {name: names.index(name, 1) + 1 for name in names[1:]}
+        return ["points"], [1, *(names.index(term.name, 1) + 1 for term in terms[1:])]
 
-    def _tables(self, terms: Sequence[Term]) -> tuple[list[str], dict[str, int]]:
+    def _tables(self, terms: Sequence[Term]) -> tuple[list[str], list[int]]:
         several = self.scorer.target.task.predicts_each_class
         headings = [f"effect_{label}" for label in self.exported.classes] if several else ["effect"]
         self.points.put_row(0, ["term", "bin", *headings], self.bold)
-        starts, row = {}, 1
+        starts, row = [], 1
         for term in terms:
-            starts[term.name] = row
+            starts.append(row)
             for label, values in zip(term.labels, term.values.tolist(), strict=True):
                 self.points.put_row(row, [term.name, label, *values])
                 row += 1
